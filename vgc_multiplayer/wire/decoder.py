@@ -1,0 +1,166 @@
+"""Finding frames in a byte stream, however it was split."""
+
+from .events import Decoded, Garbage, Handshake, Messages, Text
+from .frames import (
+    HANDSHAKE_SIZE,
+    HANDSHAKE_TAG,
+    HEADER,
+    HEADER_SIZE,
+    MESSAGE_TAG,
+    PREFIX,
+    TAG_SIZE,
+)
+
+MAX_LINE = 1024
+"""Longer lines of text are handed over in pieces of this many bytes."""
+
+WORK_LIMIT = 2048
+"""Messages that one ``decode`` call may produce. This is what bounds ``poll`` under a flood."""
+
+_RARE_WORK = 16  # A handshake or a line costs the layers above about this many messages' time.
+
+_unpack_header = HEADER.unpack_from
+
+
+class Decoder:
+    """Decodes a stream that holds nothing but frames, as TCP does."""
+
+    def __init__(self) -> None:
+        self.more = False
+        """The work limit cut the last call short: call ``decode(b"")`` for the rest."""
+        self._trusting = True
+        self._buffer = b""
+        self._at = 0
+        # Input is only joined once the frame in hand is whole, which keeps decoding linear.
+        self._pieces: list[bytes] = []
+        self._missing = 0
+
+    def decode(self, data: bytes) -> list[Decoded]:
+        buffer, at = self._buffer, self._at
+        if not buffer:
+            buffer = data
+        elif data:
+            self._pieces.append(data)
+            self._missing -= len(data)
+            if self._missing > 0:
+                return []
+            buffer, at = b"".join([buffer[at:], *self._pieces]), 0
+            self._pieces.clear()
+        elif not self.more:
+            return []
+
+        found: list[Decoded] = []
+        end = len(buffer)
+        work = WORK_LIMIT
+        missing = 0
+        while at < end and work > 0 and not missing:
+            run: Messages = []
+            if self._trusting:
+                last_header = end - HEADER_SIZE
+                while at <= last_header and work:
+                    tag, length = _unpack_header(buffer, at)
+                    if tag != MESSAGE_TAG:
+                        break
+                    stop = at + HEADER_SIZE + length
+                    if stop > end:
+                        missing = stop - end
+                        break
+                    run.append(buffer[at + HEADER_SIZE : stop])
+                    at = stop
+                    work -= 1
+            if run:
+                found.append(run)
+            elif not missing:
+                after = self._decode_other(buffer, at, found)
+                missing = int(after == at)
+                at = after
+                work -= _RARE_WORK
+
+        self._missing = missing
+        self.more = at < end and not missing
+        self._buffer, self._at = (buffer, at) if at < end else (b"", 0)
+        return found
+
+    def _decode_other(self, buffer: bytes, at: int, found: list[Decoded]) -> int:
+        """Decode one thing that is not a message. Return its end, or ``at`` to wait for more."""
+        head = buffer[at : at + HANDSHAKE_SIZE]
+        if len(head) == HANDSHAKE_SIZE and head.startswith(HANDSHAKE_TAG):
+            found.append(Handshake(head[TAG_SIZE]))
+            return at + HANDSHAKE_SIZE
+        if _could_begin_frame(head):
+            return at
+        return self._decode_stray(buffer, at, found)
+
+    def _decode_stray(self, buffer: bytes, at: int, found: list[Decoded]) -> int:
+        found.append(Garbage(buffer[at : at + 16]))
+        return len(buffer)
+
+
+class SerialDecoder(Decoder):
+    """Decodes a serial stream, where debug text and zero bytes lie between the frames (C4)."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._line = b""
+        self._stale = 0
+        self.resync()
+
+    @property
+    def mid_frame(self) -> bool:
+        """A frame has begun and not ended. Text that happens to end in ``32BL`` is no frame."""
+        return not self.more and len(self._buffer) - self._at > len(PREFIX)
+
+    def resync(self) -> None:
+        """Forget any unfinished frame, and trust no message header until the next handshake."""
+        self._trusting = False
+        if self.mid_frame:
+            self._buffer, self._at, self._missing = b"", 0, 0
+            self._pieces.clear()
+
+    def finish(self) -> list[Text]:
+        """Give up waiting for the end of the line in hand."""
+        line, self._line = self._line, b""
+        return [_text(line)] if line else []
+
+    def _decode_other(self, buffer: bytes, at: int, found: list[Decoded]) -> int:
+        if self._trusting:
+            return super()._decode_other(buffer, at, found)
+        if buffer.startswith(MESSAGE_TAG, at) and at + HEADER_SIZE <= len(buffer):
+            # Its length may be a lie, so it hides its payload from the text but not a handshake.
+            self._stale = _unpack_header(buffer, at)[1]
+            return at + HEADER_SIZE
+        if buffer.startswith(HANDSHAKE_TAG, at) and at + HANDSHAKE_SIZE <= len(buffer):
+            self._trusting, self._stale = True, 0
+            found += self.finish()
+        return super()._decode_other(buffer, at, found)
+
+    def _decode_stray(self, buffer: bytes, at: int, found: list[Decoded]) -> int:
+        stop = min(len(buffer), at + (self._stale or MAX_LINE))
+        # Text ends where a frame may begin, even one of which only a few bytes are here yet.
+        header = buffer.find(PREFIX, at + 1, stop + len(PREFIX) - 1)
+        if header < 0:
+            tail = range(max(at + 1, len(buffer) - len(PREFIX) + 1), stop)
+            header = next((i for i in tail if PREFIX.startswith(buffer[i:])), stop)
+        if self._stale:
+            self._stale -= header - at
+            return header
+
+        stop = buffer.find(b"\n", at, header) + 1 or header
+        line = self._line + buffer[at:stop].replace(b"\0", b"")
+        while len(line.removesuffix(b"\n").removesuffix(b"\r")) > MAX_LINE:
+            found.append(Text(line[:MAX_LINE].decode(errors="replace")))
+            line = line[MAX_LINE:]
+        if line.endswith(b"\n"):
+            found.append(_text(line))
+            line = b""
+        self._line = line
+        return stop
+
+
+def _could_begin_frame(head: bytes) -> bool:
+    tag = head[:TAG_SIZE]
+    return MESSAGE_TAG.startswith(tag) or HANDSHAKE_TAG.startswith(tag)
+
+
+def _text(line: bytes) -> Text:
+    return Text(line.removesuffix(b"\n").removesuffix(b"\r").decode(errors="replace"))
