@@ -1,0 +1,37 @@
+"""The VGC Zero SDK's message pipe, for Python.
+
+Games use the functions here, which mirror the SDK's. Tools use ``Link``, the same pipe as an
+object. The names in ``__all__`` are public; ``docs/api.md`` describes them.
+"""
+
+from collections.abc import Callable as _Callable
+
+from .game import (
+    add_arguments,
+    disable_multiplayer,
+    enable_multiplayer,
+    is_multiplayer_connected,
+    is_multiplayer_host,
+    multiplayer_status,
+    poll,
+    send_message,
+)
+from .link.api import Link, Stats, poll_all
+
+message_received: _Callable[[bytes], object] | None = None
+"""Set this to a function, and ``poll`` calls it with each message."""
+
+__all__ = [
+    "Link",
+    "Stats",
+    "add_arguments",
+    "disable_multiplayer",
+    "enable_multiplayer",
+    "is_multiplayer_connected",
+    "is_multiplayer_host",
+    "message_received",
+    "multiplayer_status",
+    "poll",
+    "poll_all",
+    "send_message",
+]

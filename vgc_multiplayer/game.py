@@ -1,0 +1,128 @@
+"""The SDK's multiplayer functions, over one link that the whole program shares."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from .link.api import Link
+from .link.reporter import log
+from .transports.endpoint import DEFAULT_PORT, parse_endpoint
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+    from _typeshed import ReadableBuffer
+
+_FLAGS = {"--listen": "listen", "--connect": "connect", "--serial": "usb"}
+
+_link: Link | None = None
+_IDLE = Link()  # Never enabled: it answers for the program while multiplayer is off.
+_warned = False
+
+
+def enable_multiplayer(endpoint: str | None = None) -> None:
+    """Start looking for the other side, and return at once. Then call ``poll`` every frame.
+
+    With no endpoint, obey ``--listen``, ``--connect`` or ``--serial`` on the command line, then
+    ``$VGC_ENDPOINT``, then ``auto``. Does nothing if multiplayer is already enabled.
+    """
+    global _link
+    if endpoint is not None:
+        parse_endpoint(endpoint)
+    if _link is None:
+        link = Link(default_endpoint(sys.argv[1:]) if endpoint is None else endpoint)
+        link.message_received = _dispatch
+        link.text_received = lambda line: log.info("console: %r", line)
+        link.enable()
+        _link = link
+
+
+def disable_multiplayer() -> None:
+    """Send what is queued and a 0, disconnect and stop looking. Also happens at exit."""
+    global _link
+    link, _link = _link, None
+    if link:
+        link.disable()
+
+
+def is_multiplayer_connected() -> bool:
+    """True once both sides are enabled and have shaken hands."""
+    return (_link or _IDLE).connected
+
+
+def is_multiplayer_host() -> bool:
+    """True on the side that listened, and on the PC end of a serial port."""
+    return (_link or _IDLE).is_host
+
+
+def multiplayer_status() -> str:
+    """The address to give the other player, or why nobody is connected."""
+    return (_link or _IDLE).status
+
+
+def send_message(data: "ReadableBuffer") -> bool:
+    """Send up to 65,535 bytes without blocking. False if dropped because nobody is connected."""
+    return (_link or _IDLE).send(data)
+
+
+def poll(timeout: float | None = 0.0) -> None:
+    """Pass what has arrived to ``message_received``, waiting up to ``timeout`` seconds for it."""
+    (_link or _IDLE).poll(timeout)
+
+
+def add_arguments(parser: "ArgumentParser") -> None:
+    """Let a game's own parser accept and document the flags that ``enable_multiplayer`` reads."""
+    role = parser.add_argument_group("multiplayer").add_mutually_exclusive_group()
+    role.add_argument(
+        "--listen",
+        nargs="?",
+        const=str(DEFAULT_PORT),
+        metavar="PORT",
+        help=f"wait for the other player (on port {DEFAULT_PORT} unless given)",
+    )
+    role.add_argument("--connect", metavar="HOST[:PORT]", help="join a player who is listening")
+    role.add_argument(
+        "--serial",
+        nargs="?",
+        const="",
+        metavar="WHICH",
+        help="play a console on USB (the first found, or this serial number or port)",
+    )
+
+
+def default_endpoint(arguments: Sequence[str]) -> str:
+    """Read the three flags, and leave every other argument alone."""
+    chosen: dict[str, str] = {}
+    for index, argument in enumerate(arguments):
+        if argument == "--":
+            break
+        flag, equals, value = argument.partition("=")
+        if flag not in _FLAGS:
+            continue
+        if not equals:
+            value = "".join(arguments[index + 1 : index + 2])
+            # `--listen level1.map` is a bare --listen beside the game's own argument.
+            no_port = flag == "--listen" and not value.rpartition(":")[2].isdigit()
+            if value.startswith("-") or no_port:
+                value = ""
+        if flag == "--connect" and not value:
+            raise ValueError("--connect needs an address: --connect HOST[:PORT]")
+        chosen[flag] = f"{_FLAGS[flag]}:{value}" if value else _FLAGS[flag]
+    if len(chosen) > 1:
+        raise ValueError(f"{' and '.join(chosen)} cannot be used together")
+    return next(iter(chosen.values()), None) or os.environ.get("VGC_ENDPOINT") or "auto"
+
+
+def _dispatch(data: bytes) -> None:
+    global _warned
+    # Games assign to the package's attribute, as they would to the SDK's function pointer.
+    callback = _package.message_received
+    if callback is not None:
+        callback(data)
+    elif not _warned:
+        _warned = True
+        log.warning("discarding messages, because vgc_multiplayer.message_received is not set")
+
+
+_package = sys.modules[__name__.partition(".")[0]]

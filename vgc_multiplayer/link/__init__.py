@@ -1,0 +1,1 @@
+"""A connection's life: looking, linked, dropped, retrying."""

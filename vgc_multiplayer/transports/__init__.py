@@ -1,0 +1,18 @@
+"""Getting hold of byte streams: endpoints, TCP, serial ports and the in-memory pair."""
+
+from .base import Finder
+from .endpoint import Auto, Connect, Endpoint, Listen
+from .tcp import AutoFinder, Connector, Listener
+
+
+def finder_for(endpoint: Endpoint) -> Finder:
+    if isinstance(endpoint, Auto):
+        return AutoFinder(endpoint.port)
+    if isinstance(endpoint, Listen):
+        return Listener(endpoint.host, endpoint.port)
+    if isinstance(endpoint, Connect):
+        return Connector(endpoint.host, endpoint.port)
+
+    from .serial_finder import serial_finder  # Only a serial link pays for importing pyserial.
+
+    return serial_finder(endpoint)

@@ -1,0 +1,67 @@
+"""What serial ports there are, which are consoles, and who is using them."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from serial.tools import list_ports as pyserial_ports
+
+# C11: the first two ids are generic, so only a handshake confirms a console.
+CONSOLE_IDS = {
+    (0xCAFE, 0x4003): "VGC Zero",
+    (0x0483, 0x5740): "32blit",
+    (0x2E8A, 0x1101): "Tufty 2350",
+}
+
+
+class Port(NamedTuple):
+    device: str
+    usb_id: tuple[int, int] | None = None
+    serial_number: str | None = None
+    description: str = ""
+
+    @property
+    def console(self) -> str | None:
+        """The console that uses this USB id, if any."""
+        return CONSOLE_IDS.get(self.usb_id) if self.usb_id else None
+
+
+def list_ports() -> list[Port]:
+    """Ask the system, which can take a good part of a second."""
+    return [
+        Port(
+            found.device,
+            None if found.vid is None or found.pid is None else (found.vid, found.pid),
+            found.serial_number,
+            "" if found.description in (None, "n/a") else found.description,
+        )
+        for found in sorted(pyserial_ports.comports())
+    ]
+
+
+def same_device(first: str, second: str) -> bool:
+    return os.path.normcase(os.path.realpath(first)) == os.path.normcase(os.path.realpath(second))
+
+
+def is_pty(device: str) -> bool:
+    return re.fullmatch(r"/dev/(pts/|ttys)\d+", os.path.realpath(device)) is not None
+
+
+def holder_of(device: str) -> str | None:
+    """Name a program that has the port open. Only Linux tells, and only of the user's own."""
+    target = os.path.realpath(device)
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            for descriptor in os.listdir(process / "fd"):
+                with contextlib.suppress(OSError):
+                    if os.readlink(f"{process}/fd/{descriptor}") == target:
+                        return f"{program_name(process)} (process {process.name})"
+    return None
+
+
+def program_name(process: Path) -> str:
+    """The name of the process with this directory under /proc, fit to print."""
+    name = (process / "comm").read_text(errors="replace")
+    return "".join(filter(str.isprintable, name))

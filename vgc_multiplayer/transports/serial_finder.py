@@ -1,0 +1,174 @@
+"""Finding a console or another serial peer, and finding it again after a replug."""
+
+import os
+import socket
+import sys
+from functools import partial
+from math import inf
+from typing import NamedTuple
+
+from . import ports
+from .base import RETRY_INTERVAL, Cause, Channel, Finder, Status, describe
+from .endpoint import Serial, is_port_name, socket_url_address
+from .job import CHECK_INTERVAL, Job
+from .ports import Port
+from .serial_port import PortError, open_port
+from .sockets import SocketChannel
+from .tcp import Connector
+
+SCAN_INTERVAL = 0.5
+
+REPLUG_TIME = 10.0
+"""For this long after losing its console, ``usb`` passes over the others that were plugged in."""
+
+
+def serial_finder(endpoint: Serial) -> Finder:
+    if endpoint.which and endpoint.which.startswith("socket://"):
+        return SocketPortFinder(endpoint.which, console=endpoint.console)
+    return PortFinder(endpoint)
+
+
+class _Scan(NamedTuple):
+    ports: list[Port]
+    """Every port that the endpoint could mean."""
+    channels: list[Channel]
+    problem: Status | None
+
+
+class PortFinder(Finder):
+    is_host = True
+
+    def __init__(self, endpoint: Serial) -> None:
+        self._which, self._console = endpoint
+        self._named = bool(self._which and is_port_name(self._which))
+        self._job: Job[_Scan] | None = None
+        self._seen: list[Port] = []
+        self._followed: str | None = None  # The USB serial number of the last peer (C11).
+        self._bystanders: set[str] = set()
+        self._bystanders_until: float | None = 0.0
+        self._seated: Channel | None = None
+        self._next_scan = 0.0
+        self.status = self._absent = Status(Cause.ABSENT, self._describe_absence())
+
+    def search(self, now: float, opened: list[Channel]) -> list[Channel]:
+        if opened and (self._which or self._seated in opened):
+            self.deadline = inf
+            return []
+        if self._bystanders_until is None:
+            self._bystanders_until = now + REPLUG_TIME
+        if self._job is None:
+            if now < self._next_scan:
+                self.deadline = self._next_scan
+                return []
+            skipped = {channel.name for channel in opened}
+            if now < self._bystanders_until:
+                skipped |= self._bystanders
+            if self._needs_no_scan():
+                return self._accept(self._open([Port(str(self._which))], skipped), now)
+            self._job = Job(partial(self._scan, skipped), discard=_close_channels)
+        if not self._job.done:
+            self.deadline = now + CHECK_INTERVAL
+            return []
+        job, self._job = self._job, None
+        try:
+            scan = job.result()
+        except Exception as error:  # pyserial's listing trips over ports that vanish under it.
+            problem = Status(Cause.FAILED, f"cannot list the serial ports: {describe(error)}")
+            scan = _Scan(self._seen, [], problem)
+        return self._accept(scan, now)
+
+    def found(self, channel: Channel) -> None:
+        self._abandon_scan()
+        self._seated = channel
+        self._followed = next(
+            (port.serial_number for port in self._seen if port.device == channel.name), None
+        )
+        self._bystanders = {_identity(port) for port in self._seen if port.device != channel.name}
+        self._bystanders.discard(self._followed or "")
+        self._bystanders_until = None
+        self.status = self._absent
+
+    def close(self) -> None:
+        if job := self._abandon_scan():
+            job.join(RETRY_INTERVAL)
+
+    def _abandon_scan(self) -> Job[_Scan] | None:
+        job, self._job = self._job, None
+        if job:
+            job.abandon()
+        return job
+
+    def _needs_no_scan(self) -> bool:
+        """A pty, or a path with nothing at it, can be tried at once and with no thread."""
+        path = self._which or ""
+        if sys.platform == "win32" or not self._named or "://" in path or self._followed:
+            return False
+        return not os.path.exists(path) or (self._console and ports.is_pty(path))
+
+    def _accept(self, scan: _Scan, now: float) -> list[Channel]:
+        self._seen = scan.ports
+        self.status = scan.problem or self._absent
+        self.deadline = self._next_scan = now + (RETRY_INTERVAL if self._named else SCAN_INTERVAL)
+        return scan.channels
+
+    def _scan(self, skipped: set[str]) -> _Scan:
+        which = self._which or ""
+        listed = [] if "://" in which else ports.list_ports()
+        if not which:
+            # C11: a port with any other id is never opened, let alone written to.
+            return self._open([port for port in listed if port.console], skipped)
+        wanted = self._followed or which
+        matches = [port for port in listed if port.serial_number == wanted]
+        named = [port for port in listed if ports.same_device(port.device, which)]
+        if not matches and (self._named or not self._console):
+            matches = [(named[0] if named else Port(which))._replace(device=which)]
+        return self._open(matches[:1], skipped)
+
+    def _open(self, candidates: list[Port], skipped: set[str]) -> _Scan:
+        channels, problem = [], None
+        for port in candidates:
+            if port.device not in skipped and _identity(port) not in skipped:
+                try:
+                    console = self._console or port.console is not None
+                    channels.append(open_port(port.device, console=console))
+                except PortError as error:
+                    problem = error.status
+        return _Scan(candidates, channels, problem)
+
+    def _describe_absence(self) -> str:
+        if not self._which:
+            return "waiting for a console to be plugged in"
+        if self._named or not self._console:
+            return f"waiting for {self._which} to be plugged in"
+        return f"waiting for the console with serial number {self._which} to be plugged in"
+
+
+def _identity(port: Port) -> str:
+    return port.serial_number or port.device
+
+
+def _close_channels(scan: _Scan) -> None:
+    for channel in scan.channels:
+        channel.close()
+
+
+class SocketPortFinder(Connector):
+    """``socket://HOST:PORT``, a serial port served over TCP.
+
+    pyserial's own handler blocks while it connects and closes, and leaves Nagle's delay on.
+    """
+
+    is_host = True
+
+    def __init__(self, url: str, *, console: bool) -> None:
+        super().__init__(*socket_url_address(url))
+        self._url, self._console = url, console
+
+    def search(self, now: float, opened: list[Channel]) -> list[Channel]:
+        channels = super().search(now, opened)
+        for channel in channels:
+            assert isinstance(channel, SocketChannel)
+            channel.name, channel.serial, channel.console = self._url, True, self._console
+            # Like a real port, hide only a short backlog: our probes have to wait behind it.
+            channel.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        return channels

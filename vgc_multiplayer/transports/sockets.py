@@ -1,0 +1,138 @@
+"""Sockets, set up the way the pipe needs them on each system."""
+
+import contextlib
+import socket
+import struct
+import sys
+from typing import Any
+
+from ..wire.session import PEER_LEFT
+from .base import Channel, describe
+from .endpoint import join_address
+
+Address = tuple[socket.AddressFamily, tuple[Any, ...]]
+
+# The protocol has no heartbeat, so TCP itself must notice a peer that vanished: in about 15 s.
+_TCP_OPTIONS = {
+    "TCP_NODELAY": 1,  # D6
+    "TCP_KEEPIDLE": 5,
+    "TCP_KEEPALIVE": 5,  # macOS's name for the same.
+    "TCP_KEEPINTVL": 2,
+    "TCP_KEEPCNT": 5,
+    "TCP_USER_TIMEOUT": 15_000,
+}
+
+
+class SocketChannel(Channel):
+    def __init__(self, sock: socket.socket, name: str) -> None:
+        sock.setblocking(False)
+        self.socket = sock
+        self.fd = sock.fileno()
+        self.name = name
+        self.read = sock.recv
+        self.write = sock.send
+
+    def unsent(self) -> int | None:
+        if self.socket.family not in (socket.AF_INET, socket.AF_INET6):
+            return 0
+        if sys.platform == "linux":
+            return output_queue(self.fd)
+        return None
+
+    def shut_down(self) -> bool:
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_WR)
+        # Closing with unread input resets a TCP connection, and a reset discards unsent output.
+        return self.socket.family in (socket.AF_INET, socket.AF_INET6)
+
+    def describe_loss(self, error: OSError | None) -> str:
+        if self.serial:
+            return super().describe_loss(error)
+        return f"the connection broke: {describe(error)}" if error else PEER_LEFT
+
+    def close(self) -> None:
+        self.socket.close()
+
+
+def tcp_channel(sock: socket.socket, peer: tuple[Any, ...]) -> SocketChannel:
+    with contextlib.suppress(OSError):
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _TCP_OPTIONS.items():
+        with contextlib.suppress(AttributeError, OSError):
+            sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return SocketChannel(sock, join_address(peer[0].removeprefix("::ffff:"), peer[1]))
+
+
+def resolve(host: str, port: int) -> list[Address]:
+    """Look a name up, which may block. IPv4 comes first, as the SDK speaks nothing else."""
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except UnicodeError:
+        raise socket.gaierror("not a valid name") from None
+    found.sort(key=lambda entry: entry[0] != socket.AF_INET)
+    return [(family, address) for family, _, _, _, address in found]
+
+
+def bound_socket(address: Address | int, kind: socket.SocketKind) -> socket.socket:
+    """Bind to an address or, given only a port, to every interface: IPv6 too where it exists."""
+    if not isinstance(address, int):
+        family, local = address
+    elif socket.has_dualstack_ipv6():
+        family, local = socket.AF_INET6, ("::", address)
+    else:
+        family, local = socket.AF_INET, ("0.0.0.0", address)
+    sock = socket.socket(family, kind)
+    try:
+        if family == socket.AF_INET6:
+            sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        # On Windows SO_REUSEADDR would let two copies listen at once.
+        if kind == socket.SOCK_STREAM and sys.platform != "win32":
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        sock.bind(local)
+        if kind == socket.SOCK_STREAM:
+            sock.listen(socket.SOMAXCONN)
+        sock.setblocking(False)
+    except OSError:
+        sock.close()
+        raise
+    return sock
+
+
+def lan_address() -> str:
+    """This computer's address as another on its network would dial it. Sends nothing."""
+    with contextlib.suppress(OSError, UnicodeError):
+        for address in _own_addresses():
+            if not address.startswith(("127.", "169.254.")):
+                return address
+    return "127.0.0.1"
+
+
+if sys.platform == "win32":
+
+    def _own_addresses() -> list[str]:
+        return socket.gethostbyname_ex(socket.gethostname())[2]  # Answered without the network.
+
+else:
+    import fcntl
+    import termios
+
+    _SIOCGIFADDR = 0x8915 if sys.platform == "linux" else 0xC0206921
+
+    def output_queue(fd: int) -> int:
+        """Bytes that the OS still holds for a socket or a serial port."""
+        try:
+            return int(struct.unpack("i", fcntl.ioctl(fd, termios.TIOCOUTQ, bytes(4)))[0])
+        except OSError:
+            return 0
+
+    def _own_addresses() -> list[str]:
+        names = [name for _, name in socket.if_nameindex()]
+        with contextlib.suppress(OSError), open("/proc/net/route", encoding="latin-1") as routes:
+            names[:0] = [row[0] for row in map(str.split, routes) if row[1:2] == ["00000000"]]
+        addresses = []
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sock:
+            for name in names:
+                with contextlib.suppress(OSError):
+                    answer = fcntl.ioctl(sock, _SIOCGIFADDR, struct.pack("40s", name.encode()))
+                    addresses.append(socket.inet_ntoa(answer[20:24]))
+        return addresses

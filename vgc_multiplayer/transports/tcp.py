@@ -1,0 +1,243 @@
+"""Finding a peer over TCP: by listening, by connecting, or by whichever works."""
+
+import contextlib
+import errno
+import os
+import socket
+from functools import partial
+from math import inf
+
+from .base import RETRY_INTERVAL, Cause, Channel, Finder, Status, describe
+from .endpoint import is_numeric, join_address
+from .job import CHECK_INTERVAL, Job
+from .sockets import Address, bound_socket, lan_address, resolve, tcp_channel
+from .waiting import READ, WRITE, Watch, waiter
+
+LOOPBACK = "127.0.0.1"
+ACCEPTS_PER_POLL = 8
+CONNECT_TIMEOUT = 5.0
+LOOKUP_RETRY_INTERVAL = 1.0
+
+SDK_RETURN_TIME = 7.0
+"""D5: an SDK listener reopens its port within 5 s of a drop, and never if we have taken it."""
+
+
+class _TcpFinder(Finder):
+    """What listening and connecting share: a name to look up, one socket, and retries."""
+
+    def __init__(self, host: str | None, port: int) -> None:
+        self.deadline = 0.0
+        self._host, self._port = host, port
+        self._lookup: Job[list[Address]] | None = None
+        self._socket: socket.socket | None = None
+
+    def close(self) -> None:
+        self._lookup = None
+        self._close_socket()
+        self.deadline = 0.0
+
+    def _close_socket(self) -> None:
+        if self._socket:
+            self._socket.close()
+            self._socket = None
+
+    def _resolve(self, host: str, now: float) -> list[Address]:
+        """Return the host's addresses, or none yet with ``deadline`` set to ask again."""
+        if is_numeric(host):
+            return [(socket.AF_INET6 if ":" in host else socket.AF_INET, (host, self._port))]
+        lookup = self._lookup = self._lookup or Job(partial(resolve, host, self._port))
+        self.deadline = now + CHECK_INTERVAL
+        if not lookup.done:
+            return []
+        self._lookup = None
+        try:
+            return lookup.result()
+        except OSError as error:
+            text = f"unknown host {host} ({describe(error)}); check the name, or use its address"
+            self.status = Status(Cause.UNKNOWN_HOST, text)
+            self.deadline = now + LOOKUP_RETRY_INTERVAL
+            return []
+
+
+class Listener(_TcpFinder):
+    is_host = True
+
+    @property
+    def listening(self) -> bool:
+        return self._socket is not None
+
+    def watch(self) -> Watch:
+        return {self._socket.fileno(): READ} if self._socket and self.deadline == inf else {}
+
+    def search(self, now: float, opened: list[Channel]) -> list[Channel]:
+        if not self._socket and now >= self.deadline:
+            self._listen(now)
+        channels: list[Channel] = []
+        while self._socket and len(channels) < ACCEPTS_PER_POLL:
+            self.deadline = inf
+            try:
+                channels.append(tcp_channel(*self._socket.accept()))
+            except BlockingIOError:
+                break
+            except OSError:  # Out of descriptors, say. The listener stays ready, so look away.
+                self.deadline = now + RETRY_INTERVAL
+                break
+        return channels
+
+    def _listen(self, now: float) -> None:
+        addresses = self._resolve(self._host, now) if self._host else [self._port]
+        if not addresses:
+            return
+        try:
+            self._socket = bound_socket(addresses[0], socket.SOCK_STREAM)
+        except OSError as error:
+            self.status = listen_failure(error, self._port)
+            self.deadline = now + RETRY_INTERVAL
+            return
+        everywhere = self._host in (None, "0.0.0.0", "::")
+        host = lan_address() if everywhere else str(self._host)
+        self.status = Status(Cause.WAITING, f"listening on {join_address(host, self._port)}")
+
+
+def listen_failure(error: OSError, port: int) -> Status:
+    if error.errno == errno.EADDRINUSE:
+        text = f"port {port} is in use by another program; close it, or pick another port"
+        return Status(Cause.BUSY, text)
+    if isinstance(error, PermissionError):
+        text = f"no permission to listen on port {port}; pick a port above 1023"
+        return Status(Cause.PERMISSION, text)
+    return Status(Cause.FAILED, f"cannot listen on port {port}: {describe(error)}")
+
+
+class Connector(_TcpFinder):
+    def __init__(self, host: str, port: int, timeout: float = CONNECT_TIMEOUT) -> None:
+        super().__init__(host, port)
+        self.failed = False
+        """The last ``search`` ran out of addresses to try."""
+        self._target = join_address(host, port)
+        self._timeout = timeout
+        self._addresses: list[Address] = []
+        self._earliest = 0.0
+        self.status = self._connecting = Status(Cause.WAITING, f"connecting to {self._target}")
+
+    def watch(self) -> Watch:
+        return {self._socket.fileno(): WRITE} if self._socket else {}
+
+    def search(self, now: float, opened: list[Channel]) -> list[Channel]:
+        self.failed = False
+        if opened:
+            self.deadline = inf
+            return []
+        if not self._socket:
+            if self.deadline in (0.0, inf):
+                self.deadline = self._earliest  # A peer that hangs up at once gets no hot loop.
+            if now < self.deadline:
+                return []
+            self._addresses = self._addresses or self._resolve(str(self._host), now)
+            if not self._addresses:
+                return []
+        try:
+            return self._connect(now)
+        except OSError as error:
+            self._close_socket()
+            self.failed = not self._addresses
+            self.deadline = now + RETRY_INTERVAL if self.failed else now
+            if self.failed:
+                self.status = self._failure(error)
+            return []
+
+    def found(self, channel: Channel) -> None:
+        super().found(channel)
+        self.status = self._connecting
+
+    def rejected(self, channel: Channel, reason: str) -> None:
+        text = f"{self._target} is open, but no game answers there ({reason})"
+        self.status = Status(Cause.SILENT, text)
+
+    def _connect(self, now: float) -> list[Channel]:
+        if not self._socket:
+            family, address = self._addresses.pop(0)
+            self._socket = socket.socket(family)
+            self._socket.setblocking(False)
+            self.deadline = now + self._timeout
+            with contextlib.suppress(BlockingIOError):
+                self._socket.connect(address)
+        sock = self._socket
+        if not waiter(self.watch())(0):
+            if now >= self.deadline:
+                raise TimeoutError("no answer")
+            return []
+        if code := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            raise OSError(code, os.strerror(code))
+        peer = sock.getpeername()
+        if peer == sock.getsockname():  # With nobody listening, TCP can connect a socket to itself.
+            raise ConnectionRefusedError
+        self._socket, self._addresses = None, []
+        self._earliest, self.deadline = now + RETRY_INTERVAL, inf
+        if self.status.cause is not Cause.SILENT:
+            self.status = self._connecting
+        return [tcp_channel(sock, peer)]
+
+    def _failure(self, error: OSError) -> Status:
+        if isinstance(error, ConnectionRefusedError):
+            return Status(Cause.ABSENT, f"nothing is listening on {self._target} yet")
+        return Status(Cause.FAILED, f"cannot reach {self._target}: {describe(error)}")
+
+
+class AutoFinder(Finder):
+    """Connects to a copy on this computer, or else listens for one."""
+
+    def __init__(self, port: int) -> None:
+        # Windows takes seconds to report that nobody listens, so do not wait for it to say so.
+        self._connector = Connector(LOOPBACK, port, timeout=RETRY_INTERVAL)
+        self._listener = Listener(LOOPBACK, port)
+        self._connect_only_until: float | None = 0.0
+        self._retry = 0.0
+        self._dialled: list[Channel] = []
+
+    def watch(self) -> Watch:
+        return self._connector.watch() | self._listener.watch()
+
+    def search(self, now: float, opened: list[Channel]) -> list[Channel]:
+        if self._listener.listening:
+            return self._search_as(self._listener, now, opened)
+        if now < self._retry:
+            return []
+        dialled = [channel for channel in self._dialled if channel in opened]
+        if self._connect_only_until is None and not dialled:
+            self._connect_only_until = now + SDK_RETURN_TIME
+        channels = self._search_as(self._connector, now, dialled)
+        self._dialled = channels or dialled
+        if self._connector.failed and now >= (self._connect_only_until or 0.0):
+            self.close()
+            channels = self._search_as(self._listener, now, opened)
+            if not self._listener.listening:
+                # Another copy got there first, or both lost: try again out of step with it.
+                self.deadline = self._retry = now + RETRY_INTERVAL * os.urandom(1)[0] / 255
+        return channels
+
+    def found(self, channel: Channel) -> None:
+        self.is_host = channel not in self._dialled
+        self._connect_only_until = 0.0 if self.is_host else None
+        self._connector.found(channel)
+        self.close()
+
+    def rejected(self, channel: Channel, reason: str) -> None:
+        if channel in self._dialled:
+            self._connector.rejected(channel, reason)
+
+    def close(self) -> None:
+        self._connector.close()
+        self._listener.close()
+
+    def _search_as(self, role: Finder, now: float, opened: list[Channel]) -> list[Channel]:
+        channels = role.search(now, opened)
+        self.deadline = role.deadline
+        if self._listener.listening:
+            self.is_host = True
+            text = f"waiting for a second copy on this computer ({role.status.text})"
+            self.status = Status(Cause.WAITING, text)
+        else:
+            self.is_host = False
+            self.status = role.status
+        return channels
