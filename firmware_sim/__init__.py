@@ -1,0 +1,20 @@
+"""A simulated VGC Zero on a real serial port. ``docs/testing.md`` describes it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .console import Console
+    from .findings import Finding
+    from .game import GameError
+
+__all__ = ["Console", "Finding", "GameError"]
+
+_HOMES = {"Console": ".console", "Finding": ".findings", "GameError": ".game"}
+
+
+def __getattr__(name: str) -> object:
+    # pytest imports this package in every run, for its plugin. That must cost nothing.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

@@ -1,0 +1,126 @@
+"""The console's main loop, one pass at a time."""
+
+from collections.abc import Callable
+from math import inf
+
+from .findings import Finding
+from .machine import Machine
+from .packets import Packetiser
+from .ports import Port
+
+TICK = 0.01
+PATIENCE = 2.0
+"""How long a frame may stay unfinished, or output unread, before that is a finding."""
+
+_CATCH_UP = 5
+_PACKETS_PER_PASS = 64
+_CHATTER_EVERY = 5
+
+
+class Board:
+    """Joins a machine to a port. ``Console`` supplies the thread, the lock and the time."""
+
+    def __init__(self, machine: Machine, report: Callable[[Finding], None], *, paced: bool) -> None:
+        self.machine = machine
+        self.hung = False
+        self.suspended = False
+        self.chatter = False
+        self.in_bootloader = False
+        self._report = report
+        self._paced = paced
+        self._port: Port | None = None
+        self._packets: Packetiser | None = None
+        self._ticks = 0
+        self._next_tick = 0.0
+        self._last_input = self._last_output = inf
+
+    def plug(self, port: Port | None) -> None:
+        self._port = port
+        self._packets = Packetiser(port.read) if port else None
+        self.suspended = False
+        if port is None and self._last_input != inf:
+            self.machine.firmware.forget_frame()  # Not modelled: a frame that the cable cut.
+        self._last_input = inf
+        self.lose_host()
+
+    def lose_host(self) -> None:
+        """C9: unlinked, and whatever the console was writing is cut off."""
+        self.machine.firmware.peer_connected = False
+        self.machine.output.clear()
+
+    def run_pass(self, now: float) -> tuple[list[int], list[int], float]:
+        """Run the main loop once. Return what to wait for: readers, writers and seconds."""
+        machine = self.machine
+        port = None if self.suspended else self._port
+        ticked = now >= self._next_tick
+        if ticked:
+            self._next_tick = max(self._next_tick, now - _CATCH_UP * TICK) + TICK
+            if port and port.at_1200_baud():
+                self.in_bootloader = True
+                cause = "The PC opened the port at 1200 baud, which starts the bootloader."
+                self._report(Finding("bootloader-baud", cause))
+
+        if ticked and self._flush(port, now) and self._running:
+            self._update()
+        listening = port is not None and self._running and not machine.firmware.deaf
+        if port and listening and (ticked or not self._paced):
+            self._receive(port, now)
+
+        rest = max(0.0, self._next_tick - now)
+        if port and not self._flush(port, now):
+            return [], port.writers(), rest
+        if port and listening and not self._paced:
+            return port.readers(), [], 0.0 if self._packets and self._packets.pending else rest
+        return [], [], rest
+
+    @property
+    def _running(self) -> bool:
+        return not (self.hung or self.in_bootloader or self.machine.halted)
+
+    def _update(self) -> None:
+        self._ticks += 1
+        if self.chatter and self._ticks % _CHATTER_EVERY == 0:
+            self.machine.debug(f"chatter: tick {self._ticks}, 32 blits drawn\r\n")
+        self.machine.call("update", round(self._ticks * TICK * 1000))
+
+    def _receive(self, port: Port, now: float) -> None:
+        assert self._packets
+        firmware = self.machine.firmware
+        for _ in range(1 if self._paced else _PACKETS_PER_PASS):
+            if not self._flush(port, now) or firmware.deaf or not self._running:
+                return
+            packet, whole = self._packets.next(now, mid_frame=firmware.unfinished is not None)
+            if not packet:
+                self._check_for_cut_frame(port, now)
+                return
+            self._last_input = now
+            firmware.receive(packet, whole=whole)
+
+    def _check_for_cut_frame(self, port: Port, now: float) -> None:
+        where = self.machine.firmware.unfinished
+        if where and self._last_input != inf:
+            if not port.is_open:
+                what = "closed the port"
+            elif now - self._last_input >= PATIENCE:
+                what = f"stopped writing for {PATIENCE:g} s"
+            else:
+                return
+            self._last_input = inf
+            cause = f"The PC {what} {where}; the console will take later bytes for the rest."
+            self._report(Finding("cut-frame", cause))
+
+    def _flush(self, port: Port | None, now: float) -> bool:
+        """Write what the port takes. True when nothing is left, and the main loop may go on."""
+        output = self.machine.output
+        if output:
+            taken = port.write(bytes(output[:16384])) if port else len(output)
+            del output[:taken]
+            if taken or self._last_output == inf:
+                self._last_output = now
+            elif now - self._last_output >= PATIENCE:
+                self._last_output = now
+                cause = f"The PC held the port open and read nothing for {PATIENCE:g} s."
+                self._report(Finding("not-reading", f"{cause} The game is frozen in a write."))
+        if not output:
+            self._last_output = inf
+        return not output

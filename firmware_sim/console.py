@@ -1,0 +1,248 @@
+"""``Console``: a simulated console running on its own thread, and the accidents it can have."""
+
+import contextlib
+import os
+import sys
+import tempfile
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Self
+
+from vgc_multiplayer.internal import READ, WRITE, waiter
+
+from . import ports
+from .board import Board
+from .findings import Finding
+from .game import GameError, GameFile
+from .machine import Machine
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+RECEIVED_MESSAGES = 10_000
+RECEIVED_BYTES = 2 << 20
+MAX_FINDINGS = 100
+
+_STUCK_AFTER = 5.0
+
+
+class Console:
+    """Runs ``game``, a built-in name or a Python file, from ``start`` (or ``with``) to ``stop``.
+
+    Any thread may call its methods. Each has taken effect by the time it returns.
+
+    Args:
+        link: a path to keep pointing at the pty, across replugs.
+        socket: serve on a loopback ``socket://`` port, as it does anyway where there is no pty.
+        lenient: lift the split-length stall and the heap limit.
+        paced: take one 64-byte packet per 10 ms tick, like a real main loop.
+        sandbox: drop messages over 512 bytes, like the console's optional sandbox.
+    """
+
+    def __init__(
+        self,
+        game: str | os.PathLike[str] = "echo",
+        *,
+        link: str | os.PathLike[str] | None = None,
+        socket: bool = False,
+        lenient: bool = False,
+        paced: bool = False,
+        sandbox: bool = False,
+    ) -> None:
+        self.finding_recorded: Callable[[Finding], object] | None = None
+        """Called on the console's thread with each new finding."""
+        self._file = GameFile(game)
+        self._on_socket = socket or not ports.HAS_PTY
+        if link is not None and self._on_socket:
+            raise ValueError("a link needs a pty; a socket:// port keeps its name without one")
+        self._link = None if link is None else os.path.abspath(link)
+        self._lenient, self._paced, self._sandbox = lenient, paced, sandbox
+
+        self._lock = threading.RLock()
+        self._cleanup = contextlib.ExitStack()
+        self._thread: threading.Thread | None = None
+        self._port: ports.Port | None = None
+        self._path = ""  # What the endpoint names: a link to the pty, or the socket's URL.
+        self._received: deque[bytes] = deque()
+        self._received_size = 0
+        self._findings: list[Finding] = []
+        self._board = self._new_board()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Plug in and boot. Raises ``GameError`` if the game fails as it starts."""
+        if self._thread:
+            return
+        with contextlib.ExitStack() as cleanup:
+            if self._link:
+                ports.check_link(self._link)
+                self._path = self._link
+            elif not self._on_socket:
+                folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="vgc-sim-"))
+                self._path = os.path.join(folder, "console")
+            cleanup.callback(self._unplug)
+            self.reboot()
+            if self.error:
+                raise self.error
+            self._thread = threading.Thread(target=self._run, name="vgc-console", daemon=True)
+            self._thread.start()
+            self._cleanup = cleanup.pop_all()
+
+    def stop(self) -> None:
+        """Switch off. The port vanishes."""
+        thread, self._thread = self._thread, None
+        if thread:
+            thread.join(_STUCK_AFTER)
+            self._cleanup.close()
+
+    @property
+    def endpoint(self) -> str:
+        """What to give ``Link`` or a ``vgc`` command. It stays the same across replugs."""
+        return f"usb:{self._path}"
+
+    @property
+    def port(self) -> str | None:
+        """The port's own path or URL, which a replug may change. None while unplugged."""
+        port = self._port
+        return port.name if port else None
+
+    @property
+    def connected(self) -> bool:
+        """What the game's ``is_multiplayer_connected()`` says."""
+        return self._board.machine.connected
+
+    @property
+    def received(self) -> list[bytes]:
+        """The messages that reached the game, oldest first: the last 10,000, or 2 MiB."""
+        with self._paused():
+            return list(self._received)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The PC's first 100 distinct mistakes."""
+        return list(self._findings)
+
+    @property
+    def error(self) -> GameError | None:
+        """The exception that halted the game, until the next reboot."""
+        return self._board.machine.error
+
+    def send(self, message: "ReadableBuffer") -> None:
+        """Call ``send_message`` as the game would."""
+        with self._paused() as board:
+            board.machine.send(message)
+
+    def debug(self, line: str) -> None:
+        """Print a line as the game would."""
+        with self._paused() as board:
+            board.machine.debug(line + "\r\n")
+
+    def set_multiplayer(self, enabled: bool) -> None:
+        """Call ``enable_multiplayer`` or ``disable_multiplayer`` as the game would."""
+        with self._paused() as board:
+            board.machine.set_multiplayer(enabled)
+
+    def unplug(self) -> None:
+        """Pull the cable: the port vanishes, and the game runs on unlinked."""
+        with self._paused():
+            self._unplug()
+
+    def replug(self) -> None:
+        """Plug the cable in, pulling it first if need be."""
+        with self._paused() as board:
+            if board.in_bootloader:
+                self.reboot()
+                return
+            self._unplug()
+            if sys.platform != "win32" and not self._on_socket:
+                self._port = ports.PtyPort()
+                ports.point_link(self._path, self._port.name)
+            else:
+                self._port = ports.SocketPort(self._path)
+                self._path = self._port.name
+            board.plug(self._port)
+
+    def reboot(self) -> None:
+        """Restart the firmware and the game, which ends every fault. The port comes back anew."""
+        with self._paused():
+            self._board = self._new_board()
+            self.replug()
+            self._board.machine.boot(self._file)
+
+    def suspend(self) -> None:
+        """Suspend USB until ``resume``: the port stays, but the game is unlinked and unheard."""
+        with self._paused() as board:
+            board.suspended = True
+            board.lose_host()
+
+    def hang(self) -> None:
+        """Stop the main loop until ``resume``, as a game stuck in ``update`` does."""
+        with self._paused() as board:
+            board.hung = True
+
+    def resume(self) -> None:
+        """End a suspend or a hang."""
+        with self._paused() as board:
+            board.suspended = board.hung = False
+
+    def chatter(self, enabled: bool = True) -> None:
+        """Print twenty debug lines a second."""
+        with self._paused() as board:
+            board.chatter = enabled
+
+    def cut_frame(self) -> None:
+        """Write the first half of a 32-byte message, and never the rest."""
+        with self._paused() as board:
+            board.machine.write(b"32BLUSER\x20\x00" + bytes(16))
+
+    def _new_board(self) -> Board:
+        machine = Machine(self._keep, self._report, lenient=self._lenient, sandbox=self._sandbox)
+        return Board(machine, self._report, paced=self._paced)
+
+    @contextlib.contextmanager
+    def _paused(self) -> Iterator[Board]:
+        """Hold the main loop between two passes."""
+        if not self._lock.acquire(timeout=_STUCK_AFTER):
+            raise GameError(f"the game has not returned from a call for {_STUCK_AFTER:g} s")
+        try:
+            yield self._board
+        finally:
+            self._lock.release()
+
+    def _unplug(self) -> None:
+        port, self._port = self._port, None
+        self._board.plug(None)
+        if port:
+            if not self._on_socket:
+                ports.point_link(self._path, None)
+            port.close()
+
+    def _run(self) -> None:
+        while self._thread is threading.current_thread():
+            with self._lock:
+                readers, writers, seconds = self._board.run_pass(time.monotonic())
+                if self._board.in_bootloader:
+                    self._unplug()
+            watch = dict.fromkeys(readers, READ) | dict.fromkeys(writers, WRITE)
+            with contextlib.suppress(OSError):  # Another thread pulled the cable.
+                waiter(watch)(seconds * 1000)
+
+    def _keep(self, message: bytes) -> None:
+        self._received.append(message)
+        self._received_size += len(message)
+        while len(self._received) > RECEIVED_MESSAGES or self._received_size > RECEIVED_BYTES:
+            self._received_size -= len(self._received.popleft())
+
+    def _report(self, finding: Finding) -> None:
+        if finding not in self._findings and len(self._findings) < MAX_FINDINGS:
+            self._findings.append(finding)
+            if self.finding_recorded:
+                self.finding_recorded(finding)

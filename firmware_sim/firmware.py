@@ -1,0 +1,148 @@
+"""The console's side of the protocol, quirks and all, with no I/O and no clock.
+
+It shares no code with the library: a test between two copies of one parser would prove nothing.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+
+from .findings import Finding
+
+HEAP = 32_000
+"""The largest message that the console can allocate. The real heap is somewhat under 32 KB."""
+
+SANDBOX_LIMIT = 512
+
+_MAGIC = b"32BL"
+_LOADER_COMMANDS = {b"ERSE", b"PROG", b"SAVE", b"LNCH", b"__LS"}
+
+
+class _Awaiting(Enum):
+    HEADER = auto()
+    LENGTH = auto()
+    PAYLOAD = auto()
+
+
+class Firmware:
+    """Takes USB packets, and calls back with what the console would write and deliver."""
+
+    def __init__(
+        self,
+        write: Callable[[bytes], None],
+        deliver: Callable[[bytes], None],
+        report: Callable[[Finding], None],
+        *,
+        lenient: bool = False,
+        sandbox: bool = False,
+    ) -> None:
+        self.enabled = False
+        self.peer_connected = False
+        self.deaf = False
+        """C6: reception has stopped for good, though the game runs on."""
+        self.crashed = False
+        self._write, self._deliver, self._report = write, deliver, report
+        self._lenient, self._sandbox = lenient, sandbox
+        self.forget_frame()
+
+    @property
+    def unfinished(self) -> str | None:
+        """Describe the frame that has begun and not ended, if there is one."""
+        if self.deaf or self.crashed:
+            return None
+        if self._awaiting is _Awaiting.PAYLOAD:
+            return f"{len(self._body)} bytes into a {self._length}-byte message"
+        if self._awaiting is _Awaiting.LENGTH or self._header in (b"32BLUSER", b"32BLMLTI"):
+            return "after a frame's header"
+        return "inside a frame's header" if 4 <= len(self._header) < 8 else None
+
+    def forget_frame(self) -> None:
+        self._awaiting = _Awaiting.HEADER
+        self._header = b""
+        self._body = bytearray()
+        self._length = 0
+
+    def set_enabled(self, enabled: bool) -> None:
+        self.enabled = enabled  # C1: enabling says nothing.
+        if not enabled:
+            self._write(b"32BLMLTI\0")
+
+    def send(self, message: bytes) -> None:
+        if self.peer_connected:  # C3: whether or not multiplayer is enabled.
+            self._write(b"32BLUSER" + len(message).to_bytes(2, "little") + message)
+
+    def receive(self, packet: bytes, *, whole: bool = True) -> None:
+        """Parse one USB packet or, if not ``whole``, as much of one as is known so far."""
+        at = 0
+        while at < len(packet) and not (self.deaf or self.crashed):
+            if self._awaiting is _Awaiting.PAYLOAD:
+                at = self._read_payload(packet, at)
+            elif self._awaiting is _Awaiting.LENGTH:
+                at = self._read_length(packet, at, whole)
+            elif len(self._header) == 8:  # A command starts only once another byte is there.
+                at = self._start_command(packet, at)
+            else:
+                at = self._read_header(packet, at)
+
+    def _read_header(self, packet: bytes, at: int) -> int:
+        matched = len(self._header)
+        if matched >= 4 or packet.startswith(_MAGIC[matched:], at):
+            piece = packet[at : at + 8 - matched]
+            self._header += piece
+            return at + len(piece)
+        # A mismatch spends its byte, even a 3 that begins the next frame.
+        self._header = _MAGIC[: matched + 1] if packet[at] == _MAGIC[matched] else b""
+        return at + 1
+
+    def _start_command(self, packet: bytes, at: int) -> int:
+        header, self._header = self._header, b""
+        command = header[4:]
+        if command == b"USER":
+            self._awaiting = _Awaiting.LENGTH
+        elif command == b"MLTI":
+            self._shake_hands(packet[at])
+            return at + 1
+        elif command in _LOADER_COMMANDS:
+            cause = f"The PC sent {header.decode()}; loader commands erase and overwrite games."
+            self._report(Finding("loader-command", cause))
+        else:
+            self._write(b"got: " + header + b"\r\n")
+        return at
+
+    def _shake_hands(self, value: int) -> None:
+        if value == 2:
+            cause = "The PC sent a 2. A console answers that too, so the ends chatter for ever."
+            self._report(Finding("answered-reply", cause))
+        self.peer_connected = value != 0  # C3: remembered even while multiplayer is off.
+        if value:
+            self._write(b"32BLMLTI\2" if self.enabled else b"32BLMLTI\0")  # C2
+
+    def _read_length(self, packet: bytes, at: int, whole: bool) -> int:
+        piece = packet[at : at + 2 - len(self._body)]
+        self._body += piece
+        if len(self._body) < 2:
+            if whole and not self._lenient:
+                self.deaf = True
+                cause = "A USB packet ended between two length bytes: reception stops for good."
+                self._report(Finding("split-length", cause))
+            return at + 1
+        self._length = int.from_bytes(self._body, "little")
+        self._body.clear()
+        self._awaiting = _Awaiting.PAYLOAD
+        if self._length > HEAP and not self._lenient:
+            self.crashed = True
+            cause = f"A {self._length}-byte message does not fit the heap: the console halts."
+            self._report(Finding("message-too-large", cause))
+        return self._read_payload(packet, at + len(piece))
+
+    def _read_payload(self, packet: bytes, at: int) -> int:
+        piece = packet[at : at + self._length - len(self._body)]
+        self._body += piece
+        if len(self._body) == self._length:
+            message = bytes(self._body)
+            self.forget_frame()
+            if self._sandbox and len(message) > SANDBOX_LIMIT:
+                cause = f"The sandbox dropped a {len(message)}-byte message without a word."
+                self._report(Finding("message-too-large", cause))
+            else:
+                self._deliver(message)
+        return at + len(piece)

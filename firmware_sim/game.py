@@ -1,0 +1,62 @@
+"""Loading a simulated game from its file."""
+
+import inspect
+import os
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from vgc_multiplayer.internal import SourceError, compile_file, run_module
+
+from . import sdk
+
+_GAMES = Path(__file__).with_name("games")
+BUILT_IN = ("echo", "player")
+
+
+class GameError(Exception):
+    """A game could not be loaded, or raised an exception. The text holds its traceback."""
+
+
+class GameFile:
+    def __init__(self, game: str | os.PathLike[str]) -> None:
+        self.path = _GAMES / f"{game}.py" if game in BUILT_IN else Path(game)
+        if not self.path.exists():
+            names = ", ".join(BUILT_IN)
+            raise GameError(f"there is no game {str(game)!r}; give {names} or a Python file")
+        try:
+            self._code = compile_file(self.path)
+        except SourceError as error:
+            raise GameError(str(error)) from None
+
+    def boot(self) -> "Game":
+        """Run the file afresh, so that no two consoles, and no two boots, share its variables."""
+        names = {name: getattr(sdk, name) for name in sdk.__all__} | {"message_received": None}
+        return Game(vars(run_module(self._code, self.path, names)), self.path)
+
+
+class Game:
+    def __init__(self, names: dict[str, object], path: Path) -> None:
+        self._names = names
+        update = names.get("update")
+        if not callable(update) or not callable(names.get("init")):
+            raise GameError(f"{path} is no game: it must define init() and update(time_ms)")
+        self._update_takes_time = bool(inspect.signature(update).parameters)
+
+    def call(self, name: str, *arguments: object) -> None:
+        """Call one of the game's functions, if it has one by that name right now."""
+        function: Callable[..., object] | None = self._names.get(name)  # type: ignore[assignment]
+        if function is not None:
+            function(*(arguments if name != "update" or self._update_takes_time else ()))
+
+
+def describe_crash(error: BaseException) -> GameError:
+    """Wrap a game's exception, with the simulator's own frames taken off its traceback."""
+    if isinstance(error, GameError):
+        return error
+    frames = error.__traceback__
+    here = os.path.dirname(__file__)
+    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == here:
+        frames = frames.tb_next
+    lines = traceback.format_exception(type(error), error, frames)
+    return GameError("the game raised an exception:\n" + "".join(lines).rstrip())

@@ -1,0 +1,84 @@
+"""One boot of the console: the firmware, the game, and the output that they wait on."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from . import sdk
+from .findings import Finding
+from .firmware import Firmware
+from .game import Game, GameError, GameFile, describe_crash
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+OUTPUT_LIMIT = 16 << 20
+
+
+class Machine:
+    def __init__(
+        self,
+        deliver: Callable[[bytes], None],
+        report: Callable[[Finding], None],
+        *,
+        lenient: bool,
+        sandbox: bool,
+    ) -> None:
+        self.firmware = Firmware(
+            self.write, self._on_message, report, lenient=lenient, sandbox=sandbox
+        )
+        self.output = bytearray()
+        """C12: until the port has taken all of this, nothing else runs."""
+        self.error: GameError | None = None
+        self._deliver = deliver
+        self._game: Game | None = None
+
+    @property
+    def halted(self) -> bool:
+        return self.error is not None or self.firmware.crashed
+
+    @property
+    def connected(self) -> bool:
+        return self.firmware.enabled and self.firmware.peer_connected
+
+    def boot(self, file: GameFile) -> None:
+        def load() -> None:
+            self._game = file.boot()
+
+        self._as_game(load)
+        self.call("init")
+
+    def call(self, name: str, *arguments: object) -> None:
+        if self._game and not self.halted:
+            self._as_game(self._game.call, name, *arguments)
+
+    def set_multiplayer(self, enabled: bool) -> None:
+        self.firmware.set_enabled(enabled)
+
+    def send(self, message: "ReadableBuffer") -> None:
+        data = memoryview(message).tobytes()
+        if len(data) > 0xFFFF:
+            raise ValueError(f"a message holds at most 65,535 bytes, not {len(data):,}")
+        self.firmware.send(data)
+
+    def debug(self, text: str) -> None:
+        self.write(text.encode(errors="replace"))
+
+    def write(self, data: bytes) -> None:
+        if len(self.output) > OUTPUT_LIMIT:
+            raise OverflowError("over 16 MiB were written without a pause for the PC to read")
+        self.output += data
+
+    def _on_message(self, message: bytes) -> None:
+        self._deliver(message)
+        self.call("message_received", message)
+
+    def _as_game(self, function: Callable[..., None], *arguments: object) -> None:
+        token = sdk._running.set(self)
+        try:
+            function(*arguments)
+        except BaseException as error:  # Even sys.exit() and pytest.fail() only halt the game.
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            self.error = describe_crash(error)
+        finally:
+            sdk._running.reset(token)

@@ -1,0 +1,156 @@
+"""The console's end of the cable: a pty, or where there is none a loopback socket."""
+
+import contextlib
+import os
+import select
+import socket
+import sys
+from typing import Protocol
+
+HAS_PTY = sys.platform != "win32"
+
+
+class Port(Protocol):
+    name: str
+    """What a program on the PC opens."""
+    is_open: bool
+    """A program on the PC has it open, as of the last read or write."""
+
+    def read(self, size: int) -> bytes:
+        """What is waiting, if anything."""
+
+    def write(self, data: bytes) -> int:
+        """How much the port took. With nobody there it takes and loses everything (C8)."""
+
+    def readers(self) -> list[int]:
+        """The descriptors that become readable when ``read`` has something to do."""
+
+    def writers(self) -> list[int]: ...
+
+    def at_1200_baud(self) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+class SocketPort:
+    """Serves one program at a time as ``socket://127.0.0.1:PORT``."""
+
+    def __init__(self, name: str | None = None) -> None:
+        port = int(name.rpartition(":")[2]) if name else 0
+        self._listener = socket.create_server(("127.0.0.1", port))
+        # A serial port buffers kilobytes, not megabytes; accepted sockets inherit this.
+        self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 8192)
+        self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 8192)
+        self._listener.setblocking(False)
+        self._client: socket.socket | None = None
+        self.name = f"socket://127.0.0.1:{self._listener.getsockname()[1]}"
+        self.is_open = False
+
+    def read(self, size: int) -> bytes:
+        try:
+            if self._client is None:
+                self._client, _ = self._listener.accept()
+                self._client.setblocking(False)
+                self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self.is_open = True
+            data = self._client.recv(size)
+        except BlockingIOError:
+            return b""
+        except OSError:
+            data = b""
+        if not data:
+            self._hang_up()
+        return data
+
+    def write(self, data: bytes) -> int:
+        try:
+            return self._client.send(data) if self._client else len(data)
+        except BlockingIOError:
+            return 0
+        except OSError:  # Closed by the PC. What it wrote before that can still be read.
+            return len(data)
+
+    def readers(self) -> list[int]:
+        return [(self._client or self._listener).fileno()]
+
+    def writers(self) -> list[int]:
+        return [self._client.fileno()] if self._client else []
+
+    def at_1200_baud(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        self._listener.close()
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        if self._client:
+            self._client.close()
+        self._client, self.is_open = None, False
+
+
+if sys.platform != "win32":
+    import termios
+    import tty
+
+    class PtyPort:
+        def __init__(self) -> None:
+            self._master, slave = os.openpty()
+            tty.setraw(slave)  # Or it would echo.
+            self.name = os.ttyname(slave)
+            os.close(slave)  # From here on the master hangs up whenever no program has the port.
+            os.set_blocking(self._master, False)
+            self._hang_ups = select.poll()
+            self._hang_ups.register(self._master, 0)
+            self.is_open = False
+
+        def read(self, size: int) -> bytes:
+            try:
+                data = os.read(self._master, size)
+            except BlockingIOError:
+                self.is_open = True
+                return b""
+            except OSError:
+                data = b""
+            self.is_open = bool(data)
+            return data
+
+        def write(self, data: bytes) -> int:
+            if any(event & select.POLLHUP for _, event in self._hang_ups.poll(0)):
+                return len(data)
+            try:
+                return os.write(self._master, data)
+            except BlockingIOError:
+                return 0
+            except OSError:
+                return len(data)
+
+        def readers(self) -> list[int]:
+            return [self._master] if self.is_open else []  # A hung-up master is always ready.
+
+        def writers(self) -> list[int]:
+            return [self._master]
+
+        def at_1200_baud(self) -> bool:
+            with contextlib.suppress(termios.error):
+                return bool(termios.tcgetattr(self._master)[5] == termios.B1200)
+            return False
+
+        def close(self) -> None:
+            os.close(self._master)
+
+
+def check_link(link: str) -> None:
+    """Refuse a path that holds anything but the link which a killed simulator left behind."""
+    if os.path.lexists(link) and not (os.path.islink(link) and os.readlink(link)[:5] == "/dev/"):
+        raise FileExistsError(f"{link} already exists; choose another path for the link")
+    if not os.path.isdir(os.path.dirname(link)):
+        raise FileNotFoundError(f"cannot make the link {link}: its folder does not exist")
+
+
+def point_link(link: str, target: str | None) -> None:
+    """Make ``link`` a symbolic link to ``target``, or with None remove it. Never touches a file."""
+    if os.path.islink(link):
+        os.unlink(link)
+    if target:
+        os.symlink(target, link)
