@@ -1,0 +1,1 @@
+"""The ``vgc`` command. Its flags are public; these modules are not."""

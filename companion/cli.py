@@ -1,0 +1,68 @@
+"""The ``vgc`` command: it finds a sub-command, and sees that it ends tidily."""
+
+import io
+import logging
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+# The summaries live here so that ``vgc --help`` imports no sub-command.
+COMMANDS = {
+    "demo": "Link to a simulated console and watch the traffic.",
+    "sim": "Run a simulated console on a serial port.",
+    "echo": "Send every message straight back.",
+    "ping": "Time an echoing peer.",
+}
+
+
+class _Vgc(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"{__package__}.commands.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:  # As under `| head`: the reader has what it wanted.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return None
+        return result
+
+
+@click.group(cls=_Vgc, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="vgc-multiplayer")
+def vgc() -> None:
+    """Watch, drive, record and bridge a VGC Zero game.
+
+    \b
+    An ENDPOINT says where the game is:
+      usb[:WHICH]           a console (the default); WHICH is a serial number or port
+      auto[:PORT]           a desktop build on this computer
+      listen[:[HOST:]PORT]  wait for a game to connect
+      connect:HOST[:PORT]   connect to a game that listens
+      serial:PORT           any other serial peer
+
+    Example: vgc demo
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A peer's text, on any code page.
+    # The commands narrate their links themselves.
+    logging.getLogger("vgc_multiplayer").addHandler(logging.NullHandler())
+    vgc(prog_name="vgc")

@@ -1,0 +1,57 @@
+import time
+
+import click
+
+from vgc_multiplayer import Link
+
+from ..roundtrips import RoundTrips
+from ..running import run_link, say
+from .sim import running_console
+
+_SIZES = [6, 7, 8, 16, 45, 4, 63, 64, 65, 128, 255, 511]  # Either side of a USB packet's 64.
+_LINK_TIMEOUT = 4.0
+_TIME_LIMIT = 3.0
+_PAUSE = 0.05
+
+
+@click.command("demo")
+@click.option("--headless", is_flag=True, help="Stay in the terminal, and end within ten seconds.")
+def command(headless: bool) -> None:
+    """Start a simulated console, link to it over a real serial port, and show the traffic.
+
+    In the terminal the status is 0 only if every message came back intact.
+
+    Example: vgc demo --headless
+    """
+    _run_in_terminal()
+
+
+def _run_in_terminal() -> None:
+    with running_console("echo") as console:
+        say(f"a simulated console is running an echo game on {console.port}")
+        link = Link(f"usb:{console.port}")
+        trips = RoundTrips(link)
+
+        def on_message(message: bytes) -> None:
+            seconds = trips.accept(message)
+            verdict = "DAMAGED" if seconds is None else f"intact after {1000 * seconds:.2f} ms"
+            _show("PC <- console", message, verdict)
+
+        link.message_received = on_message
+        with run_link(link, _LINK_TIMEOUT) as runner:
+            runner.wait_connected()
+            give_up = time.monotonic() + _TIME_LIMIT
+            for size in _SIZES:
+                if runner.stop:
+                    break
+                _show("PC -> console", trips.send(size), "")
+                runner.poll_until(give_up, lambda: not trips.waiting)
+                runner.poll_until(time.monotonic() + _PAUSE)
+    click.echo(trips.summary())
+    if not trips.intact or console.findings:
+        raise click.ClickException("the messages did not all come back intact.")
+
+
+def _show(direction: str, message: bytes, note: str) -> None:
+    start = message[:8].hex(" ") + (" .." if len(message) > 8 else "")
+    click.echo(f"{direction} {len(message):4} bytes  {start:27} {note}".rstrip())

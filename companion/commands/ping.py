@@ -1,0 +1,54 @@
+import time
+
+import click
+
+from vgc_multiplayer import Link
+from vgc_multiplayer.internal import MAX_MESSAGE
+
+from ..options import SECONDS, endpoint_argument, timeout_option
+from ..roundtrips import MIN_SIZE, RoundTrips
+from ..running import run_link
+
+
+@click.command("ping", context_settings={"show_default": True})
+@endpoint_argument
+@click.option("-c", "--count", type=click.IntRange(min=1), default=10, help="Messages to send.")
+@click.option(
+    "--size", type=click.IntRange(MIN_SIZE, MAX_MESSAGE), default=16, help="Bytes in each."
+)
+@click.option("--interval", type=SECONDS, default=0.1, metavar="SECONDS", help="Time between.")
+@click.option("--wait", type=SECONDS, default=1.0, metavar="SECONDS", help="For each echo.")
+@timeout_option(10)
+def command(
+    endpoint: str, count: int, size: int, interval: float, wait: float, timeout: float
+) -> None:
+    """Time an echoing peer, and report loss and percentiles.
+
+    The other side must send each message back, as `vgc echo` and `vgc sim` do. The status is 1
+    unless every message returned intact.
+
+    Example: vgc ping connect:localhost --count 100
+    """
+    link = Link(endpoint)
+    trips = RoundTrips(link)
+
+    def on_message(message: bytes) -> None:
+        if (seconds := trips.accept(message)) is not None:
+            click.echo(f"{len(message)} bytes: number {trips.sent}, {1000 * seconds:.2f} ms")
+
+    link.message_received = on_message
+    with run_link(link, timeout) as runner:
+        runner.wait_connected()
+        while trips.sent < count and link.connected and not runner.stop:
+            started = time.monotonic()
+            trips.send(size)
+            runner.poll_until(started + wait, lambda: not (trips.waiting and link.connected))
+            trips.give_up()
+            runner.poll_until(started + interval, lambda: trips.sent == count or bool(runner.stop))
+        ended = "" if link.connected else link.status
+    click.echo(trips.summary())
+    if ended and (trips.sent < count or not trips.intact):
+        raise click.ClickException(f"the connection ended: {ended}.")
+    if trips.returned < trips.sent:
+        hint = "" if trips.returned else " The other side must echo, as `vgc echo` does."
+        raise click.ClickException(f"not every message came back intact.{hint}")

@@ -1,0 +1,78 @@
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from firmware_sim import Console, Finding, GameError
+from vgc_multiplayer.internal import printable
+
+from ..faults import KEYS, FaultKeys
+from ..keys import terminal_keys
+from ..running import Stop, say, stop_on_signals
+
+_KEY_CHECK = 0.05
+
+
+@click.command("sim")
+@click.argument("game", default="echo")
+@click.option("--link", metavar="PATH", help="Keep a symbolic link to the port, across replugs.")
+@click.option("--headless", is_flag=True, help="Open no window.")
+@click.option("--socket", is_flag=True, help="Serve on a loopback socket:// port, not a pty.")
+@click.option("--lenient", is_flag=True, help="Lift the split-length stall and the heap limit.")
+@click.option("--paced", is_flag=True, help="Take one USB packet per tick, like a real main loop.")
+@click.option("--sandbox", is_flag=True, help="Drop messages over 512 bytes, like the sandbox.")
+def command(game: str, link: str | None, headless: bool, **switches: bool) -> None:
+    """Run a simulated console. The first line on stdout is its port.
+
+    GAME is echo (the default), player or a Python file. Whatever the PC does that would hurt a
+    real console is reported on stderr. At a terminal, keys cause faults.
+
+    Example: vgc sim player --link /tmp/vgc
+    """
+    with stop_on_signals() as stop, running_console(game, link=link, **switches) as console:
+        click.echo(console.port)
+        say(f"running {game}; try: vgc monitor {link or console.port}")
+        _run_in_terminal(console, stop)
+
+
+@contextmanager
+def running_console(game: str, link: str | None = None, **switches: bool) -> Iterator[Console]:
+    """A console that reports its findings, and whose game's failure is the command's."""
+    try:
+        try:
+            console = Console(game, link=link, **switches)
+            console.finding_recorded = _report
+            console.start()
+        except ValueError as error:
+            raise click.UsageError(f"{error}.") from None
+        except OSError as error:
+            raise click.ClickException(f"{error}.") from None
+        try:
+            yield console
+        finally:
+            console.stop()
+        if console.error:
+            raise console.error
+    except GameError as error:  # Its text can quote a message, so it is a peer's bytes too.
+        raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
+
+
+def _report(finding: Finding) -> None:
+    label = click.style(f"finding [{finding.kind}]", fg="yellow")
+    click.echo(f"{label} {finding.cause}\n  fix: {finding.fix}", err=True)
+
+
+def _run_in_terminal(console: Console, stop: Stop) -> None:
+    faults = FaultKeys(console)
+    with terminal_keys() as read_keys:
+        if read_keys:
+            for key, meaning in (KEYS | {"q": "quit"}).items():
+                say(f"  {key}  {meaning}")
+        while not stop and not console.error:
+            time.sleep(_KEY_CHECK)
+            for key in read_keys().lower() if read_keys else "":
+                if key == "q":
+                    stop.ask()
+                elif happened := faults.press(key):
+                    say(happened)
