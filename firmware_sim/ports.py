@@ -48,12 +48,7 @@ class SocketPort:
 
     def read(self, size: int) -> bytes:
         try:
-            if self._client is None:
-                self._client, _ = self._listener.accept()
-                self._client.setblocking(False)
-                self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                self.is_open = True
-            data = self._client.recv(size)
+            data = self._accept().recv(size)
         except BlockingIOError:
             return b""
         except OSError:
@@ -64,9 +59,9 @@ class SocketPort:
 
     def write(self, data: bytes) -> int:
         try:
-            return self._client.send(data) if self._client else len(data)
+            return self._accept().send(data)
         except BlockingIOError:
-            return 0
+            return 0 if self._client else len(data)
         except OSError:  # Closed by the PC. What it wrote before that can still be read.
             return len(data)
 
@@ -82,6 +77,14 @@ class SocketPort:
     def close(self) -> None:
         self._listener.close()
         self._hang_up()
+
+    def _accept(self) -> socket.socket:
+        if self._client is None:
+            self._client, _ = self._listener.accept()
+            self._client.setblocking(False)
+            self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.is_open = True
+        return self._client
 
     def _hang_up(self) -> None:
         if self._client:

@@ -276,8 +276,8 @@ class Link:
                     board.step(timeout)
                     if board.events or (timeout := end - monotonic()) <= 0:
                         break
-            elif (ready := board.wait(0)) or monotonic() >= board.deadline:
-                board.serve(ready)
+            else:
+                board.glance()
             if not board.events:
                 return False
 

@@ -81,6 +81,11 @@ class Switchboard:
             self._settle()
             self._reporter = Reporter()
 
+    def glance(self) -> None:
+        """Do whatever is due now."""
+        if (ready := self.wait(0)) or monotonic() >= self.deadline:
+            self.serve(ready)
+
     def step(self, timeout: float) -> None:
         """Wait up to ``timeout`` for anything to be due, then do it."""
         timeout = min(timeout, self.deadline - monotonic(), LONGEST_WAIT)

@@ -1,0 +1,158 @@
+import contextlib
+import itertools
+import socket
+import subprocess
+import time
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+from support import Log, RawPeer, free_port, settle, shake, until, vgc_command
+
+from firmware_sim import Console
+from vgc_multiplayer import Link
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _plain_environment(monkeypatch):
+    for name in ("VGC_ENDPOINT", "DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def port():
+    return free_port()
+
+
+@pytest.fixture
+def link(stack):
+    """Make an enabled link."""
+    return lambda endpoint: stack.enter_context(Link(endpoint))
+
+
+@pytest.fixture
+def console(stack):
+    """Make a running console."""
+    return lambda *args, **options: stack.enter_context(Console(*args, **options))
+
+
+@pytest.fixture
+def dial(stack):
+    """Connect a raw socket to a loopback port."""
+
+    def dial(port):
+        peer = RawPeer.on_socket(socket.create_connection(("127.0.0.1", port)))
+        stack.callback(peer.close)
+        return peer
+
+    return dial
+
+
+@pytest.fixture
+def pty(stack):
+    """Make a pty, and be its far end."""
+    return lambda: stack.enter_context(contextlib.closing(RawPeer.on_pty()))
+
+
+@pytest.fixture
+def tcp(link, dial, port):
+    """A listening link that a raw socket has shaken hands with."""
+    ours = link(f"listen:127.0.0.1:{port}")
+    log, peer = Log(ours), dial(port)
+    peer.expect(shake(1), ours)
+    peer.write(shake(2))
+    until(lambda: ours.connected, ours)
+    peer.forget()
+    return SimpleNamespace(link=ours, log=log, peer=peer, port=port)
+
+
+@pytest.fixture
+def serial(pty, link, stack):
+    """Make a link on a pty whose far end we play. It has announced; ``answer`` may link it."""
+
+    def serial(kind="usb", answer=2):
+        peer = pty()
+        ours = link(f"{kind}:{peer.path}")
+        stack.callback(peer.close)  # First, so that disabling never waits for a reader.
+        log = Log(ours)
+        peer.expect(shake(1), ours)
+        if answer is not None:
+            peer.write(shake(answer))
+            until(lambda: ours.connected or (not answer and "off" in ours.status), ours)
+            settle(ours)
+        peer.forget()
+        return SimpleNamespace(link=ours, log=log, peer=peer)
+
+    return serial
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Lets a test jump the links' clock forward, or hold it still."""
+
+    class Clock:
+        offset = 0.0
+        held_at = None
+
+        def __call__(self):
+            return (self.held_at or time.monotonic()) + self.offset
+
+        def skip(self, seconds):
+            self.offset += seconds
+
+        def hold(self):
+            self.held_at = time.monotonic()
+
+    clock = Clock()
+    monkeypatch.setattr("vgc_multiplayer.link.switchboard.monotonic", clock)
+    yield clock
+    clock.held_at = None
+
+
+@pytest.fixture
+def spawn(stack, tmp_path):
+    """Start a ``vgc`` command, whose output so far is in ``.out()`` and ``.err()``."""
+    numbers = itertools.count()
+
+    def spawn(*arguments, command=None, **options):
+        number = next(numbers)
+        out, err = tmp_path / f"out{number}", tmp_path / f"err{number}"
+        with out.open("wb") as stdout, err.open("wb") as stderr:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
+            process = subprocess.Popen(command or vgc_command(*arguments), **streams | options)
+        stack.enter_context(process)
+        stack.callback(process.kill)
+        process.out = lambda: out.read_text("utf-8", "replace")
+        process.err = lambda: err.read_text("utf-8", "replace")
+        process.ended = lambda: process.poll() is not None
+        process.first_line = lambda: (
+            until(lambda: "\n" in process.out()) and process.out().split()[0]
+        )
+        return process
+
+    return spawn
+
+
+@pytest.fixture
+def usb(monkeypatch):
+    """The USB bus as pyserial lists it: ``usb.plug(path, ...)`` puts any port on it."""
+    from serial.tools import list_ports, list_ports_common
+
+    class Bus(dict):
+        def plug(self, device, serial_number="A1", usb_id=(0xCAFE, 0x4003)):
+            info = list_ports_common.ListPortInfo(device, skip_link_detection=True)
+            (info.vid, info.pid), info.serial_number = usb_id, serial_number
+            self[serial_number] = info
+
+    bus = Bus()
+    monkeypatch.setattr(list_ports, "comports", lambda: list(bus.values()))
+    return bus

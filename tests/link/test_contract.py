@@ -1,0 +1,275 @@
+"""One contract, which every transport must meet."""
+
+import array
+import threading
+
+import pytest
+from support import Log, free_port, needs_pty, open_descriptors, settle, until
+
+from vgc_multiplayer import Link, poll_all
+from vgc_multiplayer.transports import serial_port
+from vgc_multiplayer.transports.threaded_port import ThreadedPort
+
+
+def null_modem(stack, pty):
+    """Two ptys with a thread that carries the bytes between them."""
+    ends, stop = (pty(), pty()), threading.Event()
+
+    def carry():
+        pending = [b"", b""]
+        while not stop.wait(0 if any(pending) else 0.0005):
+            for index, source in enumerate(ends):
+                if not pending[index]:
+                    seen = source.seen
+                    pending[index] = bytes(seen)
+                    seen.clear()
+                pending[index] = pending[index][ends[1 - index].offer(pending[index]) :]
+
+    thread = threading.Thread(target=carry)
+    thread.start()
+    stack.callback(thread.join)
+    stack.callback(stop.set)
+    return [end.path for end in ends]
+
+
+@pytest.fixture(
+    params=[
+        "memory",
+        "tcp",
+        "tcp by select",
+        pytest.param("pty", marks=needs_pty),
+        pytest.param("console pty", marks=needs_pty),
+        pytest.param("threaded pty", marks=needs_pty),
+    ]
+)
+def pair(request, stack, pty, monkeypatch):
+    kind = request.param
+    if kind == "tcp by select":
+        monkeypatch.setattr("vgc_multiplayer.transports.waiting._HAS_POLL", False)
+    if kind == "threaded pty":  # The path that every port takes on Windows.
+        monkeypatch.setattr(serial_port, "PosixPort", lambda port, exclusive: ThreadedPort(port))
+    if kind == "memory":
+        links = Link.pair()
+    elif kind.startswith("tcp"):
+        port = free_port()
+        links = Link(f"listen:127.0.0.1:{port}"), Link(f"connect:127.0.0.1:{port}")
+    else:
+        scheme = "usb" if kind == "console pty" else "serial"
+        links = [Link(f"{scheme}:{path}") for path in null_modem(stack, pty)]
+    a, b = (stack.enter_context(link) for link in links)
+    until(lambda: a.connected and b.connected, a, b)
+    return a, b
+
+
+def test_messages_of_every_size_arrive_whole_in_order_and_once_both_ways(pair):
+    a, b = pair
+    logs = Log(a), Log(b)
+    messages = [bytes([size % 251]) * size for size in (0, 1, 2, 45, 4, 4095, 65535, 65534, 3)]
+    messages.append(b"32BLMLTI\x0032BLUSER\xff\xff")
+    for message in messages:
+        assert a.send(message)
+        assert b.send(message)
+    until(lambda: all(len(log.messages) >= len(messages) for log in logs), a, b)
+    settle(a, b)
+    assert logs[0].messages == logs[1].messages == messages
+
+
+def test_any_bytes_like_object_is_sent_as_it_was_at_the_call(pair):
+    a, b = pair
+    log, buffer = Log(b), bytearray(b"abcd")
+    with a.batch():
+        for data in (buffer, memoryview(buffer)[::2], array.array("H", [0x6161, 0x6262])):
+            a.send(data)
+        buffer[0] = 0
+    until(lambda: len(log.messages) == 3, a, b)
+    assert log.messages == [b"abcd", b"ac", b"aabb"]
+
+
+def test_a_bad_message_is_refused_and_the_link_is_unharmed(pair):
+    a, b = pair
+    with pytest.raises(ValueError, match="65,535"):
+        a.send(bytes(65536))
+    with pytest.raises(TypeError, match="encode"):
+        a.send("text")
+    with pytest.raises(TypeError):
+        a.send(5)
+    a.send(b"fine")
+    assert b.receive(5) == b"fine"
+
+
+def test_a_batch_leaves_at_its_end_even_through_an_exception(pair):
+    a, b = pair
+    with pytest.raises(KeyError), a.batch():  # noqa: PT012
+        with a.batch():
+            a.send(b"one")
+        a.send(b"two")
+        assert b.receive(0.02) is None
+        raise KeyError
+    assert [b.receive(5), b.receive(5)] == [b"one", b"two"]
+
+
+def test_a_callback_may_send(pair):
+    a, b = pair
+    log = Log(a)
+    b.message_received = lambda data: b.send(data.upper())
+    a.send(b"ping")
+    assert until(lambda: log.messages, a, b) == [b"PING"]
+
+
+def test_a_callback_that_raises_costs_no_later_message(pair):
+    a, b = pair
+    seen = []
+
+    def fussy(data):
+        seen.append(data)
+        if data == b"1":
+            b.send(b"before raising")
+            raise KeyError
+
+    b.message_received = fussy
+    with a.batch():
+        for data in (b"0", b"1", b"2", b"3"):
+            a.send(data)
+    with pytest.raises(KeyError):
+        until(lambda: False, b)
+    assert seen == [b"0", b"1"]
+    until(lambda: len(seen) == 4, b)
+    assert seen == [b"0", b"1", b"2", b"3"]
+    assert a.receive(5) == b"before raising"
+
+
+def test_a_callback_may_disable_and_what_it_sent_still_goes(pair):
+    a, b = pair
+    seen = []
+    b.message_received = lambda data: (seen.append(data), b.send(b"bye"), b.disable())
+    with a.batch():
+        a.send(b"1")
+        a.send(b"2")
+    until(lambda: seen, b)
+    settle(b)
+    assert seen == [b"1"]
+    assert [a.receive(5), a.receive(5), a.connected] == [b"bye", None, False]
+
+
+def test_a_callback_may_not_poll(pair):
+    a, b = pair
+    b.message_received = lambda data: b.poll()
+    a.send(b"x")
+    with pytest.raises(RuntimeError, match="callback"):
+        until(lambda: False, b)
+
+
+def test_disable_sends_a_backlog_before_it_leaves(pair):
+    a, b = pair
+    log = Log(b)
+    reader = threading.Thread(target=until, args=(lambda: not b.connected, b))
+    for number in range(100):
+        a.send(bytes([number]) * 10_000)
+    reader.start()
+    a.disable()
+    reader.join()
+    assert log.messages == [bytes([number]) * 10_000 for number in range(100)]
+
+
+def test_drop_is_seen_by_both_and_nothing_crosses_into_the_next_connection(pair):
+    a, b = pair
+    logs = Log(a), Log(b)
+    for _ in range(100):
+        a.send(b"old" * 20_000)
+        b.send(b"old" * 20_000)
+    a.drop()
+    assert not a.connected
+    assert not a.send(b"between")
+    until(lambda: all(log.states == [False, True] for log in logs), a, b)
+    a.send(b"new")
+    b.send(b"new")
+    until(lambda: all(b"new" in log.messages for log in logs), a, b)
+    for log in logs:
+        assert log.everything[-2:] == [log.changes[-1], b"new"]
+        assert set(log.messages) <= {b"old" * 20_000, b"new"}
+    assert a.stats.connections == b.stats.connections == 2
+
+
+def test_either_side_can_leave_and_come_back(pair):
+    for leaver, stayer in (pair, pair[::-1]):
+        leaver.disable()
+        until(lambda stayer=stayer: not stayer.connected, stayer)
+        assert not stayer.send(b"nobody there")
+        leaver.enable()
+        until(lambda: all(link.connected for link in pair), *pair)
+
+
+def test_receive_gives_none_once_after_the_last_message_of_a_connection(pair):
+    a, b = pair
+    a.send(b"last")
+    a.drop()
+    until(lambda: b.stats.connections == 2 and a.connected, a, b)
+    a.send(b"next")
+    assert [b.receive(5) for _ in range(3)] == [b"last", None, b"next"]
+
+
+def test_a_callback_set_late_gets_what_was_waiting(pair):
+    a, b = pair
+    a.send(b"early")
+    until(lambda: b.stats.messages_received, b)
+    log = Log(b)
+    a.send(b"late")
+    until(lambda: len(log.messages) == 2, b)
+    assert log.messages == [b"early", b"late"]
+
+
+def test_c12_two_sides_that_both_flush_do_not_deadlock_and_no_callback_runs(pair):
+    logs, results = [Log(link) for link in pair], []
+
+    def send_and_flush(link, log):
+        for _ in range(100):
+            link.send(bytes(60_000))
+        results.append((link.flush(30), link.stats.queued_bytes, len(log.messages)))
+        until(lambda: len(log.messages) == 100, link)
+
+    threads = [
+        threading.Thread(target=send_and_flush, args=side) for side in zip(pair, logs, strict=True)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert results == [(True, 0, 0)] * 2
+
+
+def test_stats_count_messages_and_their_own_bytes(pair):
+    a, b = pair
+    before = a.stats
+    a.send(b"abc")
+    with a.batch():
+        a.send(b"de")
+    until(lambda: b.stats.messages_received == 2 and not a.stats.queued_bytes, a, b)
+    a.disable()
+    a.send(b"lost")
+    assert (a.stats.messages_sent, a.stats.bytes_sent, a.stats.messages_dropped) == (2, 5, 1)
+    assert (b.stats.bytes_received, before.messages_sent) == (5, 0)
+    with pytest.raises(AttributeError):
+        a.stats.messages_sent = 0
+
+
+def test_waiting_on_idle_links_does_not_spin(pair, monkeypatch):
+    settle(*pair)
+    turns = []
+    turn = Link._turn
+    monkeypatch.setattr(Link, "_turn", lambda *args: turns.append(1) or turn(*args))
+    poll_all(pair, 0.2)
+    assert len(turns) <= 16
+
+
+def test_disable_frees_every_descriptor_and_thread(pair):
+    def cycle():
+        for link in pair:
+            link.disable()
+        until(lambda: not any(t.name.startswith("vgc-") for t in threading.enumerate()))
+        return open_descriptors()
+
+    baseline = cycle()
+    for link in pair:
+        link.enable()
+    until(lambda: all(link.connected for link in pair), *pair)
+    assert cycle() == baseline

@@ -1,0 +1,220 @@
+"""The handshake's rules, on virtual time."""
+
+import pytest
+from support import frame, shake
+
+from vgc_multiplayer.wire.events import Close, Linked, Send, Unlinked
+from vgc_multiplayer.wire.serial_session import SerialSession
+from vgc_multiplayer.wire.session import TcpSession
+
+
+class Bench:
+    def __init__(self, session):
+        self.session, self.now = session, 0.0
+        self.events = session.start(0.0)
+
+    def hear(self, data):
+        self.events += self.session.receive(data, self.now)
+        while self.session.decoder.more:
+            self.events += self.session.receive(b"", self.now)
+        return self.wait(0)
+
+    def wait(self, seconds, **state):
+        end = self.now + seconds
+        while self.session.deadline <= end and not self.of(Close):
+            self.now = max(self.now, self.session.deadline)
+            self.events += self.session.tick(self.now, **state)
+        self.now = end
+        return self
+
+    def leave(self):
+        self.events += self.session.leave("dropped", self.now)
+        return self
+
+    def clear(self):
+        self.events = []
+        return self
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def sent(self):
+        return [event.value for event in self.of(Send)]
+
+    @property
+    def messages(self):
+        return [message for run in self.of(list) for message in run]
+
+    @property
+    def reason(self):
+        return self.of(Unlinked)[-1].reason
+
+
+def tcp():
+    return Bench(TcpSession())
+
+
+def looking(console=True):
+    return Bench(SerialSession(console=console)).wait(0.05).clear()
+
+
+def linked(console=True):
+    return looking(console).hear(shake(2)).clear()
+
+
+def test_d1_announces_once_as_soon_as_tcp_is_up():
+    assert tcp().wait(4).sent == [1]
+
+
+@pytest.mark.parametrize("make", [tcp, looking])
+@pytest.mark.parametrize(("value", "answer"), [(1, [2]), (2, []), (7, [])])
+def test_d1_c2_any_nonzero_value_links_and_only_a_1_is_answered(make, value, answer):
+    bench = make().clear().hear(shake(value))
+    assert bench.session.linked
+    assert bench.sent == answer
+
+
+def test_d3_a_0_unlinks_and_the_same_socket_can_link_again_at_any_time():
+    bench = tcp().hear(shake(2) + shake(0)).wait(3600).hear(shake(1))
+    assert [type(e) for e in bench.events if not isinstance(e, Send)] == [Linked, Unlinked, Linked]
+
+
+def test_a_socket_gets_five_seconds_to_shake_hands():
+    bench = tcp().wait(4.9)
+    assert not bench.of(Close)
+    assert "no handshake" in bench.wait(0.2).of(Close)[0].reason
+
+
+def test_nothing_after_garbage_is_delivered():
+    bench = tcp().hear(shake(2) + frame(b"a") + b"?" + frame(b"b"))
+    assert bench.messages == [b"a"]
+    assert "not frames" in bench.reason
+
+
+def test_c1_opening_sends_0_waits_50_ms_then_announces_four_times_a_second():
+    bench = Bench(SerialSession(console=True)).wait(0.049)
+    assert bench.sent == [0]
+    assert bench.wait(0.999).sent == [0, 1, 1, 1, 1]
+
+
+def test_c1_an_answer_meant_for_the_last_program_does_not_link():
+    bench = Bench(SerialSession(console=True)).hear(shake(2) + frame(b"old") + b"32BLUSER\xff\xff")
+    assert not bench.wait(0.06).session.linked
+    assert bench.hear(shake(2)).session.linked
+    assert bench.messages == []
+
+
+def test_c2_a_0_means_multiplayer_is_off_and_announcing_goes_on():
+    bench = looking().hear(shake(0)).wait(1)
+    assert bench.session.refused
+    assert bench.sent == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("make", [tcp, lambda: looking().hear(shake(0))])
+def test_c3_a_message_before_the_handshake_is_delivered_after_it(make):
+    bench = make().hear(frame(b"first"))
+    assert bench.messages == []
+    assert bench.hear(shake(2) + frame(b"second")).messages == [b"first", b"second"]
+
+
+@pytest.mark.parametrize("make", [tcp, lambda: looking().hear(shake(0))])
+def test_c3_held_messages_are_dropped_by_a_0(make):
+    assert make().hear(frame(b"while off") + shake(0) + shake(2)).messages == []
+
+
+def test_c3_an_early_message_on_serial_prompts_one_announcement_at_once():
+    assert looking().hear(shake(0)).hear(frame(b"a")).hear(frame(b"b")).sent == [1]
+
+
+@pytest.mark.parametrize("make", [tcp, lambda: looking().hear(shake(0))])
+@pytest.mark.parametrize("flood", [frame(bytes(60_000)) * 18, frame(b"") * 110_000], ids=len)
+def test_c3_a_hold_that_overflows_is_discarded_with_a_0(make, flood):
+    bench = make().hear(flood)
+    assert bench.sent.count(0) == 1
+    assert bench.messages == []
+
+
+def test_after_leaving_nothing_is_said_or_heard_for_250_ms():
+    bench = linked().leave().hear(shake(1) + frame(b"late") + shake(2)).wait(0.24)
+    assert (bench.sent, bench.messages, bench.session.linked) == ([0], [], False)
+    assert bench.wait(0.02).sent == [0, 1]
+
+
+def test_c3_stragglers_from_a_slow_console_are_discarded_even_after_the_pause():
+    bench = linked().leave().wait(0.3).hear(frame(b"old") + shake(2) + frame(b"new"))
+    assert bench.messages == [b"new"]
+
+
+def test_the_pause_starts_only_once_our_0_has_gone():
+    assert linked().leave().wait(3, writing=True).sent == [0]
+
+
+def test_c9_a_quiet_console_is_asked_each_second_and_its_answer_resets_nothing():
+    bench = linked()
+    for _ in range(10):
+        bench.wait(1.01).hear(shake(2))
+    assert bench.events == [Send(1)] * 10
+
+
+def test_c9_a_talking_console_is_not_asked():
+    bench = linked()
+    for _ in range(10):
+        bench.wait(0.9).hear(frame(b"x"))
+    assert bench.sent == []
+
+
+def test_c9_five_seconds_without_an_answer_disconnect():
+    bench = linked().wait(4.9)
+    assert bench.session.linked
+    assert "did not answer" in bench.wait(0.2).reason
+    assert bench.sent[-1] == 0
+
+
+def test_c9_debug_text_is_no_answer():
+    bench = linked()
+    for _ in range(12):
+        bench.wait(0.5).hear(b"still printing\n")
+    assert not bench.session.linked
+
+
+def test_c9_a_shrinking_backlog_counts_as_life():
+    bench = linked()
+    for _ in range(10):
+        bench.wait(3).session.backlog_shrank(bench.now)
+    assert bench.session.linked
+    assert not bench.wait(5.3).session.linked
+
+
+def test_c9_a_program_that_was_away_asks_before_it_gives_up():
+    session = linked().session
+    assert session.tick(60.0) == [Send(1)]
+
+
+def test_c9_other_serial_peers_are_never_probed():
+    bench = linked(console=False).wait(3600)
+    assert (bench.sent, bench.session.linked) == ([], True)
+
+
+def test_c9_nothing_is_announced_into_an_unfinished_frame_which_is_given_2_s():
+    bench = linked().hear(frame(bytes(30))[:15]).wait(1.9).hear(b"x").wait(1.9)
+    assert bench.sent == []
+    assert "frame stopped" in bench.wait(0.2).reason
+    assert bench.wait(0.3).hear(shake(2) + frame(b"ok")).messages == [b"ok"]
+
+
+def test_text_that_ends_like_the_start_of_a_frame_is_no_unfinished_frame():
+    assert linked().hear(b"score: 32").wait(1.1).sent == [1]
+
+
+def test_a_game_that_was_hung_cannot_leak_old_messages_into_the_next_connection():
+    bench = linked().wait(7).clear()
+    bench.hear(shake(2) + frame(b"old") + shake(2) * 20)
+    assert (bench.sent, bench.of(Linked)) == ([0], [])
+    assert bench.wait(0.3).hear(shake(2) + frame(b"new")).wait(0.2).messages == [b"new"]
+
+
+def test_a_console_that_lost_our_announcements_links_on_its_one_answer():
+    bench = linked().wait(7).clear().hear(shake(2) + frame(b"first")).wait(0.21)
+    assert bench.messages == [b"first"]
+    assert 0 not in bench.sent
