@@ -137,6 +137,15 @@ def test_c9_a_console_that_keeps_taking_a_backlog_is_not_given_up(serial, clock)
     assert port.log.states == [True]
 
 
+def test_c9_a_frame_cut_short_right_behind_a_whole_one_is_noticed(serial, clock):
+    port = serial("serial")
+    port.peer.write(frame(b"whole") + frame(b"cut short")[:-1])
+    until(lambda: port.log.messages, port.link)
+    clock.skip(2.1)
+    until(lambda: not port.link.connected, port.link)
+    assert "frame stopped" in port.log.reason
+
+
 def test_c12_with_16_mib_unreceived_the_link_disconnects_and_keeps_draining(serial, clock):
     port = serial()
     clock.hold()

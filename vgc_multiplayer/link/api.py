@@ -16,7 +16,7 @@ from ..transports.memory import MemoryFinder, Rendezvous
 from ..transports.waiting import Watch, waiter
 from ..wire.decoder import WORK_LIMIT
 from ..wire.events import Linked, Messages, Text, Unlinked
-from ..wire.frames import HEADER, HEADER_SIZE, MAX_MESSAGE, MESSAGE_TAG
+from ..wire.frames import HEADER_SIZE, MAX_MESSAGE, MESSAGE_TAG, pack_header
 from .inbox import RECEIVE_LIMIT, Inbox, weight
 from .line import STALLED
 from .reporter import DISABLED, DROPPED, log
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 
 BATCH_LIMIT = 256 * 1024
 """A batch that grows past this many bytes leaves early."""
-
-_pack_header = HEADER.pack
 
 
 class Stats(NamedTuple):
@@ -183,16 +181,19 @@ class Link:
         if not 0 < size <= MAX_MESSAGE:
             self._check_size(size)
         board = self._board
-        line = board.outlet
-        if line is None:
+        if board.outlet is None:
             board.dropped += 1
             return False
-        frame = _pack_header(MESSAGE_TAG, size) + data
+        frame = pack_header(MESSAGE_TAG, size) + data
         if self._batching:
             self._batch.append(frame)
             self._batch_size += HEADER_SIZE + size
             return self._batch_size < BATCH_LIMIT or self._send_batch()
-        if not board.send([frame]):
+        try:
+            sent = write(frame) if (write := board.direct) else 0
+        except OSError:
+            sent = 0  # The queue tries again, and knows what each error means.
+        if sent != HEADER_SIZE + size and not board.send([frame], sent):
             return self._refused()
         self._messages_sent += 1
         self._bytes_sent += size
@@ -232,16 +233,22 @@ class Link:
         """
         if self.message_received is not None:
             raise RuntimeError("receive() gets nothing while message_received is set")
-        inbox = self._inbox
-        if not inbox.entries:
-            for left in _countdown(timeout):
-                self.poll(left)
-                if inbox.entries:
-                    break
-            else:
+        inbox, board = self._inbox, self._board
+        left = inf if timeout is None else timeout
+        end = monotonic() + left
+        while not inbox.entries:
+            if not (board.events or self._run or self._delivering or self._observer):
+                if (lone := board.await_events(left)) is not None:
+                    self._messages_received += 1
+                    self._bytes_received += len(lone)
+                    return lone
+                if not board.events:
+                    return None
+            self._turn(left)
+            if (left := end - monotonic()) <= 0 and not inbox.entries:
                 return None
         message = inbox.pop()
-        if self._board.full:
+        if board.full:
             self._apply_back_pressure()
         return message
 
@@ -268,23 +275,25 @@ class Link:
         """One poll. True if anything happened."""
         if self._delivering:
             raise RuntimeError("a callback may send or disable, but not poll or wait")
-        board = self._board
-        if not (board.events or self._run or (self._inbox.entries and self.message_received)):
-            if timeout > 0:
-                end = monotonic() + timeout
-                while True:
-                    board.step(timeout)
-                    if board.events or (timeout := end - monotonic()) <= 0:
-                        break
-            else:
-                board.glance()
-            if not board.events:
+        board, callback = self._board, self.message_received
+        lone = None
+        if not (board.events or self._run or (callback and self._inbox.entries)):
+            lone = board.await_events(timeout)
+            if lone is None and not board.events:
                 return False
 
         self._delivering = True
         self._batching += 1
         try:
-            self._deliver()
+            if lone is None:
+                self._deliver()
+            elif callback and not self._observer:
+                self._messages_received += 1
+                self._bytes_received += len(lone)
+                callback(lone)
+            else:
+                board.events.append([lone])
+                self._deliver()
         finally:
             self._delivering = False
             self._batching -= 1
@@ -363,7 +372,11 @@ class Link:
         self._batch, self._batch_size = [], 0
         self._messages_sent += len(frames)
         self._bytes_sent += size - HEADER_SIZE * len(frames)
-        return self._board.send(frames) or self._refused()
+        try:
+            sent = write(b"".join(frames)) if (write := self._board.direct) else 0
+        except OSError:
+            sent = 0
+        return sent == size or self._board.send(frames, sent) or self._refused()
 
     def _refused(self) -> bool:
         events = self._board.events

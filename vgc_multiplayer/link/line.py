@@ -61,45 +61,39 @@ class Line:
             return Status(Cause.SILENT, f"{name} is open, but nothing answers; is a game running?")
         return Status(Cause.WAITING, f"waiting for an answer on {name}")
 
-    def send(self, frames: bytes, messages: int) -> bool:
-        """Write or queue whole frames. True when nothing is left for ``serve`` to do."""
-        outbox = self.outbox
-        if outbox.size or self.broken:
-            outbox.add(frames, messages)
-        elif self.channel.console:
-            outbox.add(frames, messages)
-            self._drain()
-            return not (outbox.size or self.broken)
-        else:
-            try:
-                sent = self.channel.write(frames)
-            except OSError:
-                sent = 0
-            if sent == len(frames):
-                return True
-            outbox.add(frames, messages, sent)
+    def send(self, frames: bytes, messages: int, sent: int = 0) -> None:
+        """Queue whole frames, of which ``sent`` bytes have gone, and write what the OS takes."""
+        self.outbox.add(frames, messages, sent)
         self._drain()
-        return False
 
     def read(self, now: float) -> list[Event]:
         """Read once, unless the last read is not yet decoded."""
-        session, data = self.session, b""
-        if not session.decoder.more:
-            try:
-                data = self.channel.read(READ_SIZE)
-            except BlockingIOError:
-                return []
-            except OSError as error:
-                return self._lose(error)
-            if not data:
-                return self._lose(None)
+        if self.session.decoder.more:
+            return self._carry_out(self.session.receive(b"", now), now)
+        try:
+            return self.digest(self.channel.read(READ_SIZE), now)
+        except OSError as error:
+            return self.fail(error)
+
+    def digest(self, data: bytes, now: float) -> list[Event]:
+        """Act on what a read returned."""
+        if not data:
+            return self.fail(None)
         if self.closing:
             self._last_heard = now
             return []
-        events = session.receive(data, now)
+        events = self.session.receive(data, now)
         if len(events) == 1 and type(events[0]) is list:
             return events
         return self._carry_out(events, now)
+
+    def fail(self, error: OSError | None) -> list[Event]:
+        """Act on what a read raised, or with None on the end of the stream."""
+        if isinstance(error, BlockingIOError):
+            return []
+        events = [] if self.closing else self.session.finish(self.channel.describe_loss(error))
+        self.close()
+        return events
 
     def serve(self, now: float, *, readable: bool) -> list[Event]:
         """Do everything that is due. Reading comes first, so time never outruns waiting input."""
@@ -161,11 +155,6 @@ class Line:
         self._refused = self.outbox.size > 0
         if self.broken:
             self.dropped += self.outbox.clear()
-
-    def _lose(self, error: OSError | None) -> list[Event]:
-        events = [] if self.closing else self.session.finish(self.channel.describe_loss(error))
-        self.close()
-        return events
 
     def _wind_down(self, now: float) -> None:
         unsent = self.channel.unsent()

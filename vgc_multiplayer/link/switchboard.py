@@ -1,13 +1,14 @@
 """Every line of one link, and which of them has the seat."""
 
 from collections import deque
+from collections.abc import Callable
 from math import inf
 from time import monotonic
 
-from ..transports.base import Cause, Finder, Status
+from ..transports.base import READ_SIZE, Cause, Finder, Status
 from ..transports.waiting import Watch, waiter
 from ..wire.events import Close, Event, Linked, Messages, Text, Unlinked
-from ..wire.frames import LEAVE, handshake_frame
+from ..wire.frames import HEADER_SIZE, LEAVE, MAX_MESSAGE, MESSAGE_TAG, handshake_frame, pack_header
 from .line import STALLED, Line
 from .outbox import SEND_LIMIT
 from .reporter import DISABLED, Reporter, log
@@ -34,6 +35,8 @@ class Switchboard:
         self.seat: Line | None = None
         self.outlet: Line | None = None
         """The seat, once the program has heard of this connection and may send on it."""
+        self.direct: Callable[[bytes], int] | None = None
+        """The outlet's own ``write``, while frames may skip the queue."""
         self.dropped = 0
         self.full = False
         """The program has too much waiting, and takes no more."""
@@ -45,6 +48,7 @@ class Switchboard:
 
         self._lines: list[Line] = []
         self._steady: Line | None = None  # The seat, while reading it is all there is to do.
+        self._express: Line | None = None  # The same, if it is a socket and so has no timers.
         self._announced: Linked | None = None
         self._search_due = False
         self._reporter = Reporter()
@@ -72,7 +76,7 @@ class Switchboard:
         self.seat = self.outlet = None
         try:
             self._dismiss(self._lines, monotonic())
-            self.serve([])
+            self._settle()
             while self._lines:
                 self.step(inf)
         finally:  # Ctrl-C cuts the wait short.
@@ -81,25 +85,43 @@ class Switchboard:
             self._settle()
             self._reporter = Reporter()
 
-    def glance(self) -> None:
-        """Do whatever is due now."""
-        if (ready := self.wait(0)) or monotonic() >= self.deadline:
-            self.serve(ready)
-
     def step(self, timeout: float) -> None:
         """Wait up to ``timeout`` for anything to be due, then do it."""
         timeout = min(timeout, self.deadline - monotonic(), LONGEST_WAIT)
         self.serve(self.wait(timeout * 1000 if timeout > 0 else 0))
 
+    def await_events(self, timeout: float) -> bytes | None:
+        """Serve until there is an event, or for ``timeout`` seconds.
+
+        The commonest event of all, one whole message alone on a quiet socket, skips the layers
+        and the queue: it is returned.
+        """
+        if timeout <= 0 and not (self.wait(0) or monotonic() >= self.deadline):
+            return None
+        end = monotonic() + timeout
+        line = self._express
+        if not (line and line.session.decoder.between_frames):
+            self.step(timeout)
+        elif timeout <= 0 or self.wait(
+            1000 * (timeout if timeout < LONGEST_WAIT else LONGEST_WAIT)
+        ):
+            try:
+                data = line.channel.read(READ_SIZE)
+            except OSError as error:
+                self._take_from_seat(line, line.fail(error))
+            else:
+                size = len(data) - HEADER_SIZE
+                if 0 <= size <= MAX_MESSAGE and data.startswith(pack_header(MESSAGE_TAG, size)):
+                    return data[HEADER_SIZE:]
+                self._take_from_seat(line, line.digest(data, monotonic()))
+        while not self.events and (timeout := end - monotonic()) > 0:
+            self.step(timeout)
+        return None
+
     def serve(self, ready: list[tuple[int, int]]) -> None:
         now = monotonic()
         if now < self.deadline and (seat := self._steady):
-            events = seat.read(now) if ready else []
-            if len(events) == 1 and type(events[0]) is list and not seat.session.decoder.more:
-                self.events.append(events[0])
-            else:
-                self._take(seat, events, now)
-                self._settle()
+            self._take_from_seat(seat, seat.read(now) if ready else [])
             return
 
         ready_fds = {fd for fd, _ in ready}
@@ -115,22 +137,25 @@ class Switchboard:
     def admit(self, event: Linked) -> None:
         """The program has now heard of this connection. Let it send, unless it is over."""
         self.outlet = self.seat if event is self._announced else None
+        self._settle()
 
-    def send(self, frames: list[bytes]) -> bool:
-        """Write messages together. False if the connection has ended, or ends because of them."""
+    def send(self, frames: list[bytes], sent: int = 0) -> bool:
+        """Write messages together, but for the ``sent`` bytes that ``direct`` took.
+
+        False if the connection has ended, or ends because of them.
+        """
         line = self.outlet
         if line is None or line.broken:
             self.dropped += len(frames)
             return False
         if line.channel.console:
-            done = all([line.send(frame, 1) for frame in frames])
+            for frame in frames:
+                line.send(frame, 1)
         else:
-            done = line.send(b"".join(frames), len(frames))
-        if done:
-            return True
+            line.send(b"".join(frames), len(frames), sent)
         if line.outbox.size > SEND_LIMIT:
             self.leave(STALLED)
-        else:
+        elif line.outbox.size or line.broken or not self._steady:
             self._settle()
         return self.outlet is line and not line.broken
 
@@ -157,6 +182,13 @@ class Switchboard:
         for line in self._lines[:-MAX_LINES]:
             line.close()
         self._reporter.looking(self.status)
+
+    def _take_from_seat(self, seat: Line, events: list[Event]) -> None:
+        if len(events) == 1 and type(events[0]) is list and seat.deadline >= self.deadline:
+            self.events.append(events[0])  # Only messages: what we wait for has not changed.
+        else:
+            self._take(seat, events, monotonic())
+            self._settle()
 
     def _take(self, line: Line, events: list[Event], now: float) -> None:
         for event in events:
@@ -221,3 +253,9 @@ class Switchboard:
         seat = self.seat
         steady = seat and len(self._lines) == 1 and not seat.outbox.size and not self.full
         self._steady = seat if steady else None
+        self._express = seat if steady and seat and not seat.channel.serial else None
+        outlet = self.outlet
+        if outlet and not (outlet.outbox.size or outlet.broken or outlet.channel.console):
+            self.direct = outlet.channel.write
+        else:
+            self.direct = None

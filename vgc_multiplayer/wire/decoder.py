@@ -4,11 +4,11 @@ from .events import Decoded, Garbage, Handshake, Messages, Text
 from .frames import (
     HANDSHAKE_SIZE,
     HANDSHAKE_TAG,
-    HEADER,
     HEADER_SIZE,
     MESSAGE_TAG,
     PREFIX,
     TAG_SIZE,
+    unpack_header,
 )
 
 MAX_LINE = 1024
@@ -19,8 +19,6 @@ WORK_LIMIT = 2048
 
 _RARE_WORK = 16  # A handshake or a line costs the layers above about this many messages' time.
 
-_unpack_header = HEADER.unpack_from
-
 
 class Decoder:
     """Decodes a stream that holds nothing but frames, as TCP does."""
@@ -28,6 +26,8 @@ class Decoder:
     def __init__(self) -> None:
         self.more = False
         """The work limit cut the last call short: call ``decode(b"")`` for the rest."""
+        self.between_frames = True
+        """Everything that arrived has been decoded."""
         self._trusting = True
         self._buffer = b""
         self._at = 0
@@ -58,7 +58,7 @@ class Decoder:
             if self._trusting:
                 last_header = end - HEADER_SIZE
                 while at <= last_header and work:
-                    tag, length = _unpack_header(buffer, at)
+                    tag, length = unpack_header(buffer, at)
                     if tag != MESSAGE_TAG:
                         break
                     stop = at + HEADER_SIZE + length
@@ -77,6 +77,7 @@ class Decoder:
                 work -= _RARE_WORK
 
         self._missing = missing
+        self.between_frames = at >= end
         self.more = at < end and not missing
         self._buffer, self._at = (buffer, at) if at < end else (b"", 0)
         return found
@@ -116,6 +117,7 @@ class SerialDecoder(Decoder):
         if self.mid_frame:
             self._buffer, self._at, self._missing = b"", 0, 0
             self._pieces.clear()
+            self.between_frames = True
 
     def finish(self) -> list[Text]:
         """Give up waiting for the end of the line in hand."""
@@ -127,7 +129,7 @@ class SerialDecoder(Decoder):
             return super()._decode_other(buffer, at, found)
         if buffer.startswith(MESSAGE_TAG, at) and at + HEADER_SIZE <= len(buffer):
             # Its length may be a lie, so it hides its payload from the text but not a handshake.
-            self._stale = _unpack_header(buffer, at)[1]
+            self._stale = unpack_header(buffer, at)[1]
             return at + HEADER_SIZE
         if buffer.startswith(HANDSHAKE_TAG, at) and at + HANDSHAKE_SIZE <= len(buffer):
             self._trusting, self._stale = True, 0

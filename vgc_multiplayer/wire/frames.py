@@ -15,20 +15,18 @@ LEAVE = 0
 ANNOUNCE = 1
 REPLY = 2
 
-HEADER = struct.Struct("<8sH")
+_HEADER = struct.Struct("<8sH")
+pack_header = _HEADER.pack
+unpack_header = _HEADER.unpack_from
 
 
 def handshake_frame(value: int) -> bytes:
     return HANDSHAKE_TAG + bytes((value,))
 
 
-def message_frame(payload: bytes) -> bytes:
-    return HEADER.pack(MESSAGE_TAG, len(payload)) + payload
-
-
 def frame_size(frames: bytes | bytearray, start: int) -> int:
     """Measure the frame at ``start`` in bytes that we framed ourselves."""
     if frames.startswith(HANDSHAKE_TAG, start):
         return HANDSHAKE_SIZE
-    length: int = HEADER.unpack_from(frames, start)[1]
+    length: int = unpack_header(frames, start)[1]
     return HEADER_SIZE + length

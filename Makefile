@@ -1,0 +1,32 @@
+# Every target makes the virtual environment that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint soak bench
+
+demo: $(VENV)/.has-base
+	$(BIN)/vgc demo $(ARGS)
+
+test: $(VENV)/.has-dev
+	$(BIN)/python -m pytest -q -n 4 $(ARGS)
+
+lint: $(VENV)/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+soak: $(VENV)/.has-dev
+	PYTHONPATH=tests $(BIN)/python -m soak $(ARGS)
+
+bench: $(VENV)/.has-base
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(VENV)/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Python 3.11 or later is needed; name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/.has-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install -q -e ".$(if $(filter base,$*),,[$*])"
+	@touch $@
