@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from math import inf
 
+from vgc_multiplayer.internal import READ, WRITE, Watch
+
 from .findings import Finding
 from .machine import Machine
 from .packets import Packetiser
@@ -48,8 +50,11 @@ class Board:
         self.machine.firmware.peer_connected = False
         self.machine.output.clear()
 
-    def run_pass(self, now: float) -> tuple[list[int], list[int], float]:
-        """Run the main loop once. Return what to wait for: readers, writers and seconds."""
+    def run_pass(self, now: float, *, quiet: bool = False) -> tuple[Watch, float]:
+        """Run the main loop once, and return what to wait for and for how long.
+
+        ``quiet`` says that the last such wait found nothing to read, which saves looking again.
+        """
         machine = self.machine
         port = None if self.suspended else self._port
         ticked = now >= self._next_tick
@@ -63,15 +68,18 @@ class Board:
         if ticked and self._flush(port, now) and self._running:
             self._update()
         listening = port is not None and self._running and not machine.firmware.deaf
-        if port and listening and (ticked or not self._paced):
+        idle = quiet and not machine.firmware.mid_frame
+        if port and listening and not idle and (ticked or not self._paced):
             self._receive(port, now)
 
         rest = max(0.0, self._next_tick - now)
         if port and not self._flush(port, now):
-            return [], port.writers(), rest
-        if port and listening and not self._paced:
-            return port.readers(), [], 0.0 if self._packets and self._packets.pending else rest
-        return [], [], rest
+            return dict.fromkeys(port.writers(), WRITE), rest
+        if not (port and listening) or self._paced:
+            return {}, rest
+        if self._packets and self._packets.pending:
+            return {}, 0.0
+        return dict.fromkeys(port.readers(), READ), rest
 
     @property
     def _running(self) -> bool:
@@ -89,7 +97,7 @@ class Board:
         for _ in range(1 if self._paced else _PACKETS_PER_PASS):
             if not self._flush(port, now) or firmware.deaf or not self._running:
                 return
-            packet, whole = self._packets.next(now, mid_frame=firmware.unfinished is not None)
+            packet, whole = self._packets.next(now, mid_frame=firmware.mid_frame)
             if not packet:
                 self._check_for_cut_frame(port, now)
                 return

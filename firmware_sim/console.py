@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Self
 
-from vgc_multiplayer.internal import READ, WRITE, waiter
+from vgc_multiplayer.internal import READ, Watch, waiter
 
 from . import ports
 from .board import Board
@@ -226,14 +226,20 @@ class Console:
             port.close()
 
     def _run(self) -> None:
-        while self._thread is threading.current_thread():
+        thread = threading.current_thread()
+        watched: Watch = {}
+        wait, quiet = waiter(watched), False
+        while self._thread is thread:
             with self._lock:
-                readers, writers, seconds = self._board.run_pass(time.monotonic())
+                watch, seconds = self._board.run_pass(time.monotonic(), quiet=quiet)
                 if self._board.in_bootloader:
                     self._unplug()
-            watch = dict.fromkeys(readers, READ) | dict.fromkeys(writers, WRITE)
-            with contextlib.suppress(OSError):  # Another thread pulled the cable.
-                waiter(watch)(seconds * 1000)
+            if watch != watched:
+                watched, wait = watch, waiter(watch)
+            try:
+                quiet = not wait(seconds * 1000) and READ in watch.values()
+            except OSError:  # Another thread pulled the cable.
+                quiet = False
 
     def _keep(self, message: bytes) -> None:
         self._received.append(message)

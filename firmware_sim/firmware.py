@@ -45,6 +45,10 @@ class Firmware:
         self.forget_frame()
 
     @property
+    def mid_frame(self) -> bool:
+        return bool(self._header) or self._awaiting is not _Awaiting.HEADER
+
+    @property
     def unfinished(self) -> str | None:
         """Describe the frame that has begun and not ended, if there is one."""
         if self.deaf or self.crashed:

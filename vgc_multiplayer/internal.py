@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from .link.api import Link
+from .link.api import Link, countdown
 from .link.reporter import DISABLED, DROPPED
 from .link.switchboard import Notice
 from .transports.base import Cause, Status
 from .transports.endpoint import DEFAULT_PORT, Serial, parse_endpoint
-from .transports.waiting import READ, WRITE, waiter
+from .transports.waiting import READ, WRITE, Watch, waiter
 from .userfiles import SourceError, compile_file, run_module
 from .wire.events import Linked, Text, Unlinked
 from .wire.frames import MAX_MESSAGE
@@ -27,8 +27,11 @@ __all__ = [
     "Status",
     "Text",
     "Unlinked",
+    "Watch",
     "compile_file",
+    "countdown",
     "diagnosis",
+    "has_waiting",
     "observe",
     "parse_endpoint",
     "printable",
@@ -40,6 +43,11 @@ __all__ = [
 def diagnosis(link: Link) -> Status:
     """Why the link is not connected, with the cause as a value."""
     return link._board.status
+
+
+def has_waiting(link: Link) -> bool:
+    """True if ``receive`` would return without waiting."""
+    return bool(link._inbox.entries)
 
 
 def observe(link: Link, observer: Callable[[Notice], None]) -> None:

@@ -220,7 +220,7 @@ class Link:
 
     def wait_connected(self, timeout: float | None) -> bool:
         """Poll until connected. False if ``timeout`` seconds pass first."""
-        for left in _countdown(timeout):
+        for left in countdown(timeout):
             if self._connected:
                 break
             self.poll(left)
@@ -261,7 +261,7 @@ class Link:
         dropped = board.dropped
         self._send_batch()
         line = board.outlet
-        for left in _countdown(timeout):
+        for left in countdown(timeout):
             if not (line and line is board.outlet and self.stats.queued_bytes):
                 break
             known = len(board.events)
@@ -401,7 +401,7 @@ class Link:
 def poll_all(links: Iterable[Link], timeout: float | None = 0.0) -> None:
     """Poll several links, waiting up to ``timeout`` seconds for something to happen on any."""
     links = list(links)
-    for left in _countdown(timeout):
+    for left in countdown(timeout):
         if any([link._turn(0.0) for link in links]) or not left:
             return
         watch: Watch = {}
@@ -412,7 +412,7 @@ def poll_all(links: Iterable[Link], timeout: float | None = 0.0) -> None:
         waiter(watch)(1000 * max(0.0, min(left, deadline - monotonic(), LONGEST_WAIT)))
 
 
-def _countdown(timeout: float | None) -> Iterator[float]:
+def countdown(timeout: float | None) -> Iterator[float]:
     """Yield the time left, again and again, ending with a single 0."""
     left = inf if timeout is None else timeout
     end = monotonic() + left

@@ -1,0 +1,81 @@
+"""The console that the ``vgc_console`` fixture gives."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import pytest
+
+from vgc_multiplayer import Link
+
+from ..board import PATIENCE
+from ..console import Console
+from ..findings import FIXES, Finding
+from ..game import GameError
+from .link import TIMEOUT, WatchedLink, wait_until
+
+T = TypeVar("T")
+
+_CATCH_UP_PASSES = 16  # Enough to read all that a port can hold.
+
+
+class ConsoleUnderTest(Console):
+    def __init__(self, *game: Any, **options: Any) -> None:
+        super().__init__(*game, **options)
+        self._links: list[WatchedLink] = []
+        self._expected: set[str] = set()
+        self._judged: list[Finding | GameError] = []
+
+    def link(self, timeout: float = TIMEOUT) -> WatchedLink:
+        """Return a link that is connected to this console, and is closed after the test."""
+        __tracebackhide__ = True
+        link = WatchedLink(self.endpoint)
+        self._links.append(link)
+        link.enable()
+        self.wait_until(lambda: link.connected, timeout)
+        return link
+
+    def wait_until(self, condition: Callable[[], T], timeout: float = TIMEOUT) -> T:
+        """Poll this console's links until ``condition()`` is true, or fail the test."""
+        __tracebackhide__ = True
+        links: list[Link] = [*self._links]
+        return wait_until(condition, links, timeout, self.report)
+
+    def expect_finding(self, kind: str) -> None:
+        """Declare that this test causes such a finding. It then fails if there is none."""
+        if kind not in FIXES:
+            raise ValueError(f"there is no finding {kind!r}; the kinds are {', '.join(FIXES)}")
+        self._expected.add(kind)
+
+    def report(self) -> str:
+        state = "connected" if self.connected else "not connected"
+        lines = [f"console: on {self.port or 'no port (unplugged)'}, {state}"]
+        lines += [f"finding {finding}" for finding in self.findings]
+        lines += [str(self.error)] if self.error else []
+        lines += [f"its game last received {message[:24]!r}" for message in self.received[-5:]]
+        return "\n".join(lines + [link.report() for link in self._links])
+
+    def close_links(self) -> None:
+        self.resume()  # Or each link would wait 2 s for a console that is not reading.
+        for link in self._links:
+            link.disable()
+
+    def check(self, *, expectations: bool = True) -> None:
+        """Fail for whatever has gone wrong since the last check."""
+        with self._paused() as board:
+            for _ in range(_CATCH_UP_PASSES):  # The test's last write may still be in the port.
+                board.run_pass(time.monotonic())
+        wrong = [finding for finding in self.findings if finding.kind not in self._expected]
+        news = [item for item in (*wrong, self.error) if item and item not in self._judged]
+        self._judged += news
+        if news:
+            text = "\n".join(map(str, news))
+            pytest.fail(f"this would have gone wrong on a real console:\n{text}", pytrace=False)
+        if expectations:
+            wait_until(lambda: not self._missing(), [], PATIENCE + 1, self._describe_missing)
+
+    def _missing(self) -> set[str]:
+        return self._expected - {finding.kind for finding in self.findings}
+
+    def _describe_missing(self) -> str:
+        return f"the expected finding never came: {', '.join(sorted(self._missing()))}"

@@ -1,0 +1,104 @@
+"""A ``Link`` for tests: it remembers its traffic, and its waits fail with an explanation."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
+
+from vgc_multiplayer import Link, poll_all
+from vgc_multiplayer.internal import (
+    Linked,
+    Notice,
+    Text,
+    countdown,
+    has_waiting,
+    observe,
+    printable,
+)
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+T = TypeVar("T")
+
+TIMEOUT = 5.0
+_STEP = 0.002
+_REMEMBERED = 20
+_SHOWN_BYTES = 24
+
+
+def wait_until(
+    condition: Callable[[], T], links: Iterable[Link], timeout: float, report: Callable[[], str]
+) -> T:
+    __tracebackhide__ = True
+    for left in countdown(timeout):
+        if value := condition():
+            return value
+        poll_all(links, min(left, _STEP))
+    raise AssertionError(f"still waiting after {timeout:g} s\n{report()}")
+
+
+class WatchedLink(Link):
+    def __init__(self, endpoint: str = "auto") -> None:
+        super().__init__(endpoint)
+        self.companions: list[Link] = []
+        """Links that are polled whenever this one waits."""
+        self._traffic: deque[str] = deque(maxlen=_REMEMBERED)
+        self._began = time.monotonic()
+        observe(self, self._note_incoming)
+
+    def wait_until(self, condition: Callable[[], T], timeout: float = TIMEOUT) -> T:
+        """Poll until ``condition()`` is true and return it, or fail the test."""
+        __tracebackhide__ = True
+        return wait_until(condition, [self, *self.companions], timeout, self.report)
+
+    def expect(self, message: bytes, timeout: float = TIMEOUT) -> None:
+        """Fail the test unless this is the next message."""
+        __tracebackhide__ = True
+        if (received := self.receive(timeout)) != message:
+            got = "a timeout or a disconnect" if received is None else _describe(received)
+            raise AssertionError(f"expected {_describe(message)}, but got {got}\n{self.report()}")
+
+    def report(self) -> str:
+        traffic = "\n".join(self._traffic) or "  (none)"
+        return f"link status: {printable(self.status)}\nlast traffic:\n{traffic}"
+
+    def send(self, data: "ReadableBuffer") -> bool:
+        sent = super().send(data)
+        self._note(f"{'out' if sent else 'DROPPED'} {_describe(bytes(data))}")
+        return sent
+
+    def poll(self, timeout: float | None = 0.0) -> None:
+        poll_all([self, *self.companions], timeout)
+
+    def receive(self, timeout: float | None) -> bytes | None:
+        for left in countdown(timeout):
+            if has_waiting(self) or self.message_received:
+                break
+            self.poll(left)
+        return super().receive(0)
+
+    def flush(self, timeout: float | None) -> bool:
+        dropped = self.stats.messages_dropped
+        for left in countdown(timeout):
+            if super().flush(min(left, _STEP)):
+                return self.stats.messages_dropped == dropped
+            poll_all(self.companions)
+        return False
+
+    def _note_incoming(self, notice: Notice) -> None:
+        if isinstance(notice, list):
+            for message in notice[-_REMEMBERED:]:
+                self._note(f"in  {_describe(message)}")
+        elif isinstance(notice, Text):
+            self._note(f"text {printable(notice.line)}")
+        else:
+            self._note(notice.reason if isinstance(notice, Linked) else f"ended: {notice.reason}")
+
+    def _note(self, text: str) -> None:
+        self._traffic.append(f"  {time.monotonic() - self._began:7.3f}  {text}")
+
+
+def _describe(message: bytes) -> str:
+    more = "..." if len(message) > _SHOWN_BYTES else ""
+    return f"{message[:_SHOWN_BYTES]!r}{more} ({len(message)} bytes)"

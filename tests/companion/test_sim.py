@@ -1,0 +1,41 @@
+import os
+
+import serial
+from support import Log, needs_pty, run_vgc, shake, until
+
+
+def test_findings_go_to_stderr_and_stdout_holds_only_the_port(spawn):
+    sim = spawn("sim", "--headless")
+    with serial.serial_for_url(sim.first_line(), timeout=10) as port:
+        port.write(shake(2))
+        assert port.read(9) == shake(2)
+    until(lambda: "finding [answered-reply]" in sim.err() and "fix: " in sim.err())
+    assert len(sim.out().splitlines()) == 1
+
+
+def test_an_exception_in_the_game_ends_it_with_the_traceback(tmp_path):
+    (tmp_path / "game.py").write_text("def init(): pass\ndef update(): raise KeyError('boom')")
+    done = run_vgc("sim", tmp_path / "game.py", "--headless")
+    assert done.returncode == 1
+    assert 'game.py", line 2, in update' in done.stderr and "KeyError: 'boom'" in done.stderr
+
+
+@needs_pty
+def test_keys_cause_faults_and_the_link_follows(spawn, pty, link, tmp_path):
+    terminal, path = pty(), tmp_path / "console"
+    sim = spawn("sim", "--headless", "--link", path, stdin=terminal.slave)
+    until(lambda: "quit" in sim.err())
+    ours = link(str(path))
+    log = Log(ours)
+    assert ours.wait_connected(10)
+    for key, connected in [(b"u", False), (b"u", True), (b"m", False), (b"m", True)]:
+        terminal.write(key)
+        until(lambda connected=connected: ours.connected == connected, ours)
+    terminal.write(b"d")
+    until(lambda: log.text, ours)
+    terminal.write(b"hhsscr")
+    until(lambda: ours.stats.connections == 4, ours)
+    terminal.write(b"q")
+    assert sim.wait(10) == 0
+    assert all(word in sim.err() for word in ("hangs", "suspended", "half a frame", "rebooted"))
+    assert not os.path.lexists(path)

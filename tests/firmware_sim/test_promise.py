@@ -1,0 +1,79 @@
+"""The library against the simulator: the promise, and the exceptions to it."""
+
+import sys
+
+import pytest
+from support import ROOT, Log, frame, needs_pty, run_python, shake, until
+
+GREETER = """
+was_connected = False
+def init(): pass
+def update():
+    global was_connected
+    if is_multiplayer_connected() and not was_connected:
+        send_message(b"hello")
+    was_connected = is_multiplayer_connected()
+"""
+
+
+def test_c2_the_two_ends_fall_quiet_once_linked(vgc_console):
+    link = vgc_console.link()
+    link.send(b"ping")
+    link.expect(b"ping")
+    assert vgc_console.findings == []
+
+
+def test_c3_a_game_that_enables_late_does_not_lose_its_first_message(
+    console, link, tmp_path, clock
+):
+    (tmp_path / "greeter.py").write_text(GREETER)
+    sim = console(tmp_path / "greeter.py")
+    ours = link(sim.endpoint)
+    until(lambda: "multiplayer off" in ours.status, ours)
+    clock.hold()  # No periodic announcement can now get in before the game speaks.
+    sim.set_multiplayer(True)
+    assert ours.receive(5) == b"hello"
+    clock.held_at = None
+
+
+@needs_pty
+def test_a_few_seconds_of_the_soak():
+    source = "import runpy; runpy.run_module('soak', run_name='__main__')"
+    arguments = ["--messages", 20_000, "--faults", 16, "--seed", 1]
+    assert "the promise held" in run_python(source, *arguments, cwd=ROOT / "tests")
+
+
+@needs_pty
+def test_exception_a_program_killed_in_mid_frame_costs_one_corrupt_message(console, link, spawn):
+    sim = console()
+    source = "import serial, sys; p = serial.Serial(sys.argv[1]); p.write(%r); input()"
+    cut = shake(1) + b"\0" + frame(b"x" * 20)[:20]
+    program = spawn(command=[sys.executable, "-c", source % cut, sim.port], stdin=-1)
+    until(lambda: sim.connected)
+    program.kill()
+    until(lambda: sim.findings)
+
+    ours = link(sim.endpoint)
+    assert ours.wait_connected(10) and ours.send(b"fine")
+    assert ours.receive(10) == b"fine"
+    assert sim.received == [b"x" * 10 + shake(0) + b"\0", b"fine"]
+
+
+@pytest.mark.parametrize("harm", ["lose", "damage"])
+def test_exception_a_short_suspend_harms_messages_with_no_disconnect(console, link, clock, harm):
+    sim = console()
+    ours = link(sim.endpoint)
+    log = Log(ours)
+    assert ours.wait_connected(10)
+    if harm == "lose":
+        sim.suspend()
+        sim.send(b"lost")
+        sim.resume()
+        clock.skip(1)
+        until(lambda: sim.connected, ours)
+    else:
+        sim.cut_frame()
+    sim.send(b"after!")
+    expected = b"after!" if harm == "lose" else bytes(16) + frame(b"after!")
+    assert until(lambda: log.messages, ours) == [expected]
+    assert log.states == [True]
