@@ -19,7 +19,7 @@ lint: $(VENV)/.has-dev
 soak: $(VENV)/.has-dev
 	PYTHONPATH=tests $(BIN)/python -m soak $(ARGS)
 
-bench: $(VENV)/.has-base
+bench: $(VENV)/.has-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(VENV)/pyvenv.cfg:

@@ -1,0 +1,1 @@
+"""Seeded random traffic and faults, checked against the promise in ``docs/protocol.md``."""

@@ -1,0 +1,66 @@
+"""python -m soak [--messages N] [--faults N] [--seed N]"""
+
+import argparse
+import contextlib
+import logging
+import random
+import resource
+import sys
+import threading
+import time
+
+from support import open_descriptors
+
+from soak.rigs import ConsoleRig, TcpRig
+
+MEMORY_GROWTH_LIMIT = 5e6
+
+
+def peak_memory():
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
+def soak(kind, seed, messages, faults):
+    dice, began = random.Random(seed), time.monotonic()
+    held = open_descriptors(), threading.active_count()
+    with contextlib.ExitStack() as stack:
+        rig = kind(stack, dice, seed)
+        rig.run_until(rig.flowing, "the first connection")
+        plan = [rig.faults[number % len(rig.faults)] for number in range(faults)]
+        dice.shuffle(plan)
+        for number, fault in enumerate(plan):
+            if number == faults // 10:
+                warm = peak_memory()
+            goal = messages * (number + 1) // faults
+            rig.run_until(lambda goal=goal: rig.received >= goal, "traffic")
+            if dice.random() < 0.3:
+                rig.drain()
+            rig.cause(fault)
+        rig.drain()
+    assert (open_descriptors(), threading.active_count()) == held, "leaked a descriptor or thread"
+    growth = peak_memory() - warm
+    print(
+        f"{kind.__name__}: {rig.received:,} messages and {faults} faults in "
+        f"{time.monotonic() - began:.0f} s; memory grew {growth / 1e6:.1f} MB after warm-up"
+    )
+    assert faults < 100 or growth < MEMORY_GROWTH_LIMIT, "memory grew too much"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="soak")
+    parser.add_argument("--messages", type=int, default=1_000_000)
+    parser.add_argument("--faults", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=random.randrange(2**32))
+    options = parser.parse_args()
+    logging.disable()
+    try:
+        for kind in (ConsoleRig, TcpRig):
+            soak(kind, options.seed, options.messages // 2, max(1, options.faults // 2))
+    except BaseException:
+        print(f"the soak failed with --seed {options.seed}", file=sys.stderr)
+        raise
+    print(f"the promise held with --seed {options.seed}")
+
+
+main()
