@@ -9,7 +9,7 @@ KEYS = {
     "h": "hang the game / resume",
     "m": "multiplayer off / on",
     "d": "debug chatter on / off",
-    "c": "cut a frame short",
+    "f": "cut a frame short",
 }
 
 
@@ -55,7 +55,7 @@ class FaultKeys:
             case "d":
                 console.chatter(start)
                 return "debug chatter on" if start else "debug chatter off"
-            case "c":
+            case "f":
                 console.cut_frame()
                 return "wrote half a frame"
         return None

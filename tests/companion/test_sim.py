@@ -33,7 +33,7 @@ def test_keys_cause_faults_and_the_link_follows(spawn, pty, link, tmp_path):
         until(lambda connected=connected: ours.connected == connected, ours)
     terminal.write(b"d")
     until(lambda: log.text, ours)
-    terminal.write(b"hhsscr")
+    terminal.write(b"hhssfr")
     until(lambda: ours.stats.connections == 4, ours)
     terminal.write(b"q")
     assert sim.wait(10) == 0

@@ -29,10 +29,11 @@ def test_c3_a_game_that_enables_late_does_not_lose_its_first_message(
     (tmp_path / "greeter.py").write_text(GREETER)
     sim = console(tmp_path / "greeter.py")
     ours = link(sim.endpoint)
+    log = Log(ours)
     until(lambda: "multiplayer off" in ours.status, ours)
     clock.hold()  # No periodic announcement can now get in before the game speaks.
     sim.set_multiplayer(True)
-    assert ours.receive(5) == b"hello"
+    assert until(lambda: log.messages, ours) == [b"hello"]
     clock.held_at = None
 
 
