@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import inf
 
 from vgc_multiplayer.internal import READ, WRITE, Watch
+from vgc_multiplayer.runtime import Screen
 
 from .findings import Finding
 from .machine import Machine
@@ -17,6 +18,7 @@ PATIENCE = 2.0
 _CATCH_UP = 5
 _PACKETS_PER_PASS = 64
 _CHATTER_EVERY = 5
+_BAUD_CHECK = 0.05
 
 
 class Board:
@@ -32,9 +34,11 @@ class Board:
         self._paced = paced
         self._port: Port | None = None
         self._packets: Packetiser | None = None
+        self._screen = Screen()
         self._ticks = 0
-        self._next_tick = 0.0
-        self._last_input = self._last_output = inf
+        self._next_tick = self._next_baud_check = 0.0
+        self._last_input = inf  # When a frame that may yet prove cut last grew.
+        self._last_output = inf  # When output that is still blocked last shrank.
 
     def plug(self, port: Port | None) -> None:
         self._port = port
@@ -49,6 +53,7 @@ class Board:
         """C9: unlinked, and whatever the console was writing is cut off."""
         self.machine.firmware.peer_connected = False
         self.machine.output.clear()
+        self._last_output = inf
 
     def run_pass(self, now: float, *, quiet: bool = False) -> tuple[Watch, float]:
         """Run the main loop once, and return what to wait for and for how long.
@@ -60,30 +65,46 @@ class Board:
         ticked = now >= self._next_tick
         if ticked:
             self._next_tick = max(self._next_tick, now - _CATCH_UP * TICK) + TICK
-            if port and port.at_1200_baud():
-                self.in_bootloader = True
-                cause = "The PC opened the port at 1200 baud, which starts the bootloader."
-                self._report(Finding("bootloader-baud", cause))
+        if port and now >= self._next_baud_check:
+            self._next_baud_check = now + _BAUD_CHECK  # Dearer than the rest of an idle tick.
+            self.check_baud()
 
-        if ticked and self._flush(port, now) and self._running:
+        running = self._running
+        if ticked and running and (not machine.output or self._flush(port, now)):
             self._update()
-        listening = port is not None and self._running and not machine.firmware.deaf
-        idle = quiet and not machine.firmware.mid_frame
+        listening = running and not machine.firmware.deaf
+        idle = quiet and self._last_input == inf
         if port and listening and not idle and (ticked or not self._paced):
             self._receive(port, now)
 
-        rest = max(0.0, self._next_tick - now)
-        if port and not self._flush(port, now):
+        rest = self._next_tick - now if self._next_tick > now else 0.0
+        if machine.output and not self._flush(port, now) and port:
             return dict.fromkeys(port.writers(), WRITE), rest
         if not (port and listening) or self._paced:
             return {}, rest
-        if self._packets and self._packets.pending:
+        if not idle and self._packets and self._packets.pending:
             return {}, 0.0
         return dict.fromkeys(port.readers(), READ), rest
 
     @property
     def _running(self) -> bool:
         return not (self.hung or self.in_bootloader or self.machine.halted)
+
+    def check_baud(self) -> None:
+        if self._port and self._port.at_1200_baud():
+            self.in_bootloader = True
+            cause = "The PC opened the port at 1200 baud, which starts the bootloader."
+            self._report(Finding("bootloader-baud", cause))
+
+    def render(self) -> Screen:
+        """Draw a frame, unless the game is in no state to: then the last one stays."""
+        if self._running and not self.machine.output:
+            self._screen = screen = Screen()
+            if self.machine.draws:
+                self.machine.call("render", screen)
+            else:
+                screen.text(64, 60, "this game draws nothing", (110, 116, 134), align="centre")
+        return self._screen
 
     def _update(self) -> None:
         self._ticks += 1
@@ -106,7 +127,9 @@ class Board:
 
     def _check_for_cut_frame(self, port: Port, now: float) -> None:
         where = self.machine.firmware.unfinished
-        if where and self._last_input != inf:
+        if not where:
+            self._last_input = inf
+        elif self._last_input != inf:
             if not port.is_open:
                 what = "closed the port"
             elif now - self._last_input >= PATIENCE:

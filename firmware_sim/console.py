@@ -10,7 +10,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Self
 
-from vgc_multiplayer.internal import READ, Watch, waiter
+from vgc_multiplayer.internal import READ, Watch, check_button, waiter
+from vgc_multiplayer.runtime import Screen
 
 from . import ports
 from .board import Board
@@ -149,6 +150,15 @@ class Console:
         """Call ``enable_multiplayer`` or ``disable_multiplayer`` as the game would."""
         with self._paused() as board:
             board.machine.set_multiplayer(enabled)
+
+    def hold(self, *buttons: str) -> None:
+        """Hold down these buttons, and let go of the others."""
+        self._board.machine.buttons = frozenset(map(check_button, buttons))
+
+    def render(self) -> Screen:
+        """Have the game draw its screen."""
+        with self._paused() as board:
+            return board.render()
 
     def unplug(self) -> None:
         """Pull the cable: the port vanishes, and the game runs on unlinked."""

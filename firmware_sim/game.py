@@ -41,6 +41,7 @@ class Game:
         update = names.get("update")
         if not callable(update) or not callable(names.get("init")):
             raise GameError(f"{path} is no game: it must define init() and update(time_ms)")
+        self.draws = callable(names.get("render"))
         self._update_takes_time = bool(inspect.signature(update).parameters)
 
     def call(self, name: str, *arguments: object) -> None:

@@ -29,6 +29,7 @@ class Machine:
         self.output = bytearray()
         """C12: until the port has taken all of this, nothing else runs."""
         self.error: GameError | None = None
+        self.buttons: frozenset[str] = frozenset()
         self._deliver = deliver
         self._game: Game | None = None
 
@@ -39,6 +40,10 @@ class Machine:
     @property
     def connected(self) -> bool:
         return self.firmware.enabled and self.firmware.peer_connected
+
+    @property
+    def draws(self) -> bool:
+        return self._game is not None and self._game.draws
 
     def boot(self, file: GameFile) -> None:
         def load() -> None:

@@ -6,6 +6,8 @@ The fifth multiplayer name, ``message_received``, is one that the game defines o
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol
 
+from vgc_multiplayer.internal import check_button
+
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
@@ -14,11 +16,14 @@ __all__ = [
     "disable_multiplayer",
     "enable_multiplayer",
     "is_multiplayer_connected",
+    "pressed",
     "send_message",
 ]
 
 
 class _Machine(Protocol):
+    buttons: frozenset[str]
+
     @property
     def connected(self) -> bool: ...
 
@@ -53,6 +58,11 @@ def is_multiplayer_connected() -> bool:
 
 def send_message(data: "ReadableBuffer") -> None:
     _machine().send(data)
+
+
+def pressed(button: str) -> bool:
+    """Is left, right, up, down, a, b, x, y or menu held?"""
+    return check_button(button) in _machine().buttons
 
 
 def debug(*values: object, end: str = "\r\n") -> None:

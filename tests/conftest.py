@@ -11,6 +11,7 @@ from support import Log, RawPeer, free_port, settle, shake, until, vgc_command
 
 from firmware_sim import Console
 from vgc_multiplayer import Link
+from vgc_multiplayer.runtime.display import open_window
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("quick")
@@ -156,3 +157,10 @@ def usb(monkeypatch):
     bus = Bus()
     monkeypatch.setattr(list_ports, "comports", lambda: list(bus.values()))
     return bus
+
+
+@pytest.fixture
+def window(stack, monkeypatch):
+    """Open a real SDL window, on no screen."""
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    return lambda size: stack.enter_context(open_window("test", size, minimum=(1, 1)))

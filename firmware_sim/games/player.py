@@ -1,18 +1,28 @@
-"""Moves about and sends its state twenty times a second: the SDK's classic."""
+"""Sends its state twenty times a second: the SDK's classic. It wanders until you steer it."""
 
 import random
 import struct
 
-from firmware_sim.sdk import debug, enable_multiplayer, is_multiplayer_connected, send_message
+from firmware_sim.sdk import (
+    debug,
+    enable_multiplayer,
+    is_multiplayer_connected,
+    pressed,
+    send_message,
+)
+from vgc_multiplayer.runtime import Screen
 
 STATE = struct.Struct("<hhBx")  # struct { int16_t x, y; uint8_t facing; }
-STEPS = [(0, -1), (1, 0), (0, 1), (-1, 0)]  # By facing: up, right, down, left.
-LOW, HIGH = 8, 119
+FACINGS = ["up", "right", "down", "left"]
+STEPS = [(0, -1), (1, 0), (0, 1), (-1, 0)]
+LOW, HIGH = 14, 113
+WANDER_AFTER_MS = 5000
 
 dice = random.Random(1)
 x, y, facing = 64, 64, 1
 other: tuple[int, int, int] | None = None
 was_connected = False
+steered_at = -WANDER_AFTER_MS
 
 
 def init() -> None:
@@ -20,12 +30,16 @@ def init() -> None:
 
 
 def update(time_ms: int) -> None:
-    global was_connected, other
+    global was_connected, other, facing, steered_at
     connected = is_multiplayer_connected()
     if connected != was_connected:
         was_connected, other = connected, None
         debug("player 2 joined" if connected else "player 2 left")
-    if time_ms % 20 == 0:
+    if held := [index for index, name in enumerate(FACINGS) if pressed(name)]:
+        facing, steered_at = held[0], time_ms
+    if time_ms % 20 == 0 and held:
+        walk()
+    elif time_ms % 20 == 0 and time_ms - steered_at > WANDER_AFTER_MS:
         wander()
     if connected and time_ms % 50 == 0:
         send_message(STATE.pack(x, y, facing))
@@ -35,6 +49,25 @@ def message_received(data: bytes) -> None:
     global other
     if len(data) == STATE.size:
         other = STATE.unpack(data)
+
+
+def render(screen: Screen) -> None:
+    screen.clear((18, 30, 40))
+    for line in range(0, 128, 16):
+        screen.rect(line, 0, 1, 128, (25, 41, 54))
+        screen.rect(0, line, 128, 1, (25, 41, 54))
+    if other:
+        draw_player(screen, *other, (226, 140, 232))
+    draw_player(screen, x, y, facing, (86, 205, 214))
+    screen.text(3, 3, f"x {x}  y {y}  facing {facing}", (222, 226, 236))
+    screen.text(3, 120, "steer with the arrow keys", (134, 142, 162))
+
+
+def draw_player(screen: Screen, x: int, y: int, facing: int, colour: tuple[int, int, int]) -> None:
+    dx, dy = STEPS[facing % 4]
+    screen.rect(x - 4, y - 4, 8, 8, colour)
+    for side in (-2, 2):
+        screen.rect(x - 1 + 2 * dx + side * dy, y - 1 + 2 * dy + side * dx, 2, 2, (18, 30, 40))
 
 
 def wander() -> None:

@@ -65,6 +65,7 @@ class ConsoleUnderTest(Console):
         with self._paused() as board:
             for _ in range(_CATCH_UP_PASSES):  # The test's last write may still be in the port.
                 board.run_pass(time.monotonic())
+            board.check_baud()
         wrong = [finding for finding in self.findings if finding.kind not in self._expected]
         news = [item for item in (*wrong, self.error) if item and item not in self._judged]
         self._judged += news

@@ -402,14 +402,19 @@ def poll_all(links: Iterable[Link], timeout: float | None = 0.0) -> None:
     """Poll several links, waiting up to ``timeout`` seconds for something to happen on any."""
     links = list(links)
     for left in countdown(timeout):
-        if any([link._turn(0.0) for link in links]) or not left:
-            return
         watch: Watch = {}
         deadline = inf
         for link in links:
-            watch |= link._board.watch
-            deadline = min(deadline, link._board.deadline)
-        waiter(watch)(1000 * max(0.0, min(left, deadline - monotonic(), LONGEST_WAIT)))
+            board = link._board
+            watch |= board.watch
+            if board.events or link._run or (link.message_received and link._inbox.entries):
+                deadline = 0.0
+            elif board.deadline < deadline:
+                deadline = board.deadline
+        if left and (wait := min(left, deadline - monotonic(), LONGEST_WAIT)) > 0:
+            waiter(watch)(1000 * wait)
+        if any([link._turn(0.0) for link in links]):
+            return
 
 
 def countdown(timeout: float | None) -> Iterator[float]:

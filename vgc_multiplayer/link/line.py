@@ -59,7 +59,7 @@ class Line:
             return Status(Cause.SWITCHED_OFF, text)
         if session.unanswered >= _SILENT_AFTER:
             return Status(Cause.SILENT, f"{name} is open, but nothing answers; is a game running?")
-        return Status(Cause.WAITING, f"waiting for an answer on {name}")
+        return Status(Cause.OPENED, f"waiting for an answer on {name}")
 
     def send(self, frames: bytes, messages: int, sent: int = 0) -> None:
         """Queue whole frames, of which ``sent`` bytes have gone, and write what the OS takes."""

@@ -12,7 +12,7 @@ DROPPED = "dropped by this side"
 DISABLED = "multiplayer was disabled"
 
 _ORDERLY = {PEER_LEFT, SWITCHED_OFF, DROPPED, DISABLED}
-_ORDINARY = {Cause.WAITING, Cause.ABSENT}
+_ORDINARY = {Cause.WAITING, Cause.ABSENT, Cause.OPENED}
 _MEMORY = 64
 
 

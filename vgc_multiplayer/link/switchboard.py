@@ -37,6 +37,7 @@ class Switchboard:
         """The seat, once the program has heard of this connection and may send on it."""
         self.direct: Callable[[bytes], int] | None = None
         """The outlet's own ``write``, while frames may skip the queue."""
+        self.on_console = False
         self.dropped = 0
         self.full = False
         """The program has too much waiting, and takes no more."""
@@ -217,6 +218,7 @@ class Switchboard:
     def _give_seat(self, line: Line, now: float) -> None:
         """D5: the first to shake hands gets the seat, and the door closes behind it."""
         self.seat, line.had_seat = line, True
+        self.on_console = line.channel.console
         self.finder.found(line.channel)
         self._dismiss([other for other in self._lines if other is not line], now)
         kind = "a console on " if line.channel.console else ""

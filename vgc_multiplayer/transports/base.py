@@ -16,6 +16,7 @@ class Cause(Enum):
 
     WAITING = auto()
     ABSENT = auto()
+    OPENED = auto()  # A channel is open, and it is too soon to call it silent.
     SILENT = auto()
     SWITCHED_OFF = auto()
     PERMISSION = auto()

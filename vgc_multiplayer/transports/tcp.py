@@ -175,7 +175,7 @@ class Connector(_TcpFinder):
         self._socket, self._addresses = None, []
         self._earliest, self.deadline = now + RETRY_INTERVAL, inf
         if self.status.cause is not Cause.SILENT:
-            self.status = self._connecting
+            self.status = Status(Cause.OPENED, f"waiting for an answer from {self._target}")
         return [tcp_channel(sock, peer)]
 
     def _failure(self, error: OSError) -> Status:

@@ -1,0 +1,85 @@
+import ctypes
+
+import pytest
+from support import needs_linux, run_python
+
+from vgc_multiplayer.runtime import Screen
+from vgc_multiplayer.runtime.buttons import Buttons
+from vgc_multiplayer.runtime.events import Key, Pointer, Typed
+from vgc_multiplayer.runtime.geometry import Rect
+
+RED, BLACK, WHITE = (255, 0, 0), (0, 0, 0), (255, 255, 255)
+
+
+def lit(window, rect):
+    spots = [(rect.x + x, rect.y + y) for x in range(rect.w) for y in range(rect.h)]
+    return sum(window.colour_at(*spot) != BLACK for spot in spots)
+
+
+def test_the_screen_is_scaled_by_whole_pixels_and_clipped(window):
+    window, screen = window((300, 280)), Screen()
+    screen.rect(127, 127, 5, 5, RED)
+    screen.text(0, 0, "l")
+    assert window.show(screen, window.begin(BLACK)) == Rect(22, 12, 256, 256)
+    assert [window.colour_at(x, 267) for x in (275, 276, 277, 278)] == [BLACK, RED, RED, BLACK]
+    assert lit(window, Rect(22, 12, 8, 12)) == 7 * 4  # An L has seven dots.
+
+
+@pytest.mark.parametrize("system_font", [True, False])
+def test_text_is_drawn_with_or_without_a_font_file(window, monkeypatch, system_font):
+    from vgc_multiplayer.runtime import fonts
+
+    if not system_font:
+        monkeypatch.setattr(fonts, "_font", lambda pixels: None)
+    for opened in (window((60, 20)), window((60, 20))):
+        opened.text(opened.begin(BLACK), "Hé\0\ud800" + "x" * 500, WHITE)
+        assert lit(opened, Rect(0, 0, 60, 20)) > 30
+
+
+def test_high_dpi_draws_points_as_several_pixels(window, monkeypatch):
+    monkeypatch.setenv("GDK_SCALE", "2")
+    window = window((100, 50))
+    assert (window.begin(BLACK), window.scale) == (Rect(0, 0, 100, 50), 2)
+    window.fill(Rect(10.5, 0, 0.5, 50), RED)
+    assert [window.colour_at(x, 5) for x in (10, 10.5, 11)] == [BLACK, RED, BLACK]
+
+
+def test_events_reach_their_own_window_as_plain_values(window):
+    first, second = window((50, 50)), window((50, 50))
+    from vgc_multiplayer.runtime.sdl import sdl2
+
+    def push(kind, member, **fields):
+        raw = sdl2.SDL_Event(type=kind)
+        for name, value in fields.items():
+            setattr(getattr(raw, member), name, value)
+        sdl2.SDL_PushEvent(ctypes.byref(raw))
+
+    first.events(), second.events()
+    push(sdl2.SDL_KEYDOWN, "key", windowID=first._id, keysym=sdl2.SDL_Keysym(sym=sdl2.SDLK_LEFT))
+    push(sdl2.SDL_TEXTINPUT, "text", windowID=second._id, text="é".encode())
+    push(sdl2.SDL_MOUSEBUTTONDOWN, "button", windowID=second._id, button=1, x=3, y=4)
+    push(sdl2.SDL_CONTROLLERBUTTONDOWN, "cbutton", button=sdl2.SDL_CONTROLLER_BUTTON_A)
+    for value in (-30_000, -31_000, 0):
+        push(sdl2.SDL_CONTROLLERAXISMOTION, "caxis", axis=1, value=value)
+    pad = [Key("pad a"), Key("pad stick up"), Key("pad stick up", down=False)]
+    assert first.events() == [Key("left"), *pad]
+    assert second.events() == [Typed("é"), Pointer(3, 4, "press"), *pad]
+
+
+def test_a_tap_between_two_frames_is_not_missed():
+    buttons = Buttons()
+    for event in (Key("z"), Key("z", down=False), Key("pad dpleft"), Key("q")):
+        buttons.handle(event)
+    assert [buttons.take(), buttons.take()] == [{"a", "left"}, {"left"}]
+
+
+@needs_linux
+def test_sdls_invisible_fallback_counts_as_no_display():
+    source = """if True:
+        from vgc_multiplayer.internal import NoDisplayError, require_display
+        try:
+            require_display()
+        except NoDisplayError as error:
+            print(error)
+    """
+    assert "no display" in run_python(source)

@@ -1,0 +1,71 @@
+"""Turning SDL's one queue of events into plain values, window by window."""
+
+from collections.abc import Iterator
+from ctypes import byref, c_int
+from typing import Any
+
+from .events import Closed, Event, Key, Pointer, Typed, Wheel
+from .sdl import sdl2
+
+EVERY_WINDOW = 0
+
+_PASTE_LIMIT = 256 * 1024
+_STICK_THRESHOLD = 12_000
+_STICK = {0: ("pad stick left", "pad stick right"), 1: ("pad stick up", "pad stick down")}
+_MOUSE = {sdl2.SDL_MOUSEBUTTONDOWN: "press", sdl2.SDL_MOUSEBUTTONUP: "release"}
+
+_leaning: set[str] = set()
+
+
+def pending_events() -> Iterator[tuple[int, Event]]:
+    """Yield each event with its window's id. Positions are in SDL's window coordinates."""
+    raw = sdl2.SDL_Event()
+    while sdl2.SDL_PollEvent(byref(raw)):
+        if raw.type in (sdl2.SDL_KEYDOWN, sdl2.SDL_KEYUP):
+            yield raw.key.windowID, _key(raw.key)
+        elif raw.type == sdl2.SDL_TEXTINPUT:
+            yield raw.text.windowID, Typed(raw.text.text.decode(errors="replace"))
+        elif raw.type == sdl2.SDL_MOUSEMOTION:
+            yield raw.motion.windowID, Pointer(raw.motion.x, raw.motion.y)
+        elif raw.type in _MOUSE and raw.button.button == sdl2.SDL_BUTTON_LEFT:
+            yield raw.button.windowID, Pointer(raw.button.x, raw.button.y, _MOUSE[raw.type])
+        elif raw.type == sdl2.SDL_MOUSEWHEEL:
+            x, y = c_int(), c_int()
+            sdl2.SDL_GetMouseState(byref(x), byref(y))
+            yield raw.wheel.windowID, Wheel(x.value, y.value, raw.wheel.y)
+        elif raw.type == sdl2.SDL_WINDOWEVENT and raw.window.event == sdl2.SDL_WINDOWEVENT_CLOSE:
+            yield raw.window.windowID, Closed()
+        elif raw.type == sdl2.SDL_QUIT:
+            yield EVERY_WINDOW, Closed()
+        else:
+            yield from ((EVERY_WINDOW, key) for key in _gamepad(raw))
+
+
+def _key(raw: Any) -> Key | Typed:
+    name = sdl2.SDL_GetKeyName(raw.keysym.sym).decode(errors="replace").lower()
+    key = Key(
+        "return" if name == "keypad enter" else name,
+        down=raw.type == sdl2.SDL_KEYDOWN,
+        repeat=bool(raw.repeat),
+        ctrl=bool(raw.keysym.mod & (sdl2.KMOD_CTRL | sdl2.KMOD_GUI)),
+        shift=bool(raw.keysym.mod & sdl2.KMOD_SHIFT),
+    )
+    if key.down and key.ctrl and name == "v":
+        return Typed((sdl2.SDL_GetClipboardText() or b"")[:_PASTE_LIMIT].decode(errors="replace"))
+    return key
+
+
+def _gamepad(raw: Any) -> Iterator[Key]:
+    if raw.type == sdl2.SDL_CONTROLLERDEVICEADDED:
+        sdl2.SDL_GameControllerOpen(raw.cdevice.which)
+    elif raw.type == sdl2.SDL_CONTROLLERDEVICEREMOVED:
+        sdl2.SDL_GameControllerClose(sdl2.SDL_GameControllerFromInstanceID(raw.cdevice.which))
+    elif raw.type in (sdl2.SDL_CONTROLLERBUTTONDOWN, sdl2.SDL_CONTROLLERBUTTONUP):
+        name = sdl2.SDL_GameControllerGetStringForButton(raw.cbutton.button) or b""
+        yield Key(f"pad {name.decode()}", down=raw.type == sdl2.SDL_CONTROLLERBUTTONDOWN)
+    elif raw.type == sdl2.SDL_CONTROLLERAXISMOTION and raw.caxis.axis in _STICK:
+        for sign, name in zip((-1, 1), _STICK[raw.caxis.axis], strict=True):
+            leaning = sign * raw.caxis.value > _STICK_THRESHOLD
+            if leaning != (name in _leaning):
+                _leaning.symmetric_difference_update({name})
+                yield Key(name, down=leaning)

@@ -1,0 +1,74 @@
+"""The console's 128×128 screen. It only lists what was drawn, so it needs no SDL."""
+
+import textwrap
+from typing import Literal, NamedTuple
+
+from .geometry import Colour
+from .pixelfont import CELL_HEIGHT, CELL_WIDTH
+
+MAX_SHAPES = 65_536
+
+
+class Block(NamedTuple):
+    x: int
+    y: int
+    w: int
+    h: int
+    colour: Colour
+
+
+class Words(NamedTuple):
+    x: int
+    y: int
+    text: str
+    colour: Colour
+    size: int
+
+
+class Screen:
+    """Colours are ``(red, green, blue)`` from 0 to 255. Positions are rounded to whole pixels."""
+
+    width = height = 128
+
+    def __init__(self) -> None:
+        self._background: Colour = (0, 0, 0)
+        self._shapes: list[Block | Words] = []
+
+    def clear(self, colour: Colour = (0, 0, 0)) -> None:
+        self._background = colour
+        self._shapes.clear()
+
+    def rect(self, x: float, y: float, w: float, h: float, colour: Colour) -> None:
+        """Fill a rectangle."""
+        self._add(Block(round(x), round(y), round(w), round(h), colour))
+
+    def outline(self, x: float, y: float, w: float, h: float, colour: Colour) -> None:
+        """Draw the edge of a rectangle, one pixel wide."""
+        x, y, w, h = round(x), round(y), round(w), round(h)
+        for side in ((x, y, w, 1), (x, y + h - 1, w, 1), (x, y, 1, h), (x + w - 1, y, 1, h)):
+            self.rect(*side, colour)
+
+    def text(
+        self,
+        x: float,
+        y: float,
+        text: str,
+        colour: Colour = (255, 255, 255),
+        *,
+        size: int = 1,
+        align: Literal["left", "centre", "right"] = "left",
+    ) -> None:
+        """Write in characters of 4×6 pixels times ``size``, wrapping at the screen's width."""
+        text = "".join(c if c.isprintable() else " " for c in text)
+        columns = self.width // (CELL_WIDTH * size) - 1
+        lines = textwrap.wrap(text, columns) if len(text) > columns else [text]
+        for row, line in enumerate(lines):
+            width = (len(line) * CELL_WIDTH - 1) * size
+            left = x - {"left": 0, "centre": width // 2, "right": width}[align]
+            top = y + row * (CELL_HEIGHT + 1) * size
+            self._add(Words(round(left), round(top), line, colour, size))
+
+    def _add(self, shape: Block | Words) -> None:
+        if len(self._shapes) >= MAX_SHAPES:
+            raise OverflowError(f"over {MAX_SHAPES:,} shapes were drawn in one frame")
+        self._shapes.append(shape)

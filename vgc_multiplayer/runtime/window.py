@@ -1,0 +1,184 @@
+"""A window to draw in. Its units are points, which on a high-DPI screen span several pixels."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from ctypes import byref, c_int
+from typing import Any, ClassVar, Self
+
+from . import fonts, pump, sdl
+from .events import Event, NoDisplayError, Pointer, Wheel
+from .geometry import Colour, Rect
+from .pixelfont import CELL_HEIGHT, CELL_WIDTH
+from .screen import Block, Screen
+from .sdl import sdl2
+
+TEXT_SIZE = 13
+
+
+class Window:
+    """Call ``begin``, draw, then ``present``. Raises ``NoDisplayError`` if it cannot open."""
+
+    _open: ClassVar[dict[int, "Window"]] = {}
+
+    def __init__(
+        self, title: str, size: tuple[int, int], minimum: tuple[int, int], offset: int
+    ) -> None:
+        """``offset`` moves it that far to the right of the screen's middle."""
+        sdl.start()
+        self._zoom = _desktop_zoom()
+        middle = sdl2.SDL_WINDOWPOS_CENTERED
+        flags = sdl2.SDL_WINDOW_RESIZABLE | sdl2.SDL_WINDOW_ALLOW_HIGHDPI
+        width, height = (round(side * self._zoom) for side in size)
+        self._window = sdl2.SDL_CreateWindow(title.encode(), middle, middle, width, height, flags)
+        # No vsync: waiting for the screen would keep the pipe waiting too.
+        self._renderer = self._window and sdl2.SDL_CreateRenderer(self._window, -1, 0)
+        if not self._renderer:
+            raise NoDisplayError(f"no window could be opened ({sdl.last_error()})")
+        least = (round(side * self._zoom) for side in minimum)
+        sdl2.SDL_SetWindowMinimumSize(self._window, *least)
+        if offset:
+            x, y = _pair(sdl2.SDL_GetWindowPosition, self._window)
+            sdl2.SDL_SetWindowPosition(self._window, max(0, x + round(offset * self._zoom)), y)
+        self._fonts = fonts.Fonts(self._renderer)
+        self._events: list[Event] = []
+        self._id = sdl2.SDL_GetWindowID(self._window)
+        self._open[self._id] = self
+        self.scale = self._zoom
+        """Pixels per point."""
+        self.area = Rect(0, 0, *size)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        del self._open[self._id]
+        sdl2.SDL_DestroyRenderer(self._renderer)
+        sdl2.SDL_DestroyWindow(self._window)
+
+    def events(self) -> list[Event]:
+        for window_id, event in pump.pending_events():
+            if isinstance(event, Pointer | Wheel):
+                event = event._replace(x=event.x / self._zoom, y=event.y / self._zoom)
+            for window in self._open.values():
+                if window_id in (window._id, pump.EVERY_WINDOW):
+                    window._events.append(event)
+        events, self._events = self._events, []
+        return events
+
+    def begin(self, background: Colour) -> Rect:
+        """Start a frame, and return the area to draw in."""
+        width, height = _pair(sdl2.SDL_GetRendererOutputSize, self._renderer)
+        coordinates = _pair(sdl2.SDL_GetWindowSize, self._window)[0]
+        self.scale = self._zoom * (width / coordinates if width and coordinates else 1)
+        self.area = Rect(0, 0, width / self.scale, height / self.scale)
+        sdl2.SDL_SetRenderDrawColor(self._renderer, *background, 255)
+        sdl2.SDL_RenderClear(self._renderer)
+        return self.area
+
+    def present(self) -> None:
+        sdl2.SDL_RenderPresent(self._renderer)
+
+    def fill(self, rect: Rect, colour: Colour, radius: float = 0) -> None:
+        box = self._pixels(rect)
+        sdl2.SDL_SetRenderDrawColor(self._renderer, *colour, 255)
+        corner = min(round(radius * self.scale), box.w // 2, box.h // 2)
+        for row in range(corner):
+            inset = corner - round((corner**2 - (corner - row - 0.5) ** 2) ** 0.5)
+            for y in (box.y + row, box.y + box.h - 1 - row):
+                self._fill_pixels(box.x + inset, y, box.w - 2 * inset, 1)
+        corner = max(0, corner)
+        self._fill_pixels(box.x, box.y + corner, box.w, box.h - 2 * corner)
+
+    def polyline(self, points: Sequence[tuple[float, float]], colour: Colour) -> None:
+        sdl2.SDL_SetRenderDrawColor(self._renderer, *colour, 255)
+        for extra in range(round(1.5 * self.scale)):
+            scaled = [(round(x * self.scale), round(y * self.scale) - extra) for x, y in points]
+            array = (sdl2.SDL_Point * len(scaled))(*scaled)
+            sdl2.SDL_RenderDrawLines(self._renderer, array, len(scaled))
+
+    def char_width(self, size: float = TEXT_SIZE) -> float:
+        return fonts.advance(round(size * self.scale)) / self.scale
+
+    def text(
+        self, rect: Rect, text: str, colour: Colour, *, size: float = TEXT_SIZE, align: float = 0
+    ) -> None:
+        """Write one line, cut short to fit. ``align`` runs from 0 for left to 1 for right."""
+        room = int(rect.w / self.char_width(size) + 0.01)
+        if not text or room < 1:
+            return
+        shown = text if len(text) <= room else text[: room - 1] + "…"
+        picture = self._fonts.picture(shown, round(size * self.scale))
+        box = self._pixels(rect)
+        x, y = box.x + round((box.w - picture.w) * align), box.y + (box.h - picture.h) // 2
+        self._stamp(picture, colour, sdl2.SDL_Rect(x, y, picture.w, picture.h))
+
+    def show(self, screen: Screen, rect: Rect) -> Rect:
+        """Draw the console's screen as large as whole pixels allow, and return where it went."""
+        box = self._pixels(rect)
+        dot = max(1, min(box.w // screen.width, box.h // screen.height))
+        width, height = dot * screen.width, dot * screen.height
+        left, top = box.x + (box.w - width) // 2, box.y + (box.h - height) // 2
+        shown = Rect(*(side / self.scale for side in (left, top, width, height)))
+        self.fill(shown, screen._background)
+        with self.clipped(shown):
+            for shape in screen._shapes:
+                x, y = left + shape.x * dot, top + shape.y * dot
+                if isinstance(shape, Block):
+                    sdl2.SDL_SetRenderDrawColor(self._renderer, *shape.colour, 255)
+                    self._fill_pixels(x, y, shape.w * dot, shape.h * dot)
+                elif shape.text:
+                    self._write_on_screen(x, y, shape.text, shape.colour, dot * shape.size)
+        return shown
+
+    @contextmanager
+    def clipped(self, rect: Rect) -> Iterator[None]:
+        sdl2.SDL_RenderSetClipRect(self._renderer, self._pixels(rect))
+        try:
+            yield
+        finally:
+            sdl2.SDL_RenderSetClipRect(self._renderer, None)
+
+    def colour_at(self, x: float, y: float) -> Colour:
+        """Read back what has been drawn, before ``present``."""
+        pixel = c_int()
+        box = sdl2.SDL_Rect(int(x * self.scale), int(y * self.scale), 1, 1)
+        sdl2.SDL_RenderReadPixels(self._renderer, box, sdl2.SDL_PIXELFORMAT_RGB888, byref(pixel), 4)
+        return pixel.value >> 16 & 255, pixel.value >> 8 & 255, pixel.value & 255
+
+    def _write_on_screen(self, x: int, y: int, text: str, colour: Colour, dot: int) -> None:
+        if text.isascii():
+            picture = self._fonts.picture(text, 0)
+            box = sdl2.SDL_Rect(x, y, picture.w * dot, picture.h * dot)
+        else:  # Other scripts do not fit three dots, so they get the system's font.
+            picture = self._fonts.picture(text, CELL_HEIGHT * dot)
+            width = min(picture.w, len(text) * CELL_WIDTH * dot)
+            box = sdl2.SDL_Rect(x, y + (5 * dot - picture.h) // 2, width, picture.h)
+        self._stamp(picture, colour, box)
+
+    def _stamp(self, picture: fonts.Picture, colour: Colour, box: Any) -> None:
+        sdl2.SDL_SetTextureColorMod(picture.texture, *colour)
+        sdl2.SDL_RenderCopy(self._renderer, picture.texture, None, box)
+
+    def _fill_pixels(self, x: int, y: int, w: int, h: int) -> None:
+        if w > 0 and h > 0:
+            sdl2.SDL_RenderFillRect(self._renderer, sdl2.SDL_Rect(x, y, w, h))
+
+    def _pixels(self, rect: Rect) -> Any:
+        x, y = round(rect.x * self.scale), round(rect.y * self.scale)
+        right, bottom = round(rect.right * self.scale), round(rect.bottom * self.scale)
+        return sdl2.SDL_Rect(x, y, right - x, bottom - y)
+
+
+def _pair(function: Any, subject: Any) -> tuple[int, int]:
+    first, second = c_int(), c_int()
+    function(subject, byref(first), byref(second))
+    return first.value, second.value
+
+
+def _desktop_zoom() -> float:
+    """X11 has no notion of points, so follow the variable that its desktops set."""
+    if sdl2.SDL_GetCurrentVideoDriver() in (b"windows", b"cocoa", b"wayland"):
+        return 1.0
+    zoom = os.environ.get("GDK_SCALE", "")
+    return float(zoom) if zoom in ("2", "3", "4") else 1.0
