@@ -1,0 +1,179 @@
+"""Captures: a link's traffic as JSON Lines. ``docs/companion.md`` has the format."""
+
+import io
+import json
+import os
+from collections.abc import Callable, Iterator
+from typing import IO, Any, NamedTuple
+
+import click
+
+from vgc_multiplayer.internal import MAX_MESSAGE, sniff_encoding
+
+VERSION = 1
+MAX_LINE = 1 << 20
+
+_TEXT_KEYS = {"text": "text", "disconnected": "reason", "connected": "reason"}
+
+
+class CaptureError(click.ClickException):
+    """A capture cannot be read or made. The text names the cause."""
+
+
+class Record(NamedTuple):
+    t: float
+    kind: str
+    """connected, message, text or disconnected."""
+    direction: str = ""
+    data: bytes = b""
+    text: str = ""
+    """The line, or the reason."""
+    extra: dict[str, Any] | None = None
+
+    def to_json(self) -> str:
+        if self.kind == "message" and not self.extra:  # Thousands a second: worth a short cut.
+            return (
+                f'{{"t": {self.t}, "kind": "message", "dir": "{self.direction}", '
+                f'"hex": "{self.data.hex()}"}}'
+            )
+        fields: dict[str, Any] = {"t": self.t, "kind": self.kind}
+        if self.kind == "message":
+            fields |= {"dir": self.direction, "hex": self.data.hex()}
+        elif self.text or self.kind == "text":
+            fields[_TEXT_KEYS[self.kind]] = self.text
+        return json.dumps(fields | (self.extra or {}))  # ASCII, so no escape reaches a terminal.
+
+
+class Recorder:
+    """Writes each record as it comes. If the disk fails it says so once, and stops."""
+
+    def __init__(self, path: str, complain: Callable[[str], None], *, overwrite: bool) -> None:
+        self.path = path
+        self.count = 0
+        self._complain = complain
+        device = os.path.exists(path) and not os.path.isfile(path)
+        try:
+            self._file = open(path, "wb" if overwrite or device else "xb", buffering=0)  # noqa: SIM115
+        except FileExistsError:
+            raise CaptureError(f"{path} exists; choose another name, or add --force") from None
+        except OSError as error:
+            raise CaptureError(f"cannot record to {path}: {error.strerror}") from None
+        self._write(json.dumps({"vgc_capture": VERSION}))
+
+    @property
+    def recording(self) -> bool:
+        return not self._file.closed
+
+    def add(self, record: Record) -> None:
+        if not self._file.closed and self._write(record.to_json()):
+            self.count += 1
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _write(self, line: str) -> bool:
+        data = f"{line}\n".encode()
+        try:
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            self.close()
+            self._complain(
+                f"recording to {self.path} stopped after {self.count} records: {error.strerror}. "
+                "The link carries on."
+            )
+        return not data
+
+
+def read_capture(
+    file: "io.BufferedReader", name: str, on_damage: Callable[[CaptureError], None] | None = None
+) -> Iterator[Record]:
+    """Stream the records. A damaged line raises, unless ``on_damage`` takes it."""
+
+    def damaged(number: int, cause: object) -> None:
+        error = CaptureError(f"{name}, line {number}: {cause}")
+        if on_damage is None:
+            raise error from None
+        on_damage(error)
+
+    unparsed: int | None = None  # Damage, unless it proves to be a last line that was cut short.
+    for index, (number, line) in enumerate(_lines(file, name)):
+        if unparsed:
+            damaged(unparsed, "not valid JSON")
+            unparsed = None
+        if not line.startswith("{"):
+            if index == 0:
+                raise CaptureError(f"{name} is not a capture: line {number} is no JSON object")
+            damaged(number, "not a JSON object")
+            continue
+        try:
+            fields = json.loads(line)
+        except (ValueError, RecursionError):
+            unparsed = number
+            continue
+        if "vgc_capture" in fields:
+            _check_version(fields["vgc_capture"], name)
+            continue
+        try:
+            record = _record(fields)
+        except ValueError as error:
+            damaged(number, error)
+        else:
+            yield record
+    if unparsed and line.endswith("}") and line.count('"') % 2 == 0:
+        damaged(unparsed, "not valid JSON")
+
+
+def _lines(file: "io.BufferedReader", name: str) -> Iterator[tuple[int, str]]:
+    encoding = sniff_encoding(file.peek(4)[:4])
+    utf8 = encoding.startswith("utf-8")
+    text: IO[str] = io.TextIOWrapper(file, encoding, "surrogateescape" if utf8 else "ignore")
+    with text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise CaptureError(f"{name}, line {number}: over 1 MiB long, so it is no record")
+            if utf8 and not line.isascii():
+                line = _repair_encoding(line)
+            if line := line.strip().strip("\ufeff\x1a\0 \t"):
+                yield number, line
+
+
+def _repair_encoding(line: str) -> str:
+    data = line.encode(errors="surrogateescape")
+    try:
+        return data.decode()
+    except UnicodeError:
+        return data.decode("cp1252", errors="replace")
+
+
+def _check_version(version: object, name: str) -> None:
+    if type(version) is not int:
+        raise CaptureError(f'{name} has a damaged header: "vgc_capture" must be a whole number')
+    if version != VERSION:
+        raise CaptureError(
+            f"{name} is in capture format version {version}, and this vgc reads "
+            f"version {VERSION}; upgrade vgc-multiplayer"
+        )
+
+
+def _record(fields: dict[str, Any]) -> Record:
+    t, kind = fields.pop("t", None), fields.pop("kind", None)
+    if type(t) not in (int, float) or not 0 <= t < 1e12:
+        raise ValueError('"t" must be a time in seconds')
+    if kind == "message":
+        direction = fields.pop("dir", None)
+        if direction not in ("in", "out"):
+            raise ValueError('"dir" must be "in" or "out"')
+        try:
+            data = bytes.fromhex(fields.pop("hex", None))
+        except (TypeError, ValueError):
+            raise ValueError('"hex" must be pairs of hex digits') from None
+        if len(data) > MAX_MESSAGE:
+            raise ValueError(f"the message has {len(data):,} bytes, and the limit is 65,535")
+        return Record(t, kind, direction, data, extra=fields or None)
+    if not isinstance(kind, str) or kind not in _TEXT_KEYS:
+        raise ValueError('"kind" must be connected, message, text or disconnected')
+    text = fields.pop(_TEXT_KEYS[kind], None if kind == "text" else "")
+    if not isinstance(text, str):
+        raise ValueError(f'"{_TEXT_KEYS[kind]}" must be a string')
+    return Record(t, kind, text=text, extra=fields or None)
