@@ -7,7 +7,7 @@ from importlib import import_module
 
 from .harness import Settings
 
-SECTIONS = ["pipe", "simulator"]
+SECTIONS = ["pipe", "simulator", "companion"]
 
 
 def main():

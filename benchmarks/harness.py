@@ -5,6 +5,8 @@ import multiprocessing
 import os
 import socket
 import statistics
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 
@@ -64,6 +66,17 @@ def helper(target, *arguments):
     finally:
         process.kill()
         process.join()
+
+
+@contextlib.contextmanager
+def vgc(*arguments, stdout=subprocess.DEVNULL):
+    command = [sys.executable, "-m", "companion", *map(str, arguments)]
+    quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, stdout=stdout, text=True, **quiet) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
 
 
 def table(title, header, rows):

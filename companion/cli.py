@@ -13,8 +13,16 @@ import click
 COMMANDS = {
     "demo": "Link to a simulated console and watch the traffic.",
     "sim": "Run a simulated console on a serial port.",
+    "devices": "List the serial ports, and mark the likely consoles.",
+    "doctor": "Find out why an endpoint does not link.",
+    "monitor": "Show a game's traffic as it comes.",
+    "gui": "The same in a window.",
+    "send": "Send one message.",
     "echo": "Send every message straight back.",
     "ping": "Time an echoing peer.",
+    "bridge": "Join any two endpoints.",
+    "show": "Print a capture.",
+    "replay": "Play one side of a capture to a live peer.",
 }
 
 
@@ -39,6 +47,9 @@ class _Vgc(click.Group):
         except BrokenPipeError:  # As under `| head`: the reader has what it wanted.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return None
+        except OSError as error:  # Such as a full disk behind stdout.
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}.") from None
         return result
 
 

@@ -10,7 +10,7 @@ from types import FrameType
 import click
 
 from vgc_multiplayer import Link, poll_all
-from vgc_multiplayer.internal import printable
+from vgc_multiplayer.internal import diagnosis, printable
 
 STOP_CHECK = 0.1
 """The longest that a command waits before it looks whether it should stop."""
@@ -60,7 +60,10 @@ def stop_on_signals() -> Iterator[Stop]:
 class Narrator:
     """Says what a link is doing whenever that changes."""
 
-    def __init__(self, link: Link, name: str = "", speak: Callable[[str], None] = say) -> None:
+    def __init__(
+        self, link: Link, name: str, speak: Callable[[str], None], *, connections: bool
+    ) -> None:
+        self._connections = connections
         self._link = link
         self._prefix = f"{name}: " if name else ""
         self._speak = speak
@@ -73,7 +76,10 @@ class Narrator:
             self._seen, self._since = status, now
         if status != self._said and (self._link.connected or now - self._since >= _STEADY):
             self._said = status
-            self._speak(self._prefix + status)
+            if self._connections:
+                self._speak(self._prefix + status)
+            elif not self._link.connected:  # The command shows connects and their reasons itself.
+                self._speak(self._prefix + diagnosis(self._link).text)
 
 
 class Runner:
@@ -85,21 +91,25 @@ class Runner:
         stop: Stop,
         timeout: float | None,
         speak: Callable[[str], None] = say,
+        *,
+        connections: bool = True,
     ) -> None:
         self.stop = stop
         self._links = links
-        self._narrators = [Narrator(link, name, speak) for name, link in links.items()]
+        self._narrators = [
+            Narrator(link, name, speak, connections=connections) for name, link in links.items()
+        ]
+        self._next_narration = 0.0
         self._timeout = timeout
         self._give_up = inf if timeout is None else time.monotonic() + timeout
 
     def poll(self, timeout: float = STOP_CHECK) -> None:
+        poll_all(self._links.values(), timeout if timeout < STOP_CHECK else STOP_CHECK)
         now = time.monotonic()
-        poll_all(self._links.values(), max(0.0, min(timeout, STOP_CHECK, self._give_up - now)))
-        now = time.monotonic()
-        for narrator in self._narrators:
-            narrator.update(now)
         if self._give_up != inf:
             self._check_timeout(now)
+        if now >= self._next_narration:
+            self._narrate(now)
 
     def poll_until(self, deadline: float, done: Callable[[], bool] = lambda: False) -> None:
         while not done() and (left := deadline - time.monotonic()) > 0:
@@ -110,6 +120,12 @@ class Runner:
             if self.stop:
                 raise click.ClickException("stopped before the other side was found.")
             self.poll()
+        self._narrate(time.monotonic())
+
+    def _narrate(self, now: float) -> None:
+        self._next_narration = now + _STEADY / 4
+        for narrator in self._narrators:
+            narrator.update(now)
 
     def _check_timeout(self, now: float) -> None:
         waiting = [link for link in self._links.values() if not link.connected]

@@ -4,8 +4,12 @@ import click
 
 from vgc_multiplayer import Link
 
+from ..gui.companion_view import CompanionView
+from ..gui.console_view import ConsoleView
+from ..gui.session import Session
+from ..gui.windows import View, has_display, run_windows
 from ..roundtrips import RoundTrips
-from ..running import run_link, say
+from ..running import run_link, say, stop_on_signals
 from .sim import running_console
 
 _SIZES = [6, 7, 8, 16, 45, 4, 63, 64, 65, 128, 255, 511]  # Either side of a USB packet's 64.
@@ -19,11 +23,22 @@ _PAUSE = 0.05
 def command(headless: bool) -> None:
     """Start a simulated console, link to it over a real serial port, and show the traffic.
 
-    In the terminal the status is 0 only if every message came back intact.
+    With a display it opens the console and the companion. In the terminal it checks an echo, and
+    the status is 0 only if every message came back intact.
 
     Example: vgc demo --headless
     """
-    _run_in_terminal()
+    if headless or not has_display():
+        _run_in_terminal()
+        return
+    with (
+        stop_on_signals() as stop,
+        running_console("player") as console,
+        Session(console.endpoint) as session,
+    ):
+        say("Steer with the arrow keys in the console's window, and watch the companion.")
+        views: list[View] = [CompanionView(session), ConsoleView(console)]
+        run_windows(views, lambda wait: session.link.poll(wait), lambda: stop or console.error)
 
 
 def _run_in_terminal() -> None:

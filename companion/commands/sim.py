@@ -8,6 +8,8 @@ from firmware_sim import Console, Finding, GameError
 from vgc_multiplayer.internal import printable
 
 from ..faults import KEYS, FaultKeys
+from ..gui.console_view import ConsoleView
+from ..gui.windows import has_display, run_windows
 from ..keys import terminal_keys
 from ..running import Stop, say, stop_on_signals
 
@@ -26,14 +28,17 @@ def command(game: str, link: str | None, headless: bool, **switches: bool) -> No
     """Run a simulated console. The first line on stdout is its port.
 
     GAME is echo (the default), player or a Python file. Whatever the PC does that would hurt a
-    real console is reported on stderr. At a terminal, keys cause faults.
+    real console is reported on stderr. Keys cause faults, in the window or at a terminal.
 
     Example: vgc sim player --link /tmp/vgc
     """
     with stop_on_signals() as stop, running_console(game, link=link, **switches) as console:
         click.echo(console.port)
         say(f"running {game}; try: vgc monitor {link or console.port}")
-        _run_in_terminal(console, stop)
+        if headless or not has_display():
+            _run_in_terminal(console, stop)
+        else:
+            run_windows([ConsoleView(console)], time.sleep, lambda: stop or console.error)
 
 
 @contextmanager

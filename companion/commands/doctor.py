@@ -1,0 +1,54 @@
+import time
+
+import click
+
+from vgc_multiplayer import Link
+from vgc_multiplayer.internal import Cause, Serial, Status, diagnosis, parse_endpoint, printable
+
+from .. import diagnosing
+from ..options import endpoint_argument, timeout_option
+from ..running import Runner, Stop, say, stop_on_signals
+
+
+@click.command("doctor")
+@endpoint_argument
+@click.option(
+    "--unstick",
+    is_flag=True,
+    help="If nothing answers, fill a cut frame with zeros. The game gets that message, corrupt.",
+)
+@timeout_option(3)
+def command(endpoint: str, unstick: bool, timeout: float) -> None:
+    """Walk from the cable to the handshake, and name the first thing that is wrong.
+
+    The status is 1 unless it linked.
+
+    Example: vgc doctor usb --unstick
+    """
+    target = parse_endpoint(endpoint)
+    if unstick and not isinstance(target, Serial):
+        raise click.UsageError("--unstick is for consoles; a TCP peer cannot get stuck that way.")
+    say(f"trying {endpoint} for up to {timeout:g} s")
+    with stop_on_signals() as stop:
+        linked, status = _attempt(endpoint, timeout, stop)
+        silent = not linked and status.cause in (Cause.SILENT, Cause.OPENED)
+        if unstick and silent and not stop and isinstance(target, Serial):
+            say("nothing answers; filling any cut frame with zeros")
+            diagnosing.unstick(target, timeout)
+            linked, status = _attempt(endpoint, timeout, stop)
+
+    for step in diagnosing.steps_passed(target, None if linked else status.cause):
+        click.echo(f"{click.style('ok', fg='green')}  {step}")
+    if not linked:
+        problem, fix = diagnosing.explain(target, status, unstuck=unstick)
+        raise click.ClickException(f"{printable(problem)}.\nFix: {printable(fix)}.")
+    click.echo(f"{click.style('ok', fg='green')}  linked: {printable(status.text)}")
+
+
+def _attempt(endpoint: str, timeout: float, stop: Stop) -> tuple[bool, Status]:
+    with Link(endpoint) as link:
+        link.message_received = lambda message: None
+        runner = Runner({"": link}, stop, None, speak=lambda status: None)
+        runner.poll_until(time.monotonic() + timeout, lambda: link.connected or bool(stop))
+        status = diagnosis(link)
+        return link.connected, status._replace(text=link.status) if link.connected else status

@@ -1,0 +1,49 @@
+import sys
+from typing import Any
+
+import click
+
+from vgc_multiplayer import Link
+
+from ..keys import terminal_keys
+from ..options import endpoint_argument, timeout_option
+from ..prompt import Prompt
+from ..running import STOP_CHECK, Runner
+from ..watching import display_options, record_options, watching
+
+_KEY_CHECK = 0.02
+
+
+@click.command("monitor")
+@endpoint_argument
+@display_options
+@click.option("--count", type=click.IntRange(min=1), metavar="N", help="Exit after N messages.")
+@record_options
+@timeout_option(None)
+def command(endpoint: str, count: int | None, timeout: float | None, **options: Any) -> None:
+    """Show a game's messages and debug lines as they come, across replugs.
+
+    At a terminal you can type messages to send, and release the port to flash a game.
+
+    Example: vgc monitor usb --record level2.jsonl
+    """
+    link = Link(endpoint)
+    received = 0
+
+    def on_message(data: bytes) -> None:
+        nonlocal received
+        tap.message("in", data)
+        received += 1
+        if received == count:
+            link.connection_changed = None
+            link.disable()
+
+    with watching(**options) as (tap, printer, stop), terminal_keys() as read_keys, link:
+        tap.attach(link)
+        link.message_received = on_message
+        prompt = Prompt(link, tap, printer, stop) if read_keys and sys.stderr.isatty() else None
+        runner = Runner({"": link}, stop, timeout, printer.note, connections=options["as_json"])
+        while not stop and received != count:
+            runner.poll(_KEY_CHECK if prompt else STOP_CHECK)
+            if prompt and read_keys:
+                prompt.type(read_keys())

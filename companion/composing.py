@@ -1,0 +1,32 @@
+"""Making a message out of what a person typed."""
+
+import re
+
+from vgc_multiplayer.internal import MAX_MESSAGE
+
+
+def parse_hex(text: str) -> bytes:
+    r"""Read ``0aff``, ``0A FF``, ``0x0a, 0xFF``, ``0a:ff``, ``\x0a\xff`` or ``{0xa, 0xff}``."""
+    data = bytearray()
+    for word in re.findall(r"[^\s,:;{}\[\]-]+", re.sub(r"(?i)\\x|(?<!\b)(?=0x)", " ", text)):
+        digits = word[2:] if word[:2].lower() == "0x" else word
+        if not re.fullmatch(r"[0-9a-fA-F]+", digits):
+            raise ValueError(f"{word[:40]!r} is not hex")
+        if len(digits) == 1 and digits != word:
+            digits = "0" + digits
+        if len(digits) % 2:
+            raise ValueError(f"{word[:40]!r} has an odd number of digits; a byte takes two")
+        data += bytes.fromhex(digits)
+    return bytes(data)
+
+
+def compose(text: str, *, as_hex: bool) -> bytes:
+    return checked(parse_hex(text) if as_hex else text.encode(errors="surrogateescape"))
+
+
+def checked(message: bytes) -> bytes:
+    if not message:
+        raise ValueError("the message is empty, and that makes an SDK desktop build disconnect")
+    if len(message) > MAX_MESSAGE:
+        raise ValueError("the message is longer than the limit of 65,535 bytes")
+    return message

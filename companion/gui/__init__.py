@@ -1,0 +1,1 @@
+"""The companion's window, and the simulated console's."""

@@ -1,0 +1,137 @@
+"""What the companion's window does, apart from how it looks."""
+
+import contextlib
+import itertools
+import os
+import time
+from typing import Self
+
+from vgc_multiplayer import Link
+from vgc_multiplayer.internal import Job, list_ports, printable
+
+from ..capture import CaptureError, Record, Recorder
+from ..composing import compose
+from ..tap import Tap
+from .history import History
+
+_NOTICE_TIME = 6.0
+_USUAL_CHOICES = {
+    "usb": "the first console that answers",
+    "auto": "a desktop build on this computer",
+    "listen": "a game on the network",
+}
+
+
+class Session:
+    def __init__(self, endpoint: str) -> None:
+        self.history = History()
+        self.tap = Tap(self.history.add, self._record)
+        self.endpoint = endpoint
+        self.link = Link(endpoint)
+        self.tap.attach(self.link)
+        self.released = False
+        self.recorder: Recorder | None = None
+        self._first_endpoint = endpoint
+        self._consoles: dict[str, str] = {}
+        self._scan: Job[dict[str, str]] | None = None
+        self._notice, self._notice_until, self._notice_is_bad = "", 0.0, False
+
+    def __enter__(self) -> Self:
+        self.link.enable()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._let_go()
+        if self.recorder:
+            self.recorder.close()
+
+    @property
+    def notice(self) -> tuple[str, bool]:
+        """The latest thing to tell the user, while it is fresh, and whether it is bad news."""
+        return self._notice if time.monotonic() < self._notice_until else "", self._notice_is_bad
+
+    @property
+    def recording(self) -> bool:
+        return self.recorder is not None and self.recorder.recording
+
+    def choices(self) -> dict[str, str]:
+        """Endpoints to pick from, with a few words on each."""
+        if self._scan and self._scan.done:
+            with contextlib.suppress(Exception):  # The link's own status reports a failing scan.
+                self._consoles = self._scan.result()
+            self._scan = None
+        return {self._first_endpoint: "where this window started"} | self._consoles | _USUAL_CHOICES
+
+    def rescan(self) -> None:
+        self._scan = self._scan or Job(_port_choices)
+
+    def connect(self, endpoint: str) -> None:
+        try:
+            link = Link(endpoint)
+        except ValueError as error:
+            self._complain(str(error))
+            return
+        self._let_go()
+        self.endpoint, self.link, self.released = endpoint, link, False
+        self.tap.attach(link)
+        link.enable()
+
+    def toggle_port(self) -> None:
+        self.released = not self.released
+        if self.released:
+            self._let_go()
+        else:
+            self.link.enable()
+
+    def send(self, text: str, *, as_hex: bool) -> bool:
+        try:
+            if self.tap.send(self.link, compose(text, as_hex=as_hex)):
+                return True
+            self._complain("Not sent: nobody is connected.")
+        except ValueError as error:
+            self._complain(f"Not sent: {error}.")
+        return False
+
+    def record_to(self, path: str, *, overwrite: bool = False) -> None:
+        self.recorder = Recorder(path, self._complain, overwrite=overwrite)
+        if self.link.connected:  # So that the capture says what it is a capture of.
+            self._record(self.tap.describe_change(self.link, True, self.link.status))
+        if self.recording:
+            self._tell(f"Recording to {os.path.abspath(path)}")
+
+    def toggle_recording(self) -> None:
+        if self.recorder and self.recording:
+            self.recorder.close()
+            self._tell(f"Saved {self.recorder.count:,} records in {self.recorder.path}")
+            return
+        stem = time.strftime("capture-%Y%m%d-%H%M%S")
+        names = (f"{stem}{f'-{n}' if n > 1 else ''}.jsonl" for n in itertools.count(1))
+        try:
+            self.record_to(next(name for name in names if not os.path.lexists(name)))
+        except CaptureError as error:
+            self._complain(error.message)
+
+    def _let_go(self) -> None:
+        self.link.disable()
+        self.link.poll()  # To hear of the disconnect.
+
+    def _record(self, record: Record) -> None:
+        if self.recorder:
+            self.recorder.add(record)
+
+    def _tell(self, text: str, *, bad: bool = False) -> None:
+        self._notice, self._notice_is_bad = printable(text), bad
+        self._notice_until = time.monotonic() + _NOTICE_TIME * (3 if bad else 1)
+
+    def _complain(self, text: str) -> None:
+        self._tell(text, bad=True)
+
+
+def _port_choices() -> dict[str, str]:
+    return {
+        f"{'usb' if port.console else 'serial'}:{port.device}": printable(
+            port.console or port.description
+        )
+        for port in list_ports()
+        if port.usb_id
+    }

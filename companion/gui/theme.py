@@ -1,0 +1,24 @@
+"""Colours and measures."""
+
+BACKGROUND = (15, 17, 23)
+PANEL = (24, 27, 36)
+STRIPE = (28, 31, 42)
+CONTROL = (41, 46, 61)
+HOVER = (55, 61, 80)
+SELECTED = (43, 58, 96)
+
+TEXT = (222, 226, 236)
+DIM = (134, 142, 162)
+ACCENT = (118, 160, 255)
+
+IN = (86, 205, 214)
+OUT = (226, 140, 232)
+GOOD = (104, 214, 140)
+WARN = (240, 192, 96)
+BAD = (244, 110, 110)
+
+GAP = 10
+ROW = 20
+CONTROL_HEIGHT = 30
+RADIUS = 6
+SMALL = 11

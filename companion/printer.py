@@ -1,0 +1,122 @@
+"""Writing to the terminal from a thread, so that a slow one never stops the link (C12)."""
+
+import contextlib
+import select
+import sys
+import threading
+from collections.abc import Callable
+from typing import Self, TextIO
+
+from vgc_multiplayer.internal import printable
+
+from .capture import Record
+from .running import STOP_CHECK, Stop
+
+BACKLOG_LIMIT = 8 << 20
+"""Bytes of records that may wait for the terminal, each counting 200 more than its length."""
+
+_RECORD_OVERHEAD = 200
+_GATHER = 0.01
+_LAST_CHANCE = 2.0
+_ERASE_LINE = "\r\x1b[K"
+
+
+class Printer:
+    """Past the limit it skips records and says how many or, if ``lossless``, makes ``add`` wait."""
+
+    def __init__(self, describe: Callable[[Record], str], stop: Stop, *, lossless: bool) -> None:
+        self.failure: OSError | None = None
+        self._describe = describe
+        self._stop = stop
+        self._lossless = lossless
+        self._changed = threading.Condition()
+        self._waiting: list[Record | str] = []  # A string is a note for stderr.
+        self._size = self._skipped = 0
+        self._prompt = self._prompt_shown = ""
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="vgc-printer", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._prompt = ""
+        self._closing.set()
+        while self._thread.is_alive() and not self._stop:
+            self._thread.join(STOP_CHECK)
+        self._thread.join(_LAST_CHANCE)
+        if self.failure and not isinstance(self.failure, BrokenPipeError):
+            raise self.failure
+
+    def add(self, record: Record) -> None:
+        with self._changed:
+            while self._lossless and self._size > BACKLOG_LIMIT and not self._stop:
+                self._changed.wait(STOP_CHECK)
+            if self._size > BACKLOG_LIMIT and not self._lossless:
+                self._skipped += 1
+            else:
+                self._waiting.append(record)
+                self._size += len(record.data) + len(record.text) + _RECORD_OVERHEAD
+
+    def note(self, text: str) -> None:
+        with self._changed:
+            if self._size <= BACKLOG_LIMIT:
+                self._waiting.append(text)
+                self._size += len(text) + _RECORD_OVERHEAD
+
+    def prompt(self, text: str) -> None:
+        """Keep this on the terminal's last line."""
+        self._prompt = text
+
+    def _run(self) -> None:
+        try:
+            while not self._closing.wait(_GATHER):
+                self._print_waiting()
+                _check_for_reader()
+            self._print_waiting()
+        except OSError as error:
+            self.failure = error
+            self._stop.ask()
+
+    def _print_waiting(self) -> None:
+        with self._changed:
+            items, skipped = self._waiting, self._skipped
+            self._waiting, self._size, self._skipped = [], 0, 0
+            self._changed.notify()
+        prompt = self._prompt
+        if not items and prompt == self._prompt_shown:
+            return
+        if self._prompt_shown:
+            _write(sys.stderr, _ERASE_LINE)
+        lines: list[str] = []
+        for item in items:
+            if isinstance(item, str):
+                _write(sys.stdout, "".join(lines))
+                lines.clear()
+                _write(sys.stderr, printable(item) + "\n")
+            else:
+                lines.append(self._describe(item) + "\n")
+        if skipped:
+            lines.append(f"... {skipped:,} records not shown, to keep up\n")
+        _write(sys.stdout, "".join(lines))
+        _write(sys.stderr, prompt)
+        self._prompt_shown = prompt
+
+
+def _write(stream: TextIO, text: str) -> None:
+    # Below the buffer, whose lock a thread stuck on a full pipe would hold at interpreter exit.
+    raw = getattr(stream.buffer, "raw", stream.buffer)
+    data = memoryview(text.encode(stream.encoding, "backslashreplace"))
+    while data:
+        data = data[raw.write(data) or 0 :]
+
+
+def _check_for_reader() -> None:
+    """Notice a closed pipe even while there is nothing to write to it."""
+    if sys.platform == "linux":
+        poller = select.poll()
+        with contextlib.suppress(ValueError):
+            poller.register(sys.stdout, 0)
+        if poller.poll(0):
+            raise BrokenPipeError

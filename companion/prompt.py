@@ -1,0 +1,70 @@
+"""The line at the foot of ``vgc monitor``, where the user types."""
+
+import shutil
+
+from vgc_multiplayer import Link
+from vgc_multiplayer.internal import MAX_MESSAGE
+
+from .composing import compose
+from .printer import Printer
+from .running import Stop
+from .tap import Tap
+
+HELP = "Type text to send it, or: /hex 0a ff, /release (the port, to flash), /take (it back), /quit"
+
+_LONGEST = 6 * MAX_MESSAGE
+
+
+class Prompt:
+    def __init__(self, link: Link, tap: Tap, printer: Printer, stop: Stop) -> None:
+        self._link, self._tap, self._printer, self._stop = link, tap, printer, stop
+        self._line = ""
+        self._released = False
+        printer.note(HELP)
+        self._show()
+
+    def type(self, keys: str) -> None:
+        for key in keys:
+            if key in "\r\n":
+                line, self._line = self._line, ""
+                self._enter(line)
+            elif key in "\b\x7f":
+                self._line = self._line[:-1]
+            elif key == "\x15":  # Ctrl-U
+                self._line = ""
+            elif key == "\x04" and not self._line:  # Ctrl-D
+                self._stop.ask()
+            elif key.isprintable() and len(self._line) < _LONGEST:
+                self._line += key
+        if keys:
+            self._show()
+
+    def _enter(self, line: str) -> None:
+        command, _, rest = line.partition(" ")
+        if command == "/quit":
+            self._stop.ask()
+        elif command == "/release":
+            self._released = True
+            self._link.disable()
+            self._printer.note("The port is free. Press Enter to take it back.")
+        elif command == "/take" or not line:
+            self._released = False
+            self._link.enable()
+        elif command == "/hex":
+            self._send(rest, as_hex=True)
+        elif line.startswith("/") and not line.startswith("//"):
+            self._printer.note(HELP)
+        else:
+            self._send(line.removeprefix("/"), as_hex=False)
+
+    def _send(self, text: str, *, as_hex: bool) -> None:
+        try:
+            if not self._tap.send(self._link, compose(text, as_hex=as_hex)):
+                self._printer.note("Not sent: nobody is connected.")
+        except ValueError as error:
+            self._printer.note(f"Not sent: {error}.")
+
+    def _show(self) -> None:
+        lead = "released> " if self._released else "> "
+        room = max(1, shutil.get_terminal_size().columns - len(lead) - 1)
+        self._printer.prompt(lead + self._line[-room:])

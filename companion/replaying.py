@@ -1,0 +1,126 @@
+"""Playing one side of a capture to a live peer."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import click
+
+from vgc_multiplayer import Link
+from vgc_multiplayer.internal import has_waiting
+
+from .capture import Record
+from .formatting import as_hex
+from .running import Runner
+
+_WINDOW = 64 * 1024  # Unsent bytes past which we wait for the peer, so memory stays flat.
+_AFTERMATH = 0.2
+_POLL_EVERY = 64
+_SHOWN = 24
+
+
+@dataclass
+class Replay:
+    link: Link
+    runner: Runner
+    side: str
+    speed: float
+    """0 for no waiting at all."""
+    check: bool
+    allow_extra: bool
+    reply_timeout: float
+    advance: Callable[[], None]
+
+    sent: int = 0
+    matched: int = 0
+
+    def play(self, records: Iterable[Record]) -> None:
+        if not self.check:
+            self.link.message_received = lambda reply: None
+        self.runner.wait_connected()
+        origin: tuple[float, float] | None = None  # One moment, in the capture and on our clock.
+        talked = ended = False
+        for record in records:
+            if record.kind == "disconnected":
+                ended, origin = talked, None
+            elif record.kind == "connected":
+                origin = record.t, time.monotonic()
+            elif record.kind == "message":
+                if ended:
+                    self._reconnect()
+                    origin = origin and (origin[0], time.monotonic())
+                talked, ended = True, False
+                origin = origin or (record.t, time.monotonic())
+                due = origin[1] + (record.t - origin[0]) / self.speed if self.speed else 0.0
+                if record.direction == self.side:
+                    self._send(record, due)
+                elif self.check:
+                    self._compare(record, due)
+                self.advance()
+        self._finish_connection()
+
+    def _send(self, record: Record, due: float) -> None:
+        connection = self.link.stats.connections
+        self._wait(due, lambda: not self.link.connected)
+        if self.sent % _POLL_EVERY == 0:
+            self.runner.poll(0)
+        self._wait(float("inf"), lambda: self.link.stats.queued_bytes < _WINDOW)
+        if self.link.stats.connections != connection or not self.link.send(record.data):
+            raise self._ended()
+        self.sent += 1
+
+    def _compare(self, record: Record, due: float) -> None:
+        """Wait for each reply before going on, so that cause and effect keep their order."""
+        patience = max(due, time.monotonic()) + self.reply_timeout
+        self._wait(patience, lambda: has_waiting(self.link))
+        reply = self.link.receive(0)
+        if reply != record.data:
+            raise click.ClickException(self._difference(record, reply))
+        self.matched += 1
+
+    def _finish_connection(self) -> None:
+        self._wait(float("inf"), lambda: not self.link.stats.queued_bytes)
+        if self.link.stats.messages_dropped:
+            raise self._ended()
+        if self.check and not self.allow_extra:
+            self._wait(time.monotonic() + _AFTERMATH, lambda: has_waiting(self.link))
+            if (extra := self.link.receive(0)) is not None:
+                raise click.ClickException(
+                    f"reply {self.matched + 1} is not in the capture: {as_hex(extra, _SHOWN)}\n"
+                    "If the game never stops talking, add --allow-extra."
+                )
+
+    def _reconnect(self) -> None:
+        self._finish_connection()
+        self.link.drop()
+        self.runner.poll(0)
+        while has_waiting(self.link):
+            self.link.receive(0)
+        self.runner.wait_connected()
+
+    def _wait(self, deadline: float, done: Callable[[], bool]) -> None:
+        self.runner.poll_until(deadline, lambda: done() or bool(self.runner.stop))
+        if self.runner.stop:
+            raise click.ClickException(f"stopped after {self.sent} messages.")
+
+    def _ended(self) -> click.ClickException:
+        return click.ClickException(
+            f"the connection ended after {self.sent} messages: {self.link.status}."
+        )
+
+    def _difference(self, record: Record, reply: bytes | None) -> str:
+        title = f"reply {self.matched + 1} (recorded at {record.t:.3f} s)"
+        if reply is None:
+            why = f"within {self.reply_timeout:g} s" if self.link.connected else "before the end"
+            return f"{title} did not come {why}\n  expected {as_hex(record.data, _SHOWN)}"
+        pairs = zip(record.data, reply, strict=False)
+        shorter = min(len(record.data), len(reply))
+        at = next((index for index, (a, b) in enumerate(pairs) if a != b), shorter)
+        start = max(0, at - 8)
+        lead = ".. " if start else ""
+        return (
+            f"{title} differs at byte {at}\n"
+            f"  expected {len(record.data):5} bytes  {lead}{as_hex(record.data[start:], _SHOWN)}\n"
+            f"  got      {len(reply):5} bytes  {lead}{as_hex(reply[start:], _SHOWN)}\n"
+            f"{' ' * (24 + len(lead) + 3 * (at - start))}^^"
+        )

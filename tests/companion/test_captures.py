@@ -1,0 +1,135 @@
+"""Recording, and reading captures back however they were saved."""
+
+import codecs
+import json
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+from support import DATA
+
+from companion.capture import Record, Recorder, read_capture
+from companion.cli import vgc
+from companion.formatting import Formatter
+
+CLEAN = (DATA / "capture-v1.jsonl").read_text()
+RECORDS = CLEAN.split("\n", 1)[1]
+
+
+@pytest.fixture
+def show(tmp_path):
+    def show(content, *flags):
+        path = tmp_path / "a capture.jsonl"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return CliRunner().invoke(vgc, ["show", str(path), *flags])
+
+    return show
+
+
+def test_a_version_1_capture_opens_whole(show):
+    assert show(CLEAN, "--json").stdout == RECORDS
+    assert [line.split() for line in show(CLEAN).stdout.splitlines()][2:4] == [
+        ["0.051", "in", "6", "0a", "00", "14", "00", "01", "00", "|......|"],
+        ["0.060", "log", "level", "2", "loaded"],
+    ]
+
+
+SAVED = {
+    "bom": codecs.BOM_UTF8 + CLEAN.encode(),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "blank lines": "\n" + CLEAN.replace("\n", "\n \t\n"),
+    "powershell": RECORDS.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 with no bom": CLEAN.encode("utf-16-be"),
+    "utf-16 cut in a character": (CLEAN + '{"t').encode("utf-16")[:-1],
+    "no header": RECORDS,
+    "no last newline": CLEAN.rstrip(),
+    "cut last line": CLEAN + '{"t": 4.0, "kind": "message", "dir": "in", "hex": "0a0',
+    "cut last line, then saved": CLEAN + '{"t": 4.0, "kind": "text", "text": "{}\r\n\r\n',
+    "zeros after a power cut": CLEAN + "\0" * 100,
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_capture_as_people_save_it_reads_like_a_clean_one(show, name):
+    result = show(SAVED[name], "--json")
+    assert (result.exit_code, result.stdout, result.stderr) == (0, RECORDS, "")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_text_that_an_editor_saved_unescaped_is_read(show, encoding):
+    assert "café" in show('{"t": 1, "kind": "text", "text": "café"}\n'.encode(encoding)).stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"t": 1, "kind": "mess', "not valid JSON"),
+        ("[1, 2]", "not a JSON object"),
+        ('{"kind": "connected"}', '"t"'),
+        ('{"t": NaN, "kind": "connected"}', '"t"'),
+        ('{"t": 1, "kind": ["x"]}', '"kind"'),
+        ('{"t": 1, "kind": "text", "text": 5}', '"text"'),
+        ('{"t": 1, "kind": "message", "dir": "up", "hex": ""}', '"dir"'),
+        ('{"t": 1, "kind": "message", "dir": "in", "hex": "abc"}', '"hex"'),
+        ('{"t": 1, "kind": "message", "dir": "in", "hex": "%s"}' % ("00" * 65536), "the message"),
+        ('{"t":' + "[" * 100_000, "not valid JSON"),
+    ],
+    ids=range(10),
+)
+def test_damage_is_reported_by_line_and_the_rest_is_still_shown(show, line, cause):
+    lines = CLEAN.splitlines()
+    result = show("\n".join([*lines[:2], line, *lines[2:]]), "--json")
+    assert (result.exit_code, result.stdout) == (1, RECORDS)
+    assert f"line 3: {cause}" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ('{"vgc_capture": 2}\n' + RECORDS, "format version 2"),
+        (b"\x89PNG\r\n\x1a\n", "not a capture"),
+        ("{" * 2_000_000, "over 1 MiB"),
+        (CLEAN + '{"t": 4.0 "kind": "connected"}\n', "line 7"),
+    ],
+    ids=range(4),
+)
+def test_what_cannot_be_read_is_named(show, content, words):
+    result = show(content)
+    assert result.exit_code == 1
+    assert words in result.stderr
+
+
+times = st.floats(0, 1e6)
+records = st.builds(
+    Record,
+    times,
+    st.just("message"),
+    st.sampled_from(["in", "out"]),
+    st.binary(),
+    st.just(""),
+    st.none(),
+) | st.builds(
+    Record,
+    times,
+    st.sampled_from(["text", "connected", "disconnected"]),
+    st.just(""),
+    st.just(b""),
+    text=st.text(),
+    extra=st.none() | st.fixed_dictionaries({"side": st.text()}),
+)
+
+
+@given(st.lists(records, max_size=5))
+def test_whatever_is_recorded_reads_back_and_prints_as_plain_text(tmp_path_factory, written):
+    path = tmp_path_factory.getbasetemp() / "round-trip.jsonl"
+    recorder = Recorder(str(path), pytest.fail, overwrite=True)
+    for record in written:
+        recorder.add(record)
+    with path.open("rb") as file:  # Before closing: it writes as it goes.
+        assert list(read_capture(file, "it")) == written
+    recorder.close()
+    for record in written:
+        assert Formatter(colour=False, full=True)(record).isprintable()
+        assert record.to_json().isascii() and json.loads(record.to_json())["t"] == record.t

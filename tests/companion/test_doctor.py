@@ -1,0 +1,88 @@
+"""devices and doctor."""
+
+import errno
+import socket
+
+import pytest
+import serial
+from click.testing import CliRunner
+from support import frame, until
+
+from companion.cli import vgc
+
+
+def doctor(*arguments, timeout=0.5):
+    return CliRunner().invoke(vgc, ["doctor", *arguments, "--timeout", str(timeout)])
+
+
+def assert_fails(result, *words):
+    assert result.exit_code == 1
+    assert all(word in result.stderr for word in words), result.stderr
+
+
+def test_devices_marks_the_likely_consoles_and_shows_their_names_as_text(usb):
+    assert "No console" in CliRunner().invoke(vgc, ["devices"]).stderr
+    usb.plug("/dev/ttyUSB0", "FTDI", usb_id=(0x0403, 0x6001))
+    usb.plug("/dev/ttyACM0", "[red]\x1b[2J")
+    lines = CliRunner().invoke(vgc, ["devices"]).stdout.splitlines()
+    assert lines[1].split()[:4] == ["*", "/dev/ttyACM0", "cafe:4003", r"[red]\x1b[2J"]
+    assert "VGC Zero" in lines[1] and lines[2].split() == ["/dev/ttyUSB0", "0403:6001", "FTDI"]
+
+
+def test_a_healthy_console_passes_every_step(console):
+    result = doctor(console().endpoint, timeout=10)
+    assert (result.exit_code, result.stdout.count("ok  ")) == (0, 6)
+
+
+def test_nothing_plugged_in(usb):
+    result = doctor()
+    assert_fails(result, "nothing is plugged in", "cable")
+    assert result.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("code", "modem_manager", "words", "steps"),
+    [
+        (errno.EACCES, False, "dialout", 1),
+        (errno.EBUSY, False, "in use by another program", 2),
+        (errno.EBUSY, True, "ModemManager", 2),
+    ],
+)
+def test_a_port_that_will_not_open(monkeypatch, code, modem_manager, words, steps):
+    def refuse(*args, **options):
+        raise serial.SerialException(code, "could not open port")
+
+    monkeypatch.setattr(serial, "serial_for_url", refuse)
+    monkeypatch.setattr("companion.diagnosing.modem_manager_runs", lambda: modem_manager)
+    result = doctor("loop://")
+    assert_fails(result, words)
+    assert result.stdout.count("ok  ") == steps
+
+
+def test_multiplayer_off(console):
+    sim = console()
+    sim.set_multiplayer(False)
+    assert_fails(doctor(sim.endpoint, timeout=1), "multiplayer off", "enable_multiplayer")
+
+
+@pytest.mark.parametrize("on_socket", [False, True])
+def test_c5_a_stuck_console_is_freed_only_by_unstick(console, on_socket):
+    sim = console(socket=on_socket)
+    with serial.serial_for_url(sim.port) as port:
+        port.write(frame(bytes(30_000))[:20])
+    until(lambda: sim.findings)
+    assert_fails(doctor(sim.endpoint), "possibly stuck", "--unstick")
+    assert sim.received == []
+    assert doctor(sim.endpoint, "--unstick", timeout=1).exit_code == 0
+    assert [len(message) for message in sim.received] == [30_000]
+
+
+def test_tcp_troubles(port):
+    assert_fails(doctor(f"connect:127.0.0.1:{port}"), "nothing is listening", "--listen")
+    assert_fails(doctor(f"listen:127.0.0.1:{port}"), "--connect")
+    assert_fails(doctor("connect:a..b"), "unknown host")
+    with socket.create_server(("127.0.0.1", port)):
+        assert_fails(doctor(f"listen:127.0.0.1:{port}"), "in use")
+        assert_fails(
+            doctor(f"connect:127.0.0.1:{port}"), "waiting for an answer", "another program"
+        )

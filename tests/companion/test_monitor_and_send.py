@@ -1,0 +1,179 @@
+import json
+import signal
+import subprocess
+
+import pytest
+from click.testing import CliRunner
+from support import Log, needs_linux, needs_pty, run_vgc, until
+
+from companion.cli import vgc
+from companion.composing import parse_hex
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines(keepends=True) if line.endswith("\n")]
+
+
+@pytest.fixture
+def game(link, port):
+    game = link(f"listen:127.0.0.1:{port}")
+    game.log, game.endpoint = Log(game), f"connect:127.0.0.1:{port}"
+    return game
+
+
+def test_count_gives_exactly_that_many_and_the_capture_holds_the_same(spawn, game, tmp_path):
+    monitor = spawn("monitor", game.endpoint, "--json", "--count", 3, "--record", tmp_path / "c")
+    assert game.wait_connected(20)
+    with game.batch():
+        for number in range(10):
+            game.send(bytes([number]))
+    until(monitor.ended, game)
+    assert monitor.returncode == 0
+    assert [r.get("hex", r["kind"]) for r in records(monitor.out())] == [
+        "connected",
+        "00",
+        "01",
+        "02",
+    ]
+    assert (tmp_path / "c").read_text() == '{"vgc_capture": 1}\n' + monitor.out()
+
+
+def test_it_shows_debug_lines_survives_a_replug_and_prints_no_escapes(spawn, console):
+    sim = console()
+    monitor = spawn("monitor", sim.endpoint)
+    for round_ in (1, 2):
+        until(lambda round_=round_: monitor.out().count("connected to") == round_)
+        sim.send(b"hi\x1b[2J")
+        sim.debug("[red]\x1b]0;title\x07\x9b\u202e")
+        until(lambda round_=round_: monitor.out().count("title") == round_)
+        sim.replug()
+    text = monitor.out()
+    assert "68 69 1b 5b 32 4a" in text and "|hi.[2J|" in text and "disconnected: unplugged" in text
+    assert r"[red]\x1b]0;title\x07\x9b\u202e" in text
+    assert text.replace("\n", "").isprintable()
+
+
+def test_a_stalled_terminal_is_summarised_while_the_capture_gets_everything(spawn, game, tmp_path):
+    path = tmp_path / "c"
+    monitor = spawn(
+        "monitor", game.endpoint, "--count", 100_000, "--record", path, stdout=subprocess.PIPE
+    )
+    assert game.wait_connected(20)
+    with game.batch():
+        for number in range(100_000):
+            game.send(number.to_bytes(4))
+    until(lambda: not game.connected, game, timeout=60)
+    assert b"records not shown" in monitor.stdout.read()
+    hexes = [record["hex"] for record in records(path.read_text()) if "hex" in record]
+    assert hexes == [f"{number:08x}" for number in range(100_000)]
+
+
+def test_a_killed_recorder_has_already_written_what_it_showed(spawn, console, tmp_path):
+    monitor = spawn("monitor", console("player").endpoint, "--json", "--record", tmp_path / "c")
+    until(lambda: monitor.out().count("hex") >= 3)
+    monitor.kill()
+    monitor.wait()
+    assert (tmp_path / "c").read_text().split("\n", 1)[1].startswith(monitor.out())
+
+
+def test_a_file_is_overwritten_only_when_asked(console, tmp_path):
+    path = tmp_path / "c"
+    path.write_text("precious")
+    command = ["monitor", console("player").endpoint, "--count", 1, "--record", path]
+    done = run_vgc(*command)
+    assert (done.returncode, path.read_text()) == (1, "precious") and "--force" in done.stderr
+    assert run_vgc(*command, "--force").returncode == 0
+    assert "hex" in path.read_text()
+
+
+@needs_linux
+def test_a_full_disk_stops_the_recording_and_the_link_carries_on(console):
+    done = run_vgc("monitor", console("player").endpoint, "--count", 3, "--record", "/dev/full")
+    assert done.stderr.count("No space left") == 1
+    assert (done.returncode, done.stdout.count(" in ")) == (0, 3)
+
+
+@needs_linux
+def test_a_closed_pipe_ends_it_cleanly_even_with_no_traffic(spawn, console):
+    sim = console()
+    monitor = spawn("monitor", sim.endpoint, stdout=subprocess.PIPE)
+    assert b"connected" in monitor.stdout.readline()
+    monitor.stdout.close()
+    assert (monitor.wait(10), monitor.err().count("Error")) == (0, 0)
+    until(lambda: not sim.connected)
+
+
+@needs_pty
+def test_at_a_terminal_the_user_sends_and_releases_the_port(spawn, console, pty, monkeypatch):
+    import termios
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    sim, terminal = console(), pty()
+    modes = termios.tcgetattr(terminal.slave)
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal.slave)
+    monitor = spawn("monitor", sim.endpoint, **streams)
+    terminal.expect(b"\x1b[32m--   connected")
+    terminal.write("héllp\x7fo\n/hex 0x0a, 0xFF\n//x\n/hex zz\n".encode())
+    terminal.expect(b"'zz' is not hex")
+    until(lambda: sim.received == ["héllo".encode(), b"\x0a\xff", b"/x"])
+    terminal.write(b"/release\n")
+    until(lambda: terminal.seen and not sim._port.is_open and not sim.connected)
+    terminal.write(b"\n")
+    until(lambda: terminal.seen and sim.connected)
+    monitor.send_signal(signal.SIGTERM)
+    until(lambda: terminal.seen and monitor.ended())
+    assert (monitor.returncode, termios.tcgetattr(terminal.slave)) == (0, modes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0aff",
+        "0A FF",
+        "0x0a, 0xFF",
+        "0a:ff",
+        "0A-FF",
+        r"\x0a\xff",
+        "{0xa,0xff};",
+        "0x0aff",
+        "0x0a0xff",
+    ],
+)
+def test_hex_is_read_as_people_type_it(text):
+    assert parse_hex(text) == b"\x0a\xff"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "exactly one"),
+        (["--text", "a", "--hex", "0a"], "exactly one"),
+        (["--hex", "0g"], "'0g' is not hex"),
+        (["--hex", "a ff"], "odd number"),
+        (["--text", ""], "empty"),
+        (["--text", "x" * 65536], "65,535"),
+        (["--file", "no such file"], "no such file"),
+    ],
+    ids=range(7),
+)
+def test_a_message_that_cannot_be_sent_is_refused_before_linking(arguments, words):
+    result = CliRunner().invoke(vgc, ["send", "loop://", *arguments])
+    assert result.exit_code == 2
+    assert words in result.stderr
+
+
+def test_send_flushes_its_message_before_it_exits(console, tmp_path):
+    sim, data = console(), bytes(range(256)) * 120
+    (tmp_path / "f").write_bytes(data)
+    for flags in (["--text", "héllo"], ["--hex", "0a:ff"], ["--file", tmp_path / "f"]):
+        assert run_vgc("send", sim.endpoint, *flags).returncode == 0
+    until(lambda: len(sim.received) == 3 and not sim.connected)
+    assert (sim.received, sim.findings) == (["héllo".encode(), b"\x0a\xff", data], [])
+
+
+@needs_pty
+def test_send_fails_if_the_console_does_not_take_it_all(console):
+    done = run_vgc("send", console().endpoint, "--text", "x" * 65535)
+    assert done.returncode == 1
+    assert "stopped reading" in done.stderr

@@ -1,0 +1,84 @@
+import json
+import time
+
+import pytest
+from support import Log, needs_pty, run_vgc, until
+
+
+@pytest.fixture
+def capture(tmp_path):
+    def capture(*rows):
+        """Each row is (t, "in" or "out", message), or (t, kind)."""
+        lines = [
+            {"t": t, "kind": "message", "dir": what, "hex": data[0].hex()}
+            if data
+            else {"t": t, "kind": what}
+            for t, what, *data in rows
+        ]
+        (tmp_path / "c.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+        return tmp_path / "c.jsonl"
+
+    return capture
+
+
+def test_check_passes_when_the_replies_match_across_connections(console, capture):
+    sim = console()
+    first = [(1, "connected"), (2, "out", b"a"), (2, "out", b"b"), (3, "in", b"a"), (3, "in", b"b")]
+    second = [(4, "disconnected"), (500, "connected"), (501, "out", b"c"), (502, "in", b"c")]
+    done = run_vgc("replay", capture(*first, *second), sim.endpoint, "--check", "--speed", 0)
+    assert done.stdout == "sent 3 messages; all 3 replies match the capture\n"
+    assert sim.received == [b"a", b"b", b"c"]
+
+
+@pytest.mark.parametrize(
+    ("replies", "words"),
+    [
+        ([b"hellO"], "reply 1 (recorded at 0.000 s) differs at byte 4"),
+        ([b"hell"], "differs at byte 4"),
+        ([b"hello", b"more"], "reply 2 (recorded at 0.000 s) did not come within 1 s"),
+        ([], "reply 1 is not in the capture: 68 65"),
+    ],
+)
+def test_check_shows_the_first_difference(console, capture, replies, words):
+    path = capture((0, "out", b"hello"), *((0, "in", reply) for reply in replies))
+    done = run_vgc("replay", path, console().endpoint, "--check", "--timeout", 1)
+    assert done.returncode == 1
+    assert words in done.stderr
+
+
+def test_the_original_timing_is_kept_or_sped_up(spawn, link, port, capture):
+    game = link(f"listen:{port}")
+    log = Log(game)
+    path = capture((100, "connected"), (100, "in", b"1"), (103, "in", b"2"))
+    began = time.monotonic()
+    replay = spawn("replay", path, f"connect:127.0.0.1:{port}", "--speed", 2)
+    until(lambda: len(log.messages) == 2, game)
+    assert time.monotonic() - began >= 1.5
+    until(replay.ended, game)
+    assert (replay.returncode, log.messages) == (0, [b"1", b"2"])
+
+
+def test_a_damaged_capture_is_refused_before_anything_is_sent(console, capture):
+    sim, path = console(), capture((0, "out", b"a"))
+    path.write_text(path.read_text() + "oops\n" + path.read_text())
+    done = run_vgc("replay", path, sim.endpoint)
+    assert (done.returncode, sim.received) == (1, [])
+    assert "line 2" in done.stderr
+
+
+def test_a_peer_that_leaves_fails_the_replay(spawn, console, capture):
+    sim = console()
+    replay = spawn("replay", capture((0, "out", b"a"), (50, "out", b"b")), sim.endpoint)
+    until(lambda: sim.received)
+    sim.replug()
+    assert replay.wait(10) == 1
+    assert "the connection ended after 1 messages" in replay.err()
+
+
+@needs_pty
+def test_a_terminal_gets_a_progress_bar(spawn, console, capture, pty, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    terminal = pty()
+    path = capture((0, "out", b"a"), (0, "out", b"b"))
+    spawn("replay", path, console().endpoint, stderr=terminal.slave)
+    terminal.expect(b"2/2")
