@@ -1,0 +1,216 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+from support import DATA, run_python
+
+from companion.cli import vgc
+from vgc_multiplayer.messages.catalogue import Catalogue
+from vgc_multiplayer.messages.headers import read_header
+from vgc_multiplayer.messages.headers.portability import warnings
+
+SAMPLE = DATA / "messages.hpp"
+LAYOUTS = json.loads((DATA / "messages.layouts.json").read_text())
+del LAYOUTS["about"]
+
+
+def types(*arguments):
+    return CliRunner().invoke(vgc, ["types", *map(str, arguments)])
+
+
+@pytest.fixture
+def header(tmp_path):
+    def header(text, name="game.hpp", encoding="utf-8"):
+        path = tmp_path / "my game" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode(encoding))
+        return path
+
+    return header
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1", "utf-16"])
+@pytest.mark.parametrize("included", [False, True])
+def test_the_sample_matches_real_compilers_however_it_was_saved(header, encoding, included):
+    path = header(("// café\n" + SAMPLE.read_text()).replace("\n", "\r\n"), encoding=encoding)
+    result = types(header('#include "game.hpp"', "all.h") if included else path, "--json")
+    assert (result.exit_code, json.loads(result.stdout)) == (0, LAYOUTS)
+
+
+def test_check_fails_on_a_warning_and_only_then(header):
+    result = types(SAMPLE, "--check")
+    assert (result.exit_code, result.stderr.count("warning")) == (1, 2)
+    assert "console: 8 bytes      desktop: 16 bytes" in result.stdout
+    assert types(header("struct A { int32_t a; char name[4]; };"), "--check").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("field", "words"),
+    [
+        (
+            "long n;",
+            "4 bytes on the console and 64-bit Windows, but 8 bytes on 64-bit Linux; use int32_t",
+        ),
+        ("size_t n[2];", "use uint32_t"),
+        ("enum E { X = -1 } n;", "enum E : int8_t"),
+        ("char n;", "use int8_t or uint8_t"),
+        ("wchar_t n;", "2 bytes on 64-bit Windows"),
+        ("uint_fast8_t n;", "4 bytes on the console"),
+        ("char n[sizeof(void *)];", "constant length"),
+        ("uint8_t a : 2; uint32_t n : 2;", "bit-fields"),
+        ("struct In { long deep; } n;", "holds A::In"),
+    ],
+)
+def test_a_warning_names_the_field_and_the_fix(header, field, words):
+    found = warnings(read_header(header(f"struct A {{\n{field}\n}};")))
+    assert "game.hpp:2: A::n " in found[-1] and words in found[-1]
+
+
+CANNOT_TRAVEL = {
+    "struct Bad { int *p; };": "pointer",
+    "struct Bad { int &p; };": "reference",
+    "struct Bad { union { int a; char *p; }; };": "pointer",
+    "#include <string>\nstruct Bad { std::string s; };": "s: std::string",
+    "struct Bad { std::array<std::vector<int>, 2> v; };": "std::vector",
+    "struct Bad { int a; virtual void f(); };": "virtual",
+    "struct B { virtual ~B(); }; struct Bad : B { int a; };": "virtual",
+    "struct Bad { long double d; };": "long double",
+    "struct Bad { char big[70000]; };": "65,535",
+    "struct Bad {};": "no fields",
+}
+NEVER_GUESSED = {
+    "struct Bad { Vec2 at; int a; };": "Vec2",
+    "struct Bad { blit::Vec2 at; int a; };": "blit",
+    "struct Bad { blit::Box<int, 2> at; int a; };": "blit",
+    "struct Bad { int a; uint8 b; };": "uint8",
+    "typedef Fixed num; struct Bad { num n; };": "Fixed",
+    "using num = Fixed; using two = num; struct Bad { two n[2]; };": "engine.hpp",
+    "enum class E : Byte { X }; struct Bad { E e; };": "Byte",
+    "enum { A = BASE, B }; struct Bad { char c[B + 1]; };": "BASE",
+    "constexpr int N = LIMIT; struct Bad { int a; char c[N]; };": "engine.hpp",
+    "#define N (LIMIT + 1)\nstruct Bad { int a; std::array<char, N> c; };": "LIMIT",
+    "struct Bad { int a : WIDTH; };": "WIDTH",
+    "struct alignas(LINE) Bad { int a; };": "LINE",
+    "struct Bad : Base { int a; };": "class name",
+    "struct In { Vec2 at; }; struct Bad { In in; int a; };": "Vec2",
+    "struct In { Vec2 at; }; struct Bad { char raw[sizeof(In)]; };": "Vec2",
+    "template <class T> struct W { T t; Vec2 v; }; struct Bad { W<int> w; };": "Vec2",
+    "struct Bad { char a; int b; } PACKED;": "PACKED",
+    "struct Bad { int a; void f() {} FIELDS(x, y); Vec2 v; };": "engine.hpp",
+    "struct Bad { int a;\n#ifdef BIG\nint b;\n#endif\n};": "BIG",
+    "#if SEATS > 2\n#define N 4\n#else\n#define N 2\n#endif\nstruct Bad { int a[N]; };": "SEATS",
+    "#ifdef WIDE\ntypedef int T;\n#else\ntypedef char T;\n#endif\nstruct Bad { T a; };": "WIDE",
+}
+
+
+@pytest.mark.parametrize(("source", "words"), (CANNOT_TRAVEL | NEVER_GUESSED).items())
+def test_what_cannot_travel_or_would_be_a_guess_is_left_out_with_the_reason(header, source, words):
+    good = "struct Before { int a; };", "struct After { short a; };"
+    read = read_header(header("\n".join(['#include "engine.hpp"', good[0], source, good[1]])))
+    assert words in read.left_out["Bad"]
+    assert set(read.structs["console"]) == set(read.structs["desktop"]) == {"Before", "After"}
+
+
+def test_a_missing_include_that_no_message_needs_is_no_error(header):
+    source = """
+        #ifndef GUARD
+        #define GUARD
+        #include <cstring>
+        #include "32blit.hpp"
+        using namespace blit;
+        extern blit::Surface *screen;
+        struct A {
+            int16_t x;
+            A() = default;
+            A(blit::Point p) : x(p.x) {}
+            blit::Vec2 position() const { return blit::Vec2(x, 0); }
+            void draw(Surface &on) { on.pen = Pen(1, 2, 3); on.pixel({x, y}); }
+            static const Pen colour;
+            int16_t y;
+        };
+        static_assert(sizeof(A) == 4);
+        inline void send(const A &a) { blit::send_message((const uint8_t *)&a, sizeof a); }
+        #endif
+    """
+    result = types(header(source), "--json", "--check")
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert json.loads(result.stdout)["console"] == {"A": {"size": 4, "offsets": {"x": 0, "y": 2}}}
+
+
+def test_flags_supply_what_was_missing(header):
+    library = header("struct Vec2 { float x, y; }; struct Unused { int a; };", "lib/vec.h").parent
+    path = header(
+        '#include <vec.h>\n#include "no.h"\nstruct A { Vec2 v[N];\n#ifdef X\nint b;\n#endif\n};'
+    )
+    result = types(path, "--json", "-I", library, "-D", "N=3", "-U", "X")
+    assert result.stderr == ""
+    sizes = {name: found["size"] for name, found in json.loads(result.stdout)["console"].items()}
+    assert sizes == {"Vec2": 8, "A": 24}
+
+
+@pytest.mark.parametrize(
+    "source", ["\nstruct A { int a }\n;", "\nstruct A { int a; }", "\n#if 1\n"]
+)
+def test_a_syntax_error_is_reported_with_file_and_line(header, source):
+    result = types(header(source))
+    assert result.exit_code == 1
+    assert "game.hpp:2: " in result.stderr
+
+
+def test_a_missing_file_and_a_missing_libclang_are_explained(monkeypatch):
+    assert "cannot read" in types("absent.hpp").stderr
+    for name in [name for name in sys.modules if name.startswith("clang") or "headers.r" in name]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "clang", None)
+    result = types(SAMPLE)
+    assert result.exit_code == 1 and "pip install" in result.stderr
+
+
+AWKWARD = """
+namespace a { struct Same { uint8_t a; }; }
+namespace b { struct Same { uint16_t a; }; }
+enum class Mode : uint8_t { None, True, name, _x_ = 200 };
+typedef struct { uint8_t lives = 3; uint8_t pad[2]; } Life;
+struct Message { int32_t from, lambda = -2; Mode Mode = Mode::True; };
+struct Size {
+    uint8_t field[3] = {1, 2}; char str[6] = "h\\xc3\\xa9"; float u8 = 0.5f;
+    bool encode = true; int8_t __list; Life life{7};
+};
+struct Ping { const uint8_t what = 9; uint32_t at; char text[]; };
+"""
+
+
+def test_awkward_names_and_default_initialisers_carry_over(header):
+    known = Catalogue(header(AWKWARD))
+
+    def default(text):
+        return repr(known.decode(known.encode(text, console=True), console=True))
+
+    assert default("Message(from=1)") == "Message(from_=1, lambda_=-2, Mode_=Mode.True_)"
+    assert default("Size()").startswith("Size(field=[1, 2, 0], str='hé', u8=0.5, encode_=True")
+    assert default("Life()") == "Life(lives=3, pad=[0, 0])"
+    assert default("b_Same(a=300)") == "b_Same(a=300)"
+    assert known.encode("Ping(text='from=')", console=True) == b"\x09" + bytes(7) + b"from="
+
+
+def test_the_python_module_needs_no_libclang_and_satisfies_mypy(header, tmp_path):
+    for name, path in (("sample", SAMPLE), ("awkward", header(AWKWARD))):
+        (tmp_path / f"{name}.py").write_text(types(path, "--python").stdout)
+    source = """if True:
+        import sys
+        sys.modules["clang"] = None
+        from sample import *
+        print(Input(seq=1).encode().hex(), len(Risky().encode()), len(RiskyOnDesktop().encode()))
+    """
+    assert run_python(source, cwd=tmp_path).split() == ["0201000000000000", "8", "16"]
+    (tmp_path / "use.py").write_text("import awkward, sample\nsample.PlayerState(x='ten')\n")
+    checked = subprocess.run(
+        [sys.executable, "-m", "mypy", "--strict", "--config-file=", tmp_path / "use.py"],
+        capture_output=True,
+        text=True,
+        cwd=DATA.parent.parent,
+    )
+    assert checked.stdout.count("error:") == 1, checked.stdout
+    assert 'Argument "x" to "PlayerState" has incompatible type "str"' in checked.stdout

@@ -1,0 +1,27 @@
+"""Typed messages that encode to the bytes C++ would ``memcpy``. See ``docs/messages.md``."""
+
+from .annotations import At, Bits, Range, Size, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from .codecs import DecodeError
+from .message import Message, sizeof
+from .router import Router
+
+__all__ = [
+    "At",
+    "Bits",
+    "DecodeError",
+    "Message",
+    "Range",
+    "Router",
+    "Size",
+    "f32",
+    "f64",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "sizeof",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+]

@@ -1,0 +1,58 @@
+"""The message types of a header or a Python module, for tools that show and send any of them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..userfiles import SourceError, compile_file, run_module
+from .headers import read_header
+from .headers.model import HeaderError
+from .headers.writing import write_module
+from .message import Message
+from .router import Router
+from .text import name_of, parse
+
+
+class Catalogue:
+    """Raises ``SourceError`` if the file gives no types."""
+
+    def __init__(self, path: Path, flags: Sequence[str] = ()) -> None:
+        self.left_out: dict[str, str] = {}
+        names = self._run(path, flags)
+        declared = [
+            value
+            for value in names.values()
+            if isinstance(value, type) and issubclass(value, Message) and value is not Message
+        ]
+        if not declared:
+            reasons = "".join(f"; {name} is left out: {why}" for name, why in self.left_out.items())
+            raise SourceError(f"{path} declares no message types{reasons}")
+        self._types: dict[bool, list[type[Message]]] = {}
+        for console, variable in ((True, "CONSOLE"), (False, "DESKTOP")):
+            listed = names.get(variable)
+            self._types[console] = [
+                c for c in declared if not isinstance(listed, list) or c in listed
+            ]
+        self._routers = {console: Router(*types) for console, types in self._types.items()}
+
+    def decode(self, data: bytes, *, console: bool) -> Message:
+        return self._routers[console].decode(data)
+
+    def encode(self, text: str, *, console: bool) -> bytes:
+        """Raises ``ValueError``, saying what is wrong with the text."""
+        layouts = {name_of(cls._layout): cls._layout for cls in self._types[console]}
+        message: Message = parse(text, layouts)
+        return message.encode()
+
+    def _run(self, path: Path, flags: Sequence[str]) -> dict[str, object]:
+        if path.suffix.lower() != ".py":
+            try:
+                header = read_header(path, flags)
+            except HeaderError as error:
+                raise SourceError(str(error)) from None
+            self.left_out = header.left_out
+            return vars(run_module(compile(write_module(header), "<header>", "exec"), path))
+        code = compile_file(path)
+        try:
+            return vars(run_module(code, path))
+        except Exception as error:
+            raise SourceError(f"{path} failed to load: {type(error).__name__}: {error}") from None

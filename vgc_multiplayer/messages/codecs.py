@@ -1,0 +1,193 @@
+"""How each type of value becomes bytes, and comes back."""
+
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any
+
+from .annotations import Range, Scalar
+
+Convert = Callable[[Any], Any]
+
+
+class DecodeError(ValueError):
+    """The bytes are not a message of the type, or of any one of the types, asked for."""
+
+
+class MisfitError(ValueError):
+    """A value does not fit its field. ``path`` grows as the error travels outward."""
+
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
+        self.path = ""
+
+    def within(self, step: str) -> "MisfitError":
+        self.path = step + self.path
+        return self
+
+
+class Codec:
+    """One slot of a ``struct`` format, with the conversions on either side of it."""
+
+    code: str
+    size: int
+    align: int
+    plain = False
+    """The ``struct`` module alone does the job, so the conversions can be skipped."""
+
+    def to_wire(self, value: Any) -> Any:
+        """Check a value, and return what to pack."""
+        raise NotImplementedError
+
+    def from_wire(self, raw: Any) -> Any:
+        return raw
+
+    def zero(self) -> Any:
+        raise NotImplementedError
+
+
+class Number(Codec):
+    def __init__(self, scalar: Scalar, bounds: Range | None = None, bits: int = 0) -> None:
+        self.code = scalar.code
+        self.size = self.align = struct.calcsize("<" + scalar.code)
+        self.plain = bounds is None
+        self.real = scalar.code in "fd"
+        self.signed = scalar.code in "bhiq"
+        self._bounds = bounds
+        self._name = f"{bits} bits" if bits else scalar.name
+        span = 1 << (bits or 8 * self.size)
+        self._low, self._high = (-span // 2, span // 2 - 1) if self.signed else (0, span - 1)
+
+    def to_wire(self, value: Any) -> Any:
+        try:
+            if self.real:
+                struct.pack("<" + self.code, value)
+            elif not self._low <= operator.index(value) <= self._high:
+                raise MisfitError(
+                    f"{value} does not fit {self._name} ({self._low} to {self._high})"
+                )
+        except OverflowError:
+            raise MisfitError(f"{value} is too large for {self._name}") from None
+        except (TypeError, struct.error):
+            wanted = "a number" if self.real else "a whole number"
+            raise MisfitError(f"{value!r} is not {wanted}") from None
+        return self.from_wire(value)
+
+    def from_wire(self, raw: Any) -> Any:
+        if self._bounds and not self._bounds.low <= raw <= self._bounds.high:
+            raise MisfitError(f"{raw} is outside {self._bounds.low} to {self._bounds.high}")
+        return raw
+
+    def zero(self) -> Any:
+        nearest = min(max(0, self._bounds.low), self._bounds.high) if self._bounds else 0
+        return float(nearest) if self.real else int(nearest)
+
+
+class Truth(Codec):
+    code, size, align, plain = "?", 1, 1, True
+
+    def to_wire(self, value: Any) -> Any:
+        return bool(value)
+
+    def from_wire(self, raw: Any) -> Any:
+        return bool(raw)
+
+    def zero(self) -> Any:
+        return False
+
+
+class Choice(Codec):
+    """An enum. A C++ one may hold a value that has no name, and that stays a plain int."""
+
+    def __init__(self, enum: type[Enum], number: Number) -> None:
+        self.code, self.size, self.align = number.code, number.size, number.align
+        self.enum, self.number = enum, number
+        self._members = {member.value: member for member in enum.__members__.values()}
+
+    def to_wire(self, value: Any) -> Any:
+        return self.number.to_wire(value.value if isinstance(value, self.enum) else value)
+
+    def from_wire(self, raw: Any) -> Any:
+        return self._members.get(self.number.from_wire(raw), raw)
+
+    def zero(self) -> Any:
+        return self._members.get(0, 0)
+
+
+class Run(Codec):
+    """Several of one thing: ``count`` of them, or with None as many as the message has room for."""
+
+    def __init__(self, step: int, align: int, count: int | None) -> None:
+        self.step, self.align, self.count = step, align, count
+        self.size = step * (count or 0)
+        self.code = f"{self.size}s"
+
+
+class Blob(Run):
+    def __init__(self, count: int | None) -> None:
+        super().__init__(1, 1, count)
+
+    def to_wire(self, value: Any) -> Any:
+        if not isinstance(value, bytes | bytearray | memoryview):
+            raise MisfitError(f"{value!r} is not bytes")
+        data = bytes(value)
+        if self.count is not None and len(data) > self.count:
+            raise MisfitError(f"{len(data)} bytes do not fit in {self.count}")
+        return data.ljust(self.size, b"\0")
+
+    def zero(self) -> Any:
+        return bytes(self.size)
+
+
+class Chars(Blob):
+    """UTF-8 up to the first zero. Other bytes survive the trip as lone surrogates."""
+
+    def to_wire(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            raise MisfitError(f"{value!r} is not a string")
+        if "\0" in value:
+            raise MisfitError("a zero character would cut the string short")
+        try:
+            return super().to_wire(value.encode(errors="surrogateescape"))
+        except UnicodeError:
+            raise MisfitError(f"{value!r} is not valid Unicode") from None
+
+    def from_wire(self, raw: Any) -> Any:
+        return raw.partition(b"\0")[0].decode(errors="surrogateescape")
+
+    def zero(self) -> Any:
+        return ""
+
+
+class Array(Run):
+    def __init__(self, item: Codec, count: int | None) -> None:
+        super().__init__(item.size, item.align, count)
+        self.item = item
+
+    def to_wire(self, value: Any) -> Any:
+        if not isinstance(value, Sequence) or isinstance(value, str):
+            raise MisfitError(f"{value!r} is not a list")
+        if self.count is not None and len(value) != self.count:
+            raise MisfitError(f"it holds {self.count} items, not {len(value)}")
+        return struct.pack(self._format(len(value)), *_each(self.item.to_wire, value))
+
+    def from_wire(self, raw: Any) -> Any:
+        items = struct.unpack(self._format(len(raw) // self.step), raw)
+        return list(items) if self.item.plain else _each(self.item.from_wire, items)
+
+    def zero(self) -> Any:
+        return [self.item.zero() for _ in range(self.count or 0)]
+
+    def _format(self, count: int) -> str:
+        code = self.item.code
+        return f"<{count}{code}" if len(code) == 1 else "<" + code * count
+
+
+def _each(convert: Convert, items: Sequence[Any]) -> list[Any]:
+    converted: list[Any] = []
+    try:
+        converted.extend(map(convert, items))
+    except MisfitError as error:
+        raise error.within(f"[{len(converted)}]") from None
+    return converted

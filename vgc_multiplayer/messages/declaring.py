@@ -1,0 +1,68 @@
+"""Reading a field's annotation."""
+
+from enum import Enum
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+from .annotations import At, Bits, Range, Scalar, Size
+from .codecs import Array, Blob, Chars, Choice, Codec, Number, Run, Truth
+from .layout import Field, Layout
+
+T = TypeVar("T")
+
+
+def read_field(name: str, annotation: Any) -> Field:
+    """Raises ``TypeError``, saying what to write instead."""
+    base, marks = _unwrap(annotation)
+    bits = _find(Bits, marks)
+    codec = _codec(base, marks, bits.width if bits else 0)
+    if bits:
+        whole = isinstance(codec, Truth | Choice) or (isinstance(codec, Number) and not codec.real)
+        if not (whole and 0 < bits.width <= 8 * codec.size):
+            raise TypeError("Bits needs an integer, bool or enum that has that many")
+    return Field(name, codec, bits.width if bits else 0, _find(At, marks))
+
+
+def _codec(base: Any, marks: list[Any], bits: int = 0) -> Codec:
+    scalar, size = _find(Scalar, marks), _find(Size, marks)
+    count = size.count if size else None
+    if count is not None and count < 1:
+        raise TypeError("a Size is at least 1")
+    if base in (str, bytes):
+        return Chars(count) if base is str else Blob(count)
+    if get_origin(base) is list:
+        return Array(_fixed(_codec(*_unwrap(get_args(base)[0]))), count)
+    if size:
+        raise TypeError("Size goes with a list, str or bytes")
+    if base is bool:
+        return Truth()
+    if isinstance(base, type) and issubclass(base, Enum):
+        if not scalar:
+            raise TypeError(f"say how wide the enum is, as in Annotated[{base.__name__}, u8]")
+        return Choice(base, Number(scalar, _find(Range, marks), bits))
+    if scalar:
+        return Number(scalar, _find(Range, marks), bits)
+    if isinstance(layout := getattr(base, "_layout", None), Layout):
+        return _fixed(layout)
+    if base in (int, float):
+        raise TypeError(f"{base.__name__} has no fixed size; use one such as u8, i16 or f32")
+    raise TypeError(f"{getattr(base, '__name__', base)} cannot be part of a message")
+
+
+def _fixed(codec: Codec) -> Codec:
+    if (isinstance(codec, Run) and codec.count is None) or (
+        isinstance(codec, Layout) and codec.tail
+    ):
+        raise TypeError("only a message's own last field may vary in size")
+    return codec
+
+
+def _unwrap(annotation: Any) -> tuple[Any, list[Any]]:
+    if get_origin(annotation) is not Annotated:
+        return annotation, []
+    base, *given = get_args(annotation)
+    # The u8 in Annotated[Kind, u8] is itself annotated.
+    return base, [mark for item in given for mark in _unwrap(item)[1] or [item]]
+
+
+def _find(kind: type[T], marks: list[Any]) -> T | None:
+    return next((mark for mark in reversed(marks) if isinstance(mark, kind)), None)
