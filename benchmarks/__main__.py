@@ -7,7 +7,7 @@ from importlib import import_module
 
 from .harness import Settings
 
-SECTIONS = ["pipe", "simulator", "companion"]
+SECTIONS = ["pipe", "simulator", "companion", "messages"]
 
 
 def main():

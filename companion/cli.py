@@ -23,6 +23,7 @@ COMMANDS = {
     "bridge": "Join any two endpoints.",
     "show": "Print a capture.",
     "replay": "Play one side of a capture to a live peer.",
+    "types": "Show a C++ header's message layouts, or write them as Python.",
 }
 
 

@@ -2,7 +2,10 @@
 
 import re
 
-from vgc_multiplayer.internal import MAX_MESSAGE
+from vgc_multiplayer import Link
+from vgc_multiplayer.internal import MAX_MESSAGE, is_console
+
+from .decoding import Types
 
 
 def parse_hex(text: str) -> bytes:
@@ -20,7 +23,10 @@ def parse_hex(text: str) -> bytes:
     return bytes(data)
 
 
-def compose(text: str, *, as_hex: bool) -> bytes:
+def compose(text: str, link: Link, types: Types | None, *, as_hex: bool) -> bytes:
+    """Hex, or ``Name(field=value)`` if there are types and it has that form, or else plain text."""
+    if types and not as_hex and (typed := types.encode(text, console=is_console(link))) is not None:
+        return checked(typed)
     return checked(parse_hex(text) if as_hex else text.encode(errors="surrogateescape"))
 
 

@@ -53,7 +53,9 @@ class Printer:
         with self._changed:
             while self._lossless and self._size > BACKLOG_LIMIT and not self._stop:
                 self._changed.wait(STOP_CHECK)
-            if self._size > BACKLOG_LIMIT and not self._lossless:
+            # A connect is let in a while longer: it says how to decode what follows.
+            limit = BACKLOG_LIMIT * (2 if record.kind == "connected" else 1)
+            if self._size > limit and not self._lossless:
                 self._skipped += 1
             else:
                 self._waiting.append(record)

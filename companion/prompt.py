@@ -6,6 +6,7 @@ from vgc_multiplayer import Link
 from vgc_multiplayer.internal import MAX_MESSAGE
 
 from .composing import compose
+from .decoding import Types
 from .printer import Printer
 from .running import Stop
 from .tap import Tap
@@ -16,7 +17,10 @@ _LONGEST = 6 * MAX_MESSAGE
 
 
 class Prompt:
-    def __init__(self, link: Link, tap: Tap, printer: Printer, stop: Stop) -> None:
+    def __init__(
+        self, link: Link, tap: Tap, printer: Printer, stop: Stop, types: Types | None
+    ) -> None:
+        self._types = types
         self._link, self._tap, self._printer, self._stop = link, tap, printer, stop
         self._line = ""
         self._released = False
@@ -59,7 +63,9 @@ class Prompt:
 
     def _send(self, text: str, *, as_hex: bool) -> None:
         try:
-            if not self._tap.send(self._link, compose(text, as_hex=as_hex)):
+            if not self._tap.send(
+                self._link, compose(text, self._link, self._types, as_hex=as_hex)
+            ):
                 self._printer.note("Not sent: nobody is connected.")
         except ValueError as error:
             self._printer.note(f"Not sent: {error}.")

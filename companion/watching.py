@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import click
 
-from .capture import Record, Recorder
+from .capture import Recorder
+from .decoding import Types, types_options
 from .formatting import Formatter, wants_colour
 from .options import F
 from .printer import Printer
@@ -16,6 +17,7 @@ from .tap import Tap
 
 
 def display_options(command: F) -> F:
+    command = types_options(command)
     command = click.option("--full", is_flag=True, help="Show long messages whole.")(command)
     return click.option("--json", "as_json", is_flag=True, help="Print capture records.")(command)
 
@@ -38,14 +40,15 @@ def watching(
     full: bool,
     record: str | None,
     force: bool,
+    types: Types | None,
     labels: dict[str, str] | None = None,
     messages: bool = True,
 ) -> Iterator[Watcher]:
-    formatter = Formatter(colour=wants_colour(sys.stdout), full=full)
+    formatter = Formatter(colour=wants_colour(sys.stdout), full=full, as_json=as_json, types=types)
     formatter.labels |= labels or {}
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signals())
-        printer = Printer(Record.to_json if as_json else formatter, stop, lossless=as_json)
+        printer = Printer(formatter, stop, lossless=as_json)
         tap = Tap()
         if record:
             recorder = Recorder(record, printer.note, overwrite=force)

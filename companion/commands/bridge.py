@@ -6,6 +6,7 @@ from vgc_multiplayer import Link
 from vgc_multiplayer.internal import Auto, parse_endpoint
 
 from ..bridging import Bridge
+from ..decoding import take_types
 from ..options import ENDPOINT, Number, timeout_option
 from ..running import Runner
 from ..watching import display_options, record_options, watching
@@ -36,10 +37,11 @@ def command(
     first, second = parse_endpoint(a), parse_endpoint(b)
     if isinstance(first, Auto) and isinstance(second, Auto) and first == second:
         raise click.UsageError("the two ends would link to each other; give them different ports.")
-    show = show or options["as_json"] or options["full"]
+    types = take_types(options)
+    show = show or options["as_json"] or options["full"] or types is not None
     links = {"A": Link(a), "B": Link(b)}
     labels = {"in": "A>B", "out": "B>A"}
-    with watching(labels=labels, messages=show, **options) as (tap, printer, stop):
+    with watching(labels=labels, messages=show, types=types, **options) as (tap, printer, stop):
         bridge = Bridge(
             links["A"], links["B"], tap, printer.note, delay=delay / 1000, jitter=jitter / 1000
         )

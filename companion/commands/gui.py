@@ -1,7 +1,10 @@
+from typing import Any
+
 import click
 
 from vgc_multiplayer.internal import NoDisplayError, require_display
 
+from ..decoding import take_types, types_options
 from ..gui.companion_view import CompanionView
 from ..gui.session import Session
 from ..gui.windows import run_windows
@@ -13,8 +16,11 @@ from ..watching import record_options
 @click.command("gui")
 @endpoint_argument
 @record_options
+@types_options
 @timeout_option(None)
-def command(endpoint: str, record: str | None, force: bool, timeout: float | None) -> None:
+def command(
+    endpoint: str, record: str | None, force: bool, timeout: float | None, **options: Any
+) -> None:
     """Watch, drive and record a game in a window.
 
     Example: vgc gui auto
@@ -23,7 +29,7 @@ def command(endpoint: str, record: str | None, force: bool, timeout: float | Non
         require_display()
     except NoDisplayError as error:
         raise click.ClickException(f"{error}. `vgc monitor` does this in a terminal.") from None
-    session = Session(endpoint)
+    session = Session(endpoint, take_types(options))
     if record:
         session.record_to(record, overwrite=force)
     with stop_on_signals() as stop, session:

@@ -5,6 +5,7 @@ import click
 
 from vgc_multiplayer import Link
 
+from ..decoding import take_types
 from ..keys import terminal_keys
 from ..options import endpoint_argument, timeout_option
 from ..prompt import Prompt
@@ -27,6 +28,7 @@ def command(endpoint: str, count: int | None, timeout: float | None, **options: 
 
     Example: vgc monitor usb --record level2.jsonl
     """
+    types = take_types(options)
     link = Link(endpoint)
     received = 0
 
@@ -38,10 +40,15 @@ def command(endpoint: str, count: int | None, timeout: float | None, **options: 
             link.connection_changed = None
             link.disable()
 
-    with watching(**options) as (tap, printer, stop), terminal_keys() as read_keys, link:
+    with (
+        watching(types=types, **options) as (tap, printer, stop),
+        terminal_keys() as read_keys,
+        link,
+    ):
         tap.attach(link)
         link.message_received = on_message
-        prompt = Prompt(link, tap, printer, stop) if read_keys and sys.stderr.isatty() else None
+        interactive = read_keys and sys.stderr.isatty()
+        prompt = Prompt(link, tap, printer, stop, types) if interactive else None
         runner = Runner({"": link}, stop, timeout, printer.note, connections=options["as_json"])
         while not stop and received != count:
             runner.poll(_KEY_CHECK if prompt else STOP_CHECK)

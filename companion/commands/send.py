@@ -1,11 +1,12 @@
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.internal import MAX_MESSAGE
+from vgc_multiplayer.internal import MAX_MESSAGE, is_console
 
 from ..composing import checked, compose
+from ..decoding import take_types, types_options
 from ..options import endpoint_argument, timeout_option
 from ..running import run_link, say
 
@@ -15,28 +16,48 @@ from ..running import run_link, say
 @click.option("--text", metavar="T", help="Send this as UTF-8.")
 @click.option("--hex", "hexed", metavar="H", help='Such as 0aff, "0A FF", "0x0a, 0xFF" or 0a:ff.')
 @click.option("--file", type=click.File("rb"), metavar="F", help="Send its bytes; - for stdin.")
+@types_options
 @timeout_option(10)
 def command(
-    endpoint: str, text: str | None, hexed: str | None, file: BinaryIO | None, timeout: float
+    endpoint: str,
+    text: str | None,
+    hexed: str | None,
+    file: BinaryIO | None,
+    timeout: float,
+    **options: Any,
 ) -> None:
     """Send one message, and wait until it has gone.
+
+    With --types, --text is a typed message such as "PlayerState(x=10, y=20)".
 
     Example: vgc send usb --hex "0a 00 14 00 01 00"
     """
     if [text, hexed, file].count(None) != 2:
         raise click.UsageError("give exactly one of --text, --hex and --file.")
-    try:
-        if file:
-            message = checked(file.read(MAX_MESSAGE + 1))
-        else:
-            message = compose(hexed or text or "", as_hex=hexed is not None)
-    except ValueError as error:
-        raise click.UsageError(f"{error}.") from None
+    types, link = take_types(options), Link(endpoint)
+    data = file.read(MAX_MESSAGE + 1) if file else None
 
-    link = Link(endpoint)
+    def build(*, console: bool) -> bytes:
+        try:
+            if types and text is not None:
+                if (typed := types.encode(text, console=console)) is None:
+                    raise ValueError("with --types, write the message as Name(field=value, ...)")
+                return checked(typed)
+            if data is not None:
+                return checked(data)
+            return compose(hexed or text or "", link, None, as_hex=hexed is not None)
+        except ValueError as error:
+            raise click.UsageError(f"{error}.") from None
+
+    try:  # Only the link can tell which layout it needs, but a message that suits neither is wrong.
+        build(console=False)
+    except click.UsageError:
+        build(console=True)
+
     link.message_received = lambda reply: None
     with run_link(link, timeout) as runner:
         runner.wait_connected()
+        message = build(console=is_console(link))
         link.send(message)
     if link.stats.messages_dropped:  # Disabling has waited for as long as the peer kept reading.
         raise click.ClickException("the other side left or stopped reading before it had it all.")

@@ -1,9 +1,11 @@
 import io
 import sys
+from typing import Any
 
 import click
 
-from ..capture import CaptureError, Record, read_capture
+from ..capture import CaptureError, read_capture
+from ..decoding import take_types
 from ..formatting import Formatter, wants_colour
 from ..running import say
 from ..watching import display_options
@@ -14,7 +16,7 @@ _MOST_DAMAGE = 20
 @click.command("show")
 @click.argument("file", type=click.File("rb"))
 @display_options
-def command(file: io.BufferedReader, as_json: bool, full: bool) -> None:
+def command(file: io.BufferedReader, as_json: bool, full: bool, **options: Any) -> None:
     """Print a capture. FILE may be - for stdin.
 
     A damaged line is reported and skipped, and makes the status 1.
@@ -30,7 +32,8 @@ def command(file: io.BufferedReader, as_json: bool, full: bool) -> None:
             sys.stdout.flush()
             say(str(error))
 
-    describe = Record.to_json if as_json else Formatter(colour=wants_colour(sys.stdout), full=full)
+    types = take_types(options)
+    describe = Formatter(colour=wants_colour(sys.stdout), full=full, as_json=as_json, types=types)
     for record in read_capture(file, file.name, on_damage):
         sys.stdout.write(describe(record) + "\n")
     if damaged:

@@ -30,7 +30,7 @@ class CompanionView:
         self.filter = Field(changed=lambda: history.filter(self.filter.text))
         self.pause = Button(self._toggle_pause)
         self.clear = Button(history.clear)
-        self.messages = MessageList(history)
+        self.messages = MessageList(history, session.types)
         self.mode = Button(self._toggle_mode)
         self.draft = Field(entered=self._send)
         self.send = Button(self._send)
@@ -131,7 +131,9 @@ class CompanionView:
             cell, area = area.cut_top(height, GAP)
             draw_graph(window, cell, history.rates, unit)
         cell, area = area.cut_top((area.h - GAP) / 2, GAP)
-        self.hex.draw(window, cell, self.messages.selected)
+        selected, types = self.messages.selected, self.session.types
+        fields = types.describe(selected)[0] if types and selected and selected.data else ""
+        self.hex.draw(window, cell, selected, fields)
         self.log.draw(window, area, history)
 
     def _open_picker(self) -> None:

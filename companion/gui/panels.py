@@ -1,11 +1,13 @@
 """The message list, the hex view, the debug log and the graphs."""
 
 import math
+import textwrap
 from typing import TYPE_CHECKING
 
 from vgc_multiplayer.internal import Event, Key, Pointer, Rect, Wheel, printable
 
 from ..capture import Record
+from ..decoding import Types
 from ..formatting import as_hex, as_text, describe_event
 from . import theme
 from .history import History, Rates
@@ -14,6 +16,7 @@ from .widgets import Scroller, heading, is_click, is_press
 if TYPE_CHECKING:
     from vgc_multiplayer.internal import Window
 
+_MOST_FIELDS = 4000
 _COLOURS = {"in": theme.IN, "out": theme.OUT, "connected": theme.GOOD, "disconnected": theme.BAD}
 
 
@@ -22,8 +25,9 @@ class MessageList(Scroller):
 
     from_end = True
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, types: Types | None) -> None:
         self._history = history
+        self._types = types
         self._picked: Record | None = None
         self._in_sight: list[tuple[Record, Rect]] = []
 
@@ -58,7 +62,8 @@ class MessageList(Scroller):
             self._picked, self.offset = None, 0
         shown = self._history.shown
         top, body = rect.inset(12, 6).cut_top(22)
-        titles = zip(_columns(window, top), ("TIME", "WAY", "BYTES", "HEX", "TEXT"), strict=True)
+        last = ("MESSAGE", "") if self._types else ("HEX", "TEXT")
+        titles = zip(_columns(window, top), ("TIME", "WAY", "BYTES", *last), strict=True)
         for (cell, align), title in titles:
             window.text(cell, title, theme.DIM, size=theme.SMALL, align=align)
         if not shown:
@@ -81,6 +86,10 @@ class MessageList(Scroller):
         label = "← in" if record.direction == "in" else "→ out"
         window.text(way, label, _COLOURS[record.direction])
         window.text(size, str(len(record.data)), theme.DIM, align=1)
+        fields, decoded = self._types.describe(record) if self._types else ("", False)
+        if decoded:
+            window.text(hexed._replace(w=row.right - hexed.x), fields, theme.TEXT)
+            return
         fitting = int(hexed.w / window.char_width() - 2) // 3
         window.text(hexed, as_hex(record.data, fitting), theme.TEXT)
         window.text(text, as_text(record.data[:80]), theme.DIM)
@@ -107,7 +116,8 @@ def _columns(window: "Window", row: Rect) -> list[tuple[Rect, float]]:
 class HexView(Scroller):
     _record: Record | None = None
 
-    def draw(self, window: "Window", rect: Rect, record: Record | None) -> None:
+    def draw(self, window: "Window", rect: Rect, record: Record | None, fields: str) -> None:
+        """``fields`` are the message's decoded fields, or why it has none."""
         self._back(window, rect, theme.PANEL)
         data = record.data if record else b""
         note = f"{len(data):,} bytes {record.direction} at {record.t:.3f} s" if record else ""
@@ -116,7 +126,11 @@ class HexView(Scroller):
         across = 16 if body.w >= 72 * unit else 8
         if record is not self._record:
             self._record, self.offset = record, 0
-        for index, row in self._rows(window, body, math.ceil(len(data) / across)):
+        lines = textwrap.wrap(fields[:_MOST_FIELDS], max(8, int(body.w / unit)))
+        for line, row in self._rows(window, body, len(lines) + math.ceil(len(data) / across)):
+            if (index := line - len(lines)) < 0:
+                window.text(row, lines[line], theme.ACCENT)
+                continue
             piece = data[index * across : (index + 1) * across]
             address, row = row.cut_left(4 * unit, 2 * unit)
             hexed, text = row.cut_left(3 * across * unit, unit)

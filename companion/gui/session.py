@@ -7,10 +7,11 @@ import time
 from typing import Self
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.internal import Job, list_ports, printable
+from vgc_multiplayer.internal import Job, is_console, list_ports, printable
 
 from ..capture import CaptureError, Record, Recorder
 from ..composing import compose
+from ..decoding import Types
 from ..tap import Tap
 from .history import History
 
@@ -23,9 +24,10 @@ _USUAL_CHOICES = {
 
 
 class Session:
-    def __init__(self, endpoint: str) -> None:
+    def __init__(self, endpoint: str, types: Types | None = None) -> None:
+        self.types = types
         self.history = History()
-        self.tap = Tap(self.history.add, self._record)
+        self.tap = Tap(self._keep_for_decoding if types else self.history.add, self._record)
         self.endpoint = endpoint
         self.link = Link(endpoint)
         self.tap.attach(self.link)
@@ -85,7 +87,7 @@ class Session:
 
     def send(self, text: str, *, as_hex: bool) -> bool:
         try:
-            if self.tap.send(self.link, compose(text, as_hex=as_hex)):
+            if self.tap.send(self.link, compose(text, self.link, self.types, as_hex=as_hex)):
                 return True
             self._complain("Not sent: nobody is connected.")
         except ValueError as error:
@@ -114,6 +116,10 @@ class Session:
     def _let_go(self) -> None:
         self.link.disable()
         self.link.poll()  # To hear of the disconnect.
+
+    def _keep_for_decoding(self, record: Record) -> None:
+        """Each record notes its own layout, since the list outlives a change of device."""
+        self.history.add(record._replace(extra={"console": is_console(self.link)}))
 
     def _record(self, record: Record) -> None:
         if self.recorder:
