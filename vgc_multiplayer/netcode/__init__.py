@@ -1,0 +1,8 @@
+"""Authoritative netcode, with no I/O and no clock. See ``docs/netcode.md``."""
+
+from .meter import Figures
+from .protocol import Phase
+from .rules import DRAW, Rules
+from .session import Session
+
+__all__ = ["DRAW", "Figures", "Phase", "Rules", "Session"]

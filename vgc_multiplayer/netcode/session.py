@@ -1,0 +1,314 @@
+"""One player's side of one connection, whether they turn out to be host or guest."""
+
+import random
+import statistics
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf
+from typing import Generic, Self
+
+from ..messages import Message
+from . import hello, protocol
+from .client import Client
+from .hello import RefusedError
+from .meter import Figures, Pinger, Rate
+from .protocol import NOBODY, PING, TIMEOUT, TOKEN, Chat, Goodbye, Kind, Phase
+from .room import Room, Seat, Send
+from .rules import DRAW, I, Rules, S
+from .timestep import Timestep
+
+Control = Callable[[S, int], I]
+
+SILENT = f"the other side is linked, but has said nothing for {TIMEOUT:g} s"
+
+_HOST_BUDGET = 3200  # Bytes a second, above which a host sends fewer snapshots.
+_MAX_NAME = 16
+_REPEATS = 8
+_LANE_PATIENCE = 0.4
+
+
+class Session(Generic[S, I]):
+    """Make one when the pipe connects, and throw it away when it disconnects.
+
+    Pass it every message with ``receive``, call ``update`` every frame, and draw ``view``. When
+    ``ended`` holds a reason, show it and drop the connection. Time is any clock, in seconds.
+    """
+
+    def __init__(
+        self,
+        rules: Rules[S, I],
+        send: Send,
+        now: float,
+        *,
+        prefer_host: bool = False,
+        name: str = "",
+        room: str = "",
+        seed: int | None = None,
+    ) -> None:
+        self.rules = rules
+        self.ended: str | None = None
+        self._pipe = send
+        self._datagram: Send | None = None
+        self._lane_until = -inf
+        self._dice = random.Random(seed)
+        self._steps = Timestep(rules.tick_rate, now)
+        self._now = self._last_heard = now
+        self._pinger, self._in, self._out = Pinger(), Rate(now), Rate(now)
+        self._refused = 0
+
+        self._client = Client(rules)
+        # A host is a client of its own room, so it sees its game just as a guest does.
+        self._room: Room[S, I] | None = None
+        self._own_seat = Seat(rules, protocol.clean(name), partial(self._tell, self._client))
+        self._guest: Seat | None = None
+        self._computers: list[tuple[Client[S, I], Seat, Control[S, I]]] = []
+
+        nonce = self._dice.getrandbits(32)
+        self._hello = hello.make_hello(rules, nonce, host=prefer_host, name=name, room=room)
+        self._greeted = False
+        self._send(self._hello.encode())
+
+    @classmethod
+    def alone(
+        cls,
+        rules: Rules[S, I],
+        now: float,
+        opponents: Sequence[Control[S, I]] = (),
+        *,
+        name: str = "",
+        seed: int | None = None,
+    ) -> Self:
+        """A game with no connection, against functions that choose their inputs from the state."""
+        session = cls(rules, lambda data: None, now, name=name, seed=seed)
+        room = session._open_room()
+        for control in opponents[: rules.players - 1]:
+            client = Client(rules)
+            seat = Seat(rules, "computer", partial(session._tell, client))
+            room.add(seat)
+            session._computers.append((client, seat, control))
+        return session
+
+    @property
+    def is_host(self) -> bool:
+        return self._room is not None
+
+    @property
+    def player(self) -> int | None:
+        """Our number, once we have a seat."""
+        return self._client.welcome.player if self._client.welcome else None
+
+    @property
+    def phase(self) -> Phase:
+        return self._client.phase
+
+    @property
+    def state(self) -> S | None:
+        """The host's latest state, neither predicted nor blended. Do not change it."""
+        return self._client.state
+
+    @property
+    def predicted(self) -> Message | None:
+        """Our avatar, after the inputs that the host has yet to confirm."""
+        return self._client.predictor.avatar
+
+    @property
+    def countdown(self) -> float:
+        return self._client.detail / 10 if self.phase is Phase.COUNTDOWN else 0.0
+
+    @property
+    def winner(self) -> int | None:
+        if self.phase is not Phase.OVER:
+            return None
+        return DRAW if self._client.detail == NOBODY else self._client.detail
+
+    @property
+    def rematch(self) -> tuple[bool, bool]:
+        """Whether we have asked for one, and whether anyone else has."""
+        votes = self._client.votes
+        return bool(votes & protocol.VOTED), bool(votes & protocol.OTHERS_VOTED)
+
+    @property
+    def names(self) -> dict[int, str]:
+        """Who is in the room."""
+        return dict(self._client.names)
+
+    @property
+    def chat(self) -> list[tuple[str, str]]:
+        """The last 50 lines, each with its speaker's name, or none for a host's notice."""
+        return list(self._client.chat)
+
+    @property
+    def figures(self) -> Figures:
+        client, trips = self._client, tuple(self._pinger.round_trips)
+        measured = client.latencies and not self.is_host
+        return Figures(
+            round_trip=trips[-1] if trips else None,
+            jitter=self._pinger.jitter,
+            round_trips=trips,
+            latency=statistics.median(client.latencies) if measured else None,
+            interpolation_delay=client.interpolator.delay,
+            snapshots=client.snapshots,
+            corrections=client.predictor.corrections,
+            frames=client.interpolator.frames,
+            starved_frames=client.interpolator.starved,
+            refused=self._refused,
+            bytes_in=self._in.bytes,
+            bytes_out=self._out.bytes,
+            packets_in=self._in.packets,
+            packets_out=self._out.packets,
+            udp=self._on_lane,
+        )
+
+    def receive(self, data: bytes, now: float) -> None:
+        """Take a message from the pipe. A bad one is counted, and never raises."""
+        if self.ended is None:
+            self._count(data, now)
+            try:
+                self._refused += not self._on_message(data)
+            except RefusedError as refusal:
+                self._refused += 1
+                self._end(str(refusal))
+
+    def update(self, now: float, control: Control[S, I]) -> None:
+        """Run the ticks that are due. For each, ``control(state, player)`` gives our input."""
+        self._now = now
+        for _ in range(self._steps.take(now) if self.ended is None else 0):
+            self._tick(control)
+        self._in.roll(now)
+        self._out.roll(now)
+        if self.ended is not None or (self._room and not self._guest):
+            return
+        if now - self._last_heard > TIMEOUT:
+            self.ended = SILENT
+        elif self._client.welcome and (ping := self._pinger.ping(now)):
+            if self._datagram:
+                self._send_datagram(ping)  # Even while the lane is down, to find when it is back.
+            if not self._on_lane:
+                self._send(ping)
+
+    def view(self, now: float, intent: I) -> S | None:
+        """The state to draw: our avatar predicted as far as ``intent``, and the rest blended."""
+        return self._client.view(intent, self._steps.fraction(now), now)
+
+    def ask_rematch(self) -> None:
+        self._to_host(protocol.REMATCH)
+        for _, seat, _ in self._computers:
+            assert self._room
+            self._room.receive(seat, protocol.REMATCH)
+
+    def say(self, text: str) -> None:
+        self._to_host(Chat(0, protocol.clean(text)[:1000]).encode())
+
+    @property
+    def udp_port(self) -> int | None:
+        """The port of the UDP lane, if a server has offered one."""
+        return (self._client.welcome and self._client.welcome.udp_port) or None
+
+    def open_lane(self, send: Send) -> None:
+        """Give it a way to send datagrams to ``udp_port``. It uses them while they get through."""
+        self._datagram = send
+
+    def receive_datagram(self, datagram: bytes, now: float) -> None:
+        client, data = self._client, datagram[TOKEN.size :]
+        if self.ended or not (client.welcome and datagram.startswith(self._token) and data):
+            return
+        self._count(data, now)
+        if data[0] == Kind.PONG and len(data) == PING.size:
+            both_ways = self._pinger.on_pong(data, now, measure=self._on_lane)
+        else:
+            confirmed = client.confirmed
+            self._refused += not (data[0] == Kind.SNAPSHOT and client.receive(data, now))
+            both_ways = self._on_lane and client.confirmed > confirmed
+        if both_ways:
+            trips = self._pinger.round_trips
+            self._lane_until = now + _LANE_PATIENCE + (trips[-1] if trips else 0.0)
+
+    @property
+    def _on_lane(self) -> bool:
+        return self._now < self._lane_until
+
+    @property
+    def _token(self) -> bytes:
+        return TOKEN.pack(self._client.welcome.token if self._client.welcome else 0)
+
+    def _tick(self, control: Control[S, I]) -> None:
+        if inputs := self._act(self._client, control):
+            if self._on_lane:
+                self._send_datagram(inputs)
+            else:
+                self._to_host(inputs)
+        if self._room:
+            for client, seat, computer in self._computers:
+                self._room.receive(seat, self._act(client, computer))
+            self._room.advance()
+
+    def _act(self, client: Client[S, I], control: Control[S, I]) -> bytes:
+        state = client.predictor.state
+        if state is None or client.welcome is None:
+            return b""
+        intent = control(state, client.welcome.player)
+        return client.act(intent, self._now, repeats=_REPEATS if self._on_lane else 0)
+
+    def _on_message(self, data: bytes) -> bool:
+        kind = data[0] if data else None
+        if not self._greeted:
+            self._greet(data)
+        elif kind == Kind.GOODBYE and len(data) > 1:
+            self.ended = protocol.clean(data[1:500].decode(errors="replace")) or "refused"
+        elif kind == Kind.PING and len(data) == PING.size:
+            self._send(protocol.pong(data))
+        elif kind == Kind.PONG and len(data) == PING.size:
+            return self._pinger.on_pong(data, self._now)
+        elif self._room and self._guest:
+            return self._room.receive(self._guest, data)
+        else:
+            return self._client.receive(data, self._now)
+        return True
+
+    def _greet(self, data: bytes) -> None:
+        theirs = hello.read_hello(data)
+        self._greeted = True
+        if theirs.game:  # A server's hello names no game: it will answer ours.
+            hosting = hello.we_host(self._hello, theirs)
+            hello.check_game(theirs, self.rules)
+            if hosting and self.rules.players < 2:
+                raise RefusedError(f"{self.rules.name} is a game for one")
+            if hosting:
+                self._guest = Seat(self.rules, hello.names_in(theirs)[0][:_MAX_NAME], self._send)
+                self._open_room().add(self._guest)
+
+    def _open_room(self) -> Room[S, I]:
+        size = 10 + protocol.SNAPSHOT.size + self.rules.state._layout.size
+        cheap = not self.rules.state._layout.tail and size * self.rules.tick_rate <= _HOST_BUDGET
+        most = self.rules.tick_rate if cheap else 40
+        self._room = Room(self.rules, self._dice.getrandbits(32), most_snapshots=most)
+        self._room.add(self._own_seat)
+        return self._room
+
+    def _tell(self, client: Client[S, I], data: bytes) -> None:
+        if not client.receive(data, self._now):
+            raise ValueError(f"{self.rules.name}'s state holds a NaN or an unknown enum value")
+
+    def _to_host(self, data: bytes) -> None:
+        if self._room:
+            self._room.receive(self._own_seat, data)
+        elif self._client.welcome:
+            self._send(data)
+
+    def _count(self, data: bytes, now: float) -> None:
+        self._now = self._last_heard = now
+        self._in.count(data)
+
+    def _send(self, data: bytes) -> None:
+        self._out.count(data)
+        self._pipe(data)
+
+    def _send_datagram(self, data: bytes) -> None:
+        if self._datagram:
+            self._out.count(data)
+            self._datagram(self._token + data)
+
+    def _end(self, reason: str) -> None:
+        self.ended = reason
+        if not reason.startswith(hello.NOT_NETCODE):
+            self._send(Goodbye(reason).encode())

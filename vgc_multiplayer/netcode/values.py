@@ -1,0 +1,68 @@
+"""Walking a game's state: checking it, copying it and blending two of them."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from ..messages import DecodeError, Message
+from ..messages.codecs import Array, Choice, Codec
+from ..messages.layout import Layout
+
+M = TypeVar("M", bound=Message)
+
+
+def decode_strictly(cls: type[M], data: bytes) -> M:
+    """Decode, and refuse what is legal in C++ but would poison a game: NaN, and nameless enums."""
+    message = cls.decode(data)
+    if not _is_sound(message, cls._layout):
+        raise DecodeError(f"{cls.__name__} holds a NaN, an infinity or an unknown enum value")
+    return message
+
+
+def _is_sound(value: Any, codec: Codec) -> bool:
+    if isinstance(codec, Layout):
+        return all(_is_sound(getattr(value, field.name), field.codec) for field in codec.fields)
+    if isinstance(codec, Array):
+        return all(_is_sound(item, codec.item) for item in value)
+    if isinstance(codec, Choice):
+        return isinstance(value, codec.enum)
+    return type(value) is not float or math.isfinite(value)
+
+
+def clone(message: M) -> M:
+    return blend(message, message, 0.0, 0.0)
+
+
+def blend(old: M, new: M, share: float, leap: float) -> M:
+    """A new message, ``share`` of the way from one to the other. Only floats move."""
+    blended: M = _blend(old, new, old._layout, share, leap)
+    return blended
+
+
+def _blend(old: Any, new: Any, codec: Codec, share: float, leap: float) -> Any:
+    if isinstance(codec, Layout):
+        pairs = [(getattr(old, f.name), getattr(new, f.name), f.codec) for f in codec.fields]
+        # One coordinate that leaps takes the others with it, or the thing would slide sideways.
+        leapt = share and any(c.code in "fd" and abs(a - b) > leap for a, b, c in pairs)
+        return codec.cls(
+            *(a if leapt and c.code in "fd" else _blend(a, b, c, share, leap) for a, b, c in pairs)
+        )
+    if isinstance(codec, Array):
+        if old and hasattr(old[0], "id"):  # Things that come and go are told apart by their id.
+            later = {item.id: item for item in new}
+            new = [later.get(item.id, item) for item in old]
+        elif len(old) != len(new):
+            new = old
+        return [_blend(a, b, codec.item, share, leap) for a, b in zip(old, new, strict=True)]
+    if codec.code in "fd" and abs(new - old) <= leap:
+        return old + (new - old) * share
+    return old
+
+
+def fields_of(message: Message) -> Iterator[tuple[Message, str, bool]]:
+    """Each field, with the nested message that holds it and whether it is a float."""
+    for field in message._layout.fields:
+        if isinstance(field.codec, Layout):
+            yield from fields_of(getattr(message, field.name))
+        else:
+            yield message, field.name, field.codec.code in "fd"
