@@ -400,9 +400,13 @@ class Link:
 
 def poll_all(links: Iterable[Link], timeout: float | None = 0.0) -> None:
     """Poll several links, waiting up to ``timeout`` seconds for something to happen on any."""
-    links = list(links)
+    poll_beside(list(links), {}, timeout)
+
+
+def poll_beside(links: list[Link], others: Watch, timeout: float | None) -> None:
+    """Like ``poll_all``, but also return when one of some other descriptors is ready."""
     for left in countdown(timeout):
-        watch: Watch = {}
+        watch = others.copy()
         deadline = inf
         for link in links:
             board = link._board
@@ -411,9 +415,9 @@ def poll_all(links: Iterable[Link], timeout: float | None = 0.0) -> None:
                 deadline = 0.0
             elif board.deadline < deadline:
                 deadline = board.deadline
-        if left and (wait := min(left, deadline - monotonic(), LONGEST_WAIT)) > 0:
-            waiter(watch)(1000 * wait)
-        if any([link._turn(0.0) for link in links]):
+        wait = min(left, deadline - monotonic(), LONGEST_WAIT)
+        ready = waiter(watch)(1000 * wait) if wait > 0 else []
+        if any([link._turn(0.0) for link in links]) or any(fd in others for fd, _ in ready):
             return
 
 

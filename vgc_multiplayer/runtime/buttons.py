@@ -37,5 +37,8 @@ class Buttons:
 
     def take(self) -> frozenset[str]:
         """The buttons held, and those tapped since the last call, so that no tap is missed."""
-        keys, self._tapped = self._down | self._tapped, set()
-        return frozenset(BUTTON_OF_KEY[key] for key in keys)
+        buttons, self._tapped = self.peek(), set()
+        return buttons
+
+    def peek(self) -> frozenset[str]:
+        return frozenset(BUTTON_OF_KEY[key] for key in self._down | self._tapped)

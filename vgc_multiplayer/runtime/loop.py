@@ -1,0 +1,129 @@
+"""The SDK's main loop: ``init``, then ``update`` every 10 ms and ``render`` every frame."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from math import inf
+from typing import TYPE_CHECKING
+
+from .. import game
+from .buttons import Buttons
+from .display import open_window
+from .events import Closed, Event, Pointer
+from .geometry import Rect
+from .screen import Screen
+
+if TYPE_CHECKING:
+    from .window import Window
+
+TICK = 0.01
+FRAME = 1 / 60
+_CATCH_UP = 0.1
+_ZOOM = 5
+
+
+class Scene:
+    """One screen of a game. Override what you need."""
+
+    buttons: frozenset[str] = frozenset()
+    """The console's buttons that are held: left, right, up, down, a, b, x, y and menu."""
+    _next: "Scene | None" = None
+    _done = False
+
+    def init(self) -> None:
+        """Called as the scene is entered."""
+
+    def update(self, time_ms: int) -> None:
+        """Called every 10 ms of game time."""
+
+    def render(self, screen: Screen) -> None:
+        """Called for each frame, and never when headless."""
+
+    def handle(self, event: Event) -> None:
+        """Called with each ``Key``, ``Typed`` and ``Pointer``, the last in the screen's pixels."""
+
+    def poll(self, timeout: float) -> None:
+        """Called between updates, to spend the time. Override it to poll a ``Link`` of your own."""
+        game.poll(timeout)
+
+    def close(self) -> None:
+        """Called as the scene is left, however that happens."""
+
+    def go(self, scene: "Scene | None") -> None:
+        """Change to another scene, or with None end the game."""
+        self._next, self._done = scene, True
+
+
+def run(
+    scene: Scene, *, title: str = "VGC Zero", headless: bool = False, seconds: float | None = None
+) -> None:
+    """Run until the game ends, its window is closed, or ``seconds`` have passed.
+
+    Raises ``NoDisplayError`` if it needs a window and there can be none.
+    """
+    with ExitStack() as stack:
+        size = (Screen.width, Screen.height)
+        zoomed = (_ZOOM * Screen.width, _ZOOM * Screen.height)
+        window = None if headless else stack.enter_context(open_window(title, zoomed, minimum=size))
+        loop = _Loop(window, time.monotonic, inf if seconds is None else seconds)
+        current: Scene | None = scene
+        while current:
+            current = loop.play(current)
+
+
+class _Loop:
+    def __init__(self, window: "Window | None", clock: Callable[[], float], seconds: float) -> None:
+        self._window, self._clock = window, clock
+        self._buttons = Buttons()
+        self._shown = Rect(0, 0, 1, 1)
+        self._time_ms = 0
+        self._next_tick = clock()
+        self._next_frame = self._next_tick if window else inf
+        self._end = self._next_tick + seconds
+
+    def play(self, scene: Scene) -> Scene | None:
+        """Run one scene, and return the next."""
+        scene._done = False
+        scene.init()
+        try:
+            while not scene._done:
+                now = self._clock()
+                if now >= self._end:
+                    return None
+                if now >= self._next_tick:
+                    self._next_tick = max(self._next_tick, now - _CATCH_UP) + TICK
+                    self._update(scene)
+                if self._window and now >= self._next_frame and not scene._done:
+                    self._next_frame = max(self._next_frame + FRAME, now)
+                    self._render(scene, self._window)
+                scene.poll(max(0.0, min(self._next_tick, self._next_frame) - self._clock()))
+            return scene._next
+        finally:
+            scene.close()
+
+    def _update(self, scene: Scene) -> None:
+        self._take_events(scene)
+        scene.buttons = self._buttons.take()
+        self._time_ms += 10
+        if not scene._done:
+            scene.update(self._time_ms)
+
+    def _render(self, scene: Scene, window: "Window") -> None:
+        self._take_events(scene)
+        scene.buttons |= self._buttons.peek()  # So that a key shows on the very next frame.
+        screen = Screen()
+        scene.render(screen)
+        self._shown = window.show(screen, window.begin((0, 0, 0)))
+        window.present()
+
+    def _take_events(self, scene: Scene) -> None:
+        for event in self._window.events() if self._window else ():
+            self._buttons.handle(event)
+            if isinstance(event, Closed):
+                scene.go(None)
+            elif isinstance(event, Pointer):
+                scale = Screen.width / self._shown.w
+                x, y = (event.x - self._shown.x) * scale, (event.y - self._shown.y) * scale
+                scene.handle(Pointer(x, y, event.action))
+            elif not scene._done:
+                scene.handle(event)
