@@ -24,6 +24,7 @@ COMMANDS = {
     "show": "Print a capture.",
     "replay": "Play one side of a capture to a live peer.",
     "types": "Show a C++ header's message layouts, or write them as Python.",
+    "play": "Play a sample game, or your own.",
 }
 
 

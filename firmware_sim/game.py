@@ -11,7 +11,7 @@ from vgc_multiplayer.internal import SourceError, compile_file, run_module
 from . import sdk
 
 _GAMES = Path(__file__).with_name("games")
-BUILT_IN = ("echo", "player")
+BUILT_IN = ("echo", "player", "pong")
 
 
 class GameError(Exception):

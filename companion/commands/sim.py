@@ -27,8 +27,8 @@ _KEY_CHECK = 0.05
 def command(game: str, link: str | None, headless: bool, **switches: bool) -> None:
     """Run a simulated console. The first line on stdout is its port.
 
-    GAME is echo (the default), player or a Python file. Whatever the PC does that would hurt a
-    real console is reported on stderr. Keys cause faults, in the window or at a terminal.
+    GAME is echo (the default), player, pong or a Python file. Whatever the PC does that would
+    hurt a real console is reported on stderr. Keys cause faults, in the window or a terminal.
 
     Example: vgc sim player --link /tmp/vgc
     """

@@ -1,0 +1,99 @@
+import json
+import os
+from typing import Any
+
+import click
+
+from vgc_multiplayer.internal import DEFAULT_PORT, SourceError, printable
+from vgc_multiplayer.internal.games import MatchScene, Options, TitleScene, load_game
+from vgc_multiplayer.runtime import NoDisplayError, run
+
+from ..options import ENDPOINT, SECONDS, timeout_option
+from ..running import say, stop_on_signals
+
+_LONGEST_NAME = 50
+
+
+@click.command("play")
+@click.argument("game")
+@click.option(
+    "--listen", is_flag=False, flag_value=str(DEFAULT_PORT), metavar="[PORT]", help="Host a match."
+)
+@click.option("--connect", metavar="HOST[:PORT]", help="Join a host or a server.")
+@click.option("--serial", is_flag=False, flag_value="", metavar="[WHICH]", help="Play a console.")
+@click.option("--room", default="", metavar="NAME", help="On a server, this private room.")
+@click.option("--name", default="", metavar="NAME", help="What the others see you as.")
+@click.option("--no-udp", is_flag=True, help="On a server, keep to the pipe.")
+@click.option("--headless", is_flag=True, help="Open no window.")
+@click.option("--bot", is_flag=True, help="Play by itself.")
+@click.option("--seconds", type=SECONDS, metavar="N", help="Stop after this long.")
+@click.option("--json", "as_json", is_flag=True, help="End with a line of figures.")
+@timeout_option(None)
+def command(
+    game: str,
+    listen: str | None,
+    connect: str | None,
+    serial: str | None,
+    no_udp: bool,
+    headless: bool,
+    seconds: float | None,
+    as_json: bool,
+    **chosen: Any,
+) -> None:
+    """Play pong, pongbreak, maze, or the game in a Python file.
+
+    With no role it opens the menu; with --bot or --headless it finds a copy on this computer.
+
+    Example: vgc play pong --connect localhost
+    """
+    roles = {"listen": listen, "connect": connect, "usb": serial}
+    given = [
+        f"{kind}:{value}" if value else kind for kind, value in roles.items() if value is not None
+    ]
+    if len(given) > 1:
+        raise click.UsageError("give only one of --listen, --connect and --serial.")
+    if max(len(chosen["name"]), len(chosen["room"])) > _LONGEST_NAME:
+        raise click.UsageError(f"--name and --room hold at most {_LONGEST_NAME} characters.")
+    unattended = headless or chosen["bot"]
+    if unattended and not given:
+        given = [os.environ.get("VGC_ENDPOINT") or "auto"]
+    endpoint = ENDPOINT.convert(given[0], None, None) if given else None
+
+    try:
+        with stop_on_signals() as stop:
+            options = Options(load_game(game), udp=not no_udp, unattended=unattended, **chosen)
+            options.should_stop, options.narrate = lambda: stop, say
+            scene = MatchScene(options, endpoint, None) if endpoint else TitleScene(options)
+            run(scene, title=options.game.rules.name, headless=headless, seconds=seconds)
+    except SourceError as error:
+        raise click.ClickException(printable(str(error))) from None
+    except NoDisplayError as error:
+        raise click.ClickException(f"{error}. To play without one, add --headless --bot.") from None
+    if as_json:
+        click.echo(json.dumps(_report(options)))
+    if options.failure and (unattended or options.timeout is not None):
+        what = "the game ended" if options.last else "no game was played"
+        raise click.ClickException(f"{what}: {printable(options.failure)}.")
+
+
+def _report(options: Options) -> dict[str, object]:
+    report: dict[str, object] = {"snapshots": 0, "players": options.players, "latency_ms_p50": None}
+    if session := options.last:
+        figures = session.figures
+        report |= {
+            "snapshots": options.earlier_snapshots + figures.snapshots,
+            "latency_ms_p50": _milliseconds(figures.latency),
+            "host": session.is_host,
+            "round_trip_ms": _milliseconds(figures.round_trip),
+            "jitter_ms": _milliseconds(figures.jitter),
+            "corrections": figures.corrections,
+            "refused": figures.refused,
+            "bytes_in_per_s": figures.bytes_in,
+            "bytes_out_per_s": figures.bytes_out,
+            "udp": figures.udp,
+        }
+    return report
+
+
+def _milliseconds(seconds: float | None) -> float | None:
+    return None if seconds is None else round(1000 * seconds, 2)

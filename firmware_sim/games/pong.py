@@ -1,0 +1,76 @@
+"""Pong over the cable, with the same rules as ``vgc play pong``. It plays itself until you do."""
+
+from typing import Any
+
+from firmware_sim.sdk import (
+    debug,
+    disable_multiplayer,
+    enable_multiplayer,
+    is_multiplayer_connected,
+    pressed,
+    send_message,
+)
+from vgc_multiplayer.internal.games import banner, draw_match, load_game
+from vgc_multiplayer.netcode import Phase, Session
+from vgc_multiplayer.runtime import Screen
+
+PONG = load_game("pong")
+AWAY_AFTER = 5.0
+
+session: Session[Any, Any] | None = None
+now = retry_at = 0.0
+touched_at = -AWAY_AFTER
+
+
+def init() -> None:
+    enable_multiplayer()
+
+
+def update(time_ms: int) -> None:
+    global now, touched_at, retry_at
+    now = time_ms / 1000
+    if now >= retry_at:
+        enable_multiplayer()
+    if any(map(pressed, ("up", "down", "a"))):
+        touched_at = now
+    if not (current := follow_connection()):
+        return
+    current.update(now, control)
+    if current.phase is Phase.OVER and not current.rematch[0] and (pressed("a") or is_away()):
+        current.ask_rematch()
+    if current.ended:
+        debug(current.ended)
+        disable_multiplayer()  # The only way that a console has of dropping its peer.
+        retry_at = now + 1
+        follow_connection()
+
+
+def message_received(data: bytes) -> None:
+    if current := follow_connection():
+        current.receive(data, now)
+
+
+def render(screen: Screen) -> None:
+    if session and session.state and session.player is not None:
+        draw_match(screen, PONG, session, session.view(now, control(session.state, session.player)))
+    else:
+        banner(screen, "pong", "run: vgc play pong --serial")
+
+
+def follow_connection() -> Session[Any, Any] | None:
+    global session
+    if not is_multiplayer_connected():
+        session = None
+    elif session is None:
+        session = Session(PONG.rules, send_message, now, name="console")
+    return session
+
+
+def is_away() -> bool:
+    return now - touched_at >= AWAY_AFTER
+
+
+def control(state: Any, player: int) -> Any:
+    if is_away():
+        return PONG.bot(state, player)
+    return PONG.control(frozenset(filter(pressed, ("up", "down"))))

@@ -1,0 +1,1 @@
+"""The sample games, and the menus and overlay that every game run by ``vgc play`` shares."""

@@ -1,0 +1,11 @@
+"""Random numbers whose whole state is one u32, so that it fits in a game's."""
+
+
+def roll(seed: int) -> int:
+    """The next seed. Its high bits are the random ones."""
+    return (seed * 1664525 + 1013904223) & 0xFFFFFFFF
+
+
+def spread(seed: int) -> float:
+    """A seed as a number from -1 to 1."""
+    return (seed >> 16) / 32767.5 - 1

@@ -1,0 +1,76 @@
+"""Finding a game: a sample by its name, or a user's own file."""
+
+import random
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ..netcode import Rules
+from ..runtime import Screen
+from ..userfiles import SourceError, compile_file, run_module
+
+SAMPLES = ("pong", "pongbreak", "maze")
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Game:
+    rules: Rules[Any, Any]
+    draw: Callable[[Screen, Any, int], None]
+    control: Callable[[frozenset[str]], Any]
+    bot: Callable[[Any, int], Any]
+    locate: Callable[[Any, int, Any], Box | None]
+
+
+def load_rules(game: str) -> Rules[Any, Any]:
+    """All that a server needs. Raises ``SourceError``."""
+    rules: Rules[Any, Any] = _names_of(game)["RULES"]
+    return rules
+
+
+def load_game(game: str) -> Game:
+    names = _names_of(game)
+    if lacking := [name for name in ("draw", "control") if not callable(names.get(name))]:
+        raise SourceError(f"{game} does not define {lacking[0]}(); see docs/tutorial.md")
+    bot = names.get("bot") or _fidget(names["control"])
+    return Game(names["RULES"], names["draw"], names["control"], bot, names.get("locate", _at_x_y))
+
+
+def _names_of(game: str) -> dict[str, Any]:
+    if game in SAMPLES:
+        return vars(import_module(f"{__package__}.{game}"))
+    path = Path(game)
+    if not path.exists():
+        raise SourceError(f"there is no game {game!r}; give {', '.join(SAMPLES)} or a Python file")
+    code = compile_file(path)
+    try:
+        names = vars(run_module(code, path))
+    except Exception as error:
+        lines = [
+            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
+        ]
+        raise SourceError(f"{game}, line {lines[-1]}: {type(error).__name__}: {error}") from None
+    if not isinstance(names.get("RULES"), Rules):
+        raise SourceError(f"{game} does not define RULES = Rules(...); see docs/tutorial.md")
+    return names
+
+
+def _fidget(control: Callable[[frozenset[str]], Any]) -> Callable[[Any, int], Any]:
+    """The bot of a game that has none: it holds random buttons for a moment each."""
+    held: dict[int, frozenset[str]] = {}
+
+    def bot(state: Any, player: int) -> Any:
+        if player not in held or random.random() < 0.05:
+            held[player] = frozenset(random.sample(["left", "right", "up", "down", "a"], 2))
+        return control(held[player])
+
+    return bot
+
+
+def _at_x_y(view: Any, me: int, avatar: Any) -> Box | None:
+    placed = hasattr(avatar, "x") and hasattr(avatar, "y")
+    return (avatar.x - 4, avatar.y - 4, 8, 8) if placed else None

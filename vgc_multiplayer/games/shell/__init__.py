@@ -1,0 +1,1 @@
+"""What surrounds every game: its connection, its menus, and the overlays."""

@@ -1,0 +1,203 @@
+"""The scene in which a game is played, and the screens for when nobody is there to play it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ...netcode import Phase, Session
+from ...netcode.room import MAX_CHAT
+from ...runtime import Key, Menu, Scene, Screen, Typed
+from ...runtime.buttons import BUTTON_OF_KEY
+from ...runtime.events import Event
+from ...transports.base import Cause
+from .. import palette
+from ..loading import Game
+from . import hud
+from .connection import Connection
+
+_CHAT_TIME = 8.0
+_REMATCH_PAUSE_MS = 1500
+_BOTS_IN_AN_OPEN_GAME = 7
+
+
+@dataclass
+class Options:
+    """How a game was started, and what came of it."""
+
+    game: Game
+    name: str = ""
+    room: str = ""
+    bot: bool = False
+    udp: bool = True
+    unattended: bool = False
+    timeout: float | None = None
+    should_stop: Callable[[], object] = lambda: False
+    narrate: Callable[[str], object] = lambda status: None
+
+    failure: str = ""
+    players: int = 0
+    earlier_snapshots: int = 0
+    last: Session[Any, Any] | None = None
+    """The latest session in which anything was played."""
+
+
+class MatchScene(Scene):
+    def __init__(self, options: Options, endpoint: str | None, back: Scene | None) -> None:
+        """With no endpoint, play against the computer. ``back`` is where leaving leads."""
+        self._options, self._game = options, options.game
+        self._connection = None
+        self._alone: Session[Any, Any] | None = None
+        if endpoint:
+            self._connection = Connection(
+                options.game.rules, endpoint, name=options.name, room=options.room, udp=options.udp
+            )
+        self._back = back
+        self._menu = Menu({"back" if back else "quit": lambda: self.go(back)}, top=110)
+        self._overlay = False
+        self._draft: str | None = None
+        self._chat: list[tuple[str, str]] = []
+        self._chat_until = 0.0
+        self._over_at = 0
+        self._status = ""
+        self._began = 0.0
+
+    @property
+    def session(self) -> Session[Any, Any] | None:
+        return self._connection.session if self._connection else self._alone
+
+    def init(self) -> None:
+        self._began, rules = time.monotonic(), self._game.rules
+        if self._connection:
+            self._connection.link.enable()
+        else:
+            bots = [self._game.bot] * (_BOTS_IN_AN_OPEN_GAME if rules.join else rules.players)
+            self._alone = Session.alone(rules, self._began, bots, name=self._options.name)
+
+    def close(self) -> None:
+        if self._connection:
+            if self._options.last is None:
+                self._options.failure = self._options.failure or self._looking()[1]
+            self._connection.close()
+
+    def poll(self, timeout: float) -> None:
+        if self._connection:
+            self._connection.poll(timeout)
+        else:
+            time.sleep(timeout)
+
+    def update(self, time_ms: int) -> None:
+        options, session = self._options, self.session
+        if session:
+            session.update(time.monotonic(), self._control)
+            self._keep_score(session)
+            if session.phase is not Phase.OVER:
+                self._over_at = time_ms
+            elif options.bot and time_ms - self._over_at > _REMATCH_PAUSE_MS:
+                self._over_at = time_ms
+                session.ask_rematch()
+        if time_ms % 100 == 0:
+            self._watch_connection()
+        if options.should_stop():
+            self.go(None)
+
+    def handle(self, event: Event) -> None:
+        session = self.session
+        key = event.name if isinstance(event, Key) and event.down else None
+        if not (session and session.state):
+            self._menu.handle(event)
+            if BUTTON_OF_KEY.get(key or "") == "menu":
+                self.go(self._back)
+        elif self._draft is not None:
+            self._type(session, event, key)
+        elif isinstance(event, Key) and key and not event.repeat:
+            if BUTTON_OF_KEY.get(key) == "menu":
+                self.go(self._back)
+            elif key in ("n", "pad back"):
+                self._overlay = not self._overlay
+            elif session.phase is Phase.OVER and (key == "return" or BUTTON_OF_KEY.get(key) == "a"):
+                session.ask_rematch()
+            elif key == "return":
+                self._draft = ""
+
+    def render(self, screen: Screen) -> None:
+        session, now = self.session, time.monotonic()
+        view = None
+        if session and session.state and session.player is not None:
+            session.update(now, self._control)
+            view = session.view(now, self._control(session.state, session.player))
+        if not (session and view):
+            self._draw_looking(screen)
+            return
+        hud.draw_match(screen, self._game, session, view)
+        if (chat := session.chat) != self._chat:
+            self._chat, self._chat_until = chat, now + _CHAT_TIME
+        recent = now < self._chat_until or self._draft is not None
+        hud.draw_chat(screen, chat[-4:] if recent else [], self._draft)
+        if self._overlay:
+            hud.draw_network(screen, self._game, session, view)
+
+    def _control(self, state: Any, player: int) -> Any:
+        if self._options.bot:
+            return self._game.bot(state, player)
+        return self._game.control(self.buttons if self._draft is None else frozenset())
+
+    def _type(self, session: Session[Any, Any], event: Event, key: str | None) -> None:
+        draft = self._draft or ""
+        if isinstance(event, Typed):
+            self._draft = (draft + event.text)[:MAX_CHAT]
+        elif key == "backspace":
+            self._draft = draft[:-1]
+        elif key in ("return", "escape"):
+            self._draft = None
+            if key == "return" and draft.strip():
+                session.say(draft)
+
+    def _keep_score(self, session: Session[Any, Any]) -> None:
+        options = self._options
+        if session.state is not None and session is not options.last:
+            options.earlier_snapshots += options.last.figures.snapshots if options.last else 0
+            options.last, options.failure = session, ""
+        options.players = max(options.players, len(session.names))
+
+    def _watch_connection(self) -> None:
+        options, connection, session = self._options, self._connection, self.session
+        if session and session.state is not None and session.player is not None:
+            status = f"player {session.player + 1}: {session.phase.name.lower().replace('_', ' ')}"
+        else:
+            status = self._looking()[1]
+        if status != self._status:
+            self._status = status
+            options.narrate(status)
+        waited = time.monotonic() - self._began
+        overdue = options.last is None and options.timeout is not None and waited > options.timeout
+        if connection and (overdue or (connection.refused and options.unattended)):
+            options.failure = status
+            self.go(None)
+
+    def _looking(self) -> tuple[str, str]:
+        """A headline, and the detail under it."""
+        connection = self._connection
+        if connection is None:
+            return "", "starting"
+        link, trouble = connection.link, connection.trouble
+        if connection.refused:
+            return "cannot play", trouble
+        if link.connected:
+            return "linked", trouble or "waiting for the other game"
+        status = link._board.status
+        if trouble:
+            return "opponent left" if link.is_host else "host lost", f"{trouble}; {status.text}"
+        if status.text.startswith("listening on"):
+            return "hosting", f"the other player joins {status.text.rpartition(' ')[2]}"
+        return "looking" if status.cause in (
+            Cause.WAITING,
+            Cause.OPENED,
+        ) else "not found", status.text
+
+    def _draw_looking(self, screen: Screen) -> None:
+        title, detail = self._looking()
+        screen.clear(palette.NIGHT)
+        screen.text(64, 22, title, palette.GOLD, size=2, align="centre")
+        screen.text(64, 44, detail[:240], palette.WHITE, align="centre")
+        self._menu.render(screen)
