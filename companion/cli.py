@@ -25,6 +25,7 @@ COMMANDS = {
     "replay": "Play one side of a capture to a live peer.",
     "types": "Show a C++ header's message layouts, or write them as Python.",
     "play": "Play a sample game, or your own.",
+    "serve": "Run a dedicated server.",
 }
 
 

@@ -1,0 +1,77 @@
+"""The server's two listening sockets."""
+
+import contextlib
+import errno
+import os
+import socket
+from collections.abc import Iterator
+from typing import Any
+
+from ..transports.base import describe
+from ..transports.endpoint import Listen, join_address, parse_endpoint
+from ..transports.sockets import bound_socket, lan_address, resolve
+from ..transports.tcp import listen_failure
+
+_ACCEPTS_PER_TURN = 16
+_UDP_BUFFER = 4 << 20
+
+
+def parse_listen(endpoint: str) -> Listen:
+    parsed = parse_endpoint(endpoint)
+    if not isinstance(parsed, Listen):
+        raise ValueError(f"a server's endpoint is listen[:[HOST:]PORT], not {endpoint!r}")
+    return parsed
+
+
+class Door:
+    """Raises ``OSError``, in plain words, if the TCP port cannot be had. UDP is optional."""
+
+    def __init__(self, endpoint: Listen) -> None:
+        host, self.port = endpoint
+        try:
+            address = resolve(host, self.port)[0] if host else self.port
+            self.tcp = bound_socket(address, socket.SOCK_STREAM)
+        except OSError as error:
+            raise OSError(error.errno, listen_failure(error, self.port).text) from None
+        self.address = join_address(host or lan_address(), self.port)
+        self.udp: socket.socket | None = None
+        self.udp_failure = ""
+        try:
+            self.udp = bound_socket(address, socket.SOCK_DGRAM)
+            with contextlib.suppress(OSError):
+                self.udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _UDP_BUFFER)
+        except OSError as error:
+            self.udp_failure = describe(error)
+        self._spare: int | None = None
+        self._keep_spare()
+
+    def accept(self) -> Iterator[tuple[socket.socket, tuple[Any, ...], bool]]:
+        """Yield new sockets, each with its address and whether there is a descriptor to keep it.
+
+        A listener that cannot accept stays ready for ever, so one descriptor is held in reserve
+        with which to take the caller, and say no.
+        """
+        for _ in range(_ACCEPTS_PER_TURN):
+            self._keep_spare()
+            try:
+                yield *self.tcp.accept(), self._spare is not None
+            except OSError as error:
+                if error.errno not in (errno.EMFILE, errno.ENFILE) or self._spare is None:
+                    return
+                os.close(self._spare)
+                self._spare = None
+                with contextlib.suppress(OSError):
+                    yield *self.tcp.accept(), False
+        self._keep_spare()
+
+    def close(self) -> None:
+        self.tcp.close()
+        if self.udp:
+            self.udp.close()
+        if self._spare is not None:
+            os.close(self._spare)
+
+    def _keep_spare(self) -> None:
+        if self._spare is None:
+            with contextlib.suppress(OSError):
+                self._spare = os.open(os.devnull, os.O_RDONLY)

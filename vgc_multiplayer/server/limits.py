@@ -1,0 +1,22 @@
+"""What a server allows."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    connections: int = 2048
+    per_address: int = 256
+    """Connections from one address, which a whole classroom may share."""
+    rooms: int = 1024
+    rate: int = 300
+    """Messages a second from one client, on both channels. Two seconds' worth may come at once."""
+    name: int = 24
+    """Characters in a player's or a room's name."""
+    chat: int = 80
+    """Characters in a line of chat."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value < 1:
+                raise ValueError(f"the limit on {name} must be at least 1")
