@@ -19,7 +19,8 @@ lint: $(VENV)/.has-dev
 soak: $(VENV)/.has-dev
 	PYTHONPATH=tests $(BIN)/python -m soak $(ARGS)
 
-bench: $(VENV)/.has-dev
+bench: $(VENV)/.has-bench
+	@$(BIN)/python -m pip install -q pyenet 2>/dev/null || echo "pyenet does not build here"
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(VENV)/pyvenv.cfg:

@@ -7,7 +7,10 @@ from importlib import import_module
 
 from .harness import Settings
 
-SECTIONS = ["pipe", "simulator", "companion", "messages"]
+SECTIONS = [
+    *("pipe", "serial_port", "overheads", "simulator", "companion", "messages"),
+    *("netcode", "server", "lossy"),
+]
 
 
 def main():

@@ -4,7 +4,9 @@ One class is both ends. The server calls ``echo`` while the client calls ``round
 ``sink`` while the client calls ``stream``, which ends when the server has confirmed the last.
 """
 
+import asyncio
 import socket
+from importlib.util import find_spec
 
 from vgc_multiplayer import Link
 
@@ -105,4 +107,174 @@ class Pipe:
         assert link.receive(10) == b"!"
 
 
-CONTENDERS = [BareSockets, Pipe]
+class ZeroMq:
+    """A PAIR socket. Its I/O thread batches by itself, so there is no other way to send."""
+
+    name = "pyzmq"
+    batches = False
+
+    def __init__(self, port, ready=None):
+        import zmq
+
+        self.context = zmq.Context()
+        self.sock = self.context.socket(zmq.PAIR)
+        (self.sock.bind if ready else self.sock.connect)(f"tcp://127.0.0.1:{port}")
+        if ready:
+            ready()
+        self.send, self.receive = self.sock.send, self.sock.recv
+
+    def close(self):
+        self.context.destroy(linger=0)
+
+    def echo(self, size, count):
+        for _ in range(count):
+            self.send(self.receive())
+
+    def round_trips(self, message, count):
+        for _ in range(count):
+            self.send(message)
+            self.receive()
+
+    def sink(self, size, count):
+        for _ in range(count):
+            self.receive()
+        self.send(b"!")
+
+    def stream(self, message, count, batched):
+        for _ in range(count):
+            self.send(message)
+        self.receive()
+
+
+class WebSockets:
+    """The asyncio implementation, with compression off."""
+
+    name = "websockets"
+    batches = False
+
+    def __init__(self, port, ready=None):
+        self.run = asyncio.new_event_loop().run_until_complete
+        self.peer = self.run(self._open(port, ready))
+
+    async def _open(self, port, ready):
+        from websockets.asyncio.client import connect
+        from websockets.asyncio.server import serve
+
+        options = {"compression": None, "ping_interval": None}
+        if not ready:
+            return await connect(f"ws://127.0.0.1:{port}", proxy=None, **options)
+        peers = asyncio.Queue()
+
+        async def keep(peer):
+            peers.put_nowait(peer)
+            await peer.wait_closed()
+
+        await serve(keep, "127.0.0.1", port, **options)
+        ready()
+        return await peers.get()
+
+    def close(self):
+        self.peer.transport.abort()
+        self.run(self.peer.wait_closed())
+
+    def echo(self, size, count):
+        async def work():
+            for _ in range(count):
+                await self.peer.send(await self.peer.recv())
+
+        self.run(work())
+
+    def round_trips(self, message, count):
+        async def work():
+            for _ in range(count):
+                await self.peer.send(message)
+                await self.peer.recv()
+
+        self.run(work())
+
+    def sink(self, size, count):
+        async def work():
+            for _ in range(count):
+                await self.peer.recv()
+            await self.peer.send(b"!")
+
+        self.run(work())
+
+    def stream(self, message, count, batched):
+        async def work():
+            for _ in range(count):
+                await self.peer.send(message)
+            await self.peer.recv()
+
+        self.run(work())
+
+
+class ENet:
+    """Reliable packets on one channel, flushed after each send or each batch."""
+
+    name = "pyenet"
+    batches = True
+
+    def __init__(self, port, ready=None):
+        import enet
+
+        self.enet, address = enet, enet.Address(b"127.0.0.1", port)
+        self.host = enet.Host(address if ready else None, 1, 1, 0, 0)
+        if ready:
+            ready()
+        else:
+            self.host.connect(address, 1)
+        self.peer = self._next(enet.EVENT_TYPE_CONNECT).peer
+        self.host.flush()
+
+    def close(self):
+        self.peer.reset()
+
+    def _next(self, kind):
+        while (event := self.host.service(1)).type != kind:
+            assert event.type != self.enet.EVENT_TYPE_DISCONNECT
+        return event
+
+    def _receive(self):
+        return self._next(self.enet.EVENT_TYPE_RECEIVE).packet.data
+
+    def _send(self, message):
+        self.peer.send(0, self.enet.Packet(message, self.enet.PACKET_FLAG_RELIABLE))
+
+    def _settle(self):
+        """Finish acknowledging: nobody services this host while the others take their turns."""
+        self.host.flush()
+        while self.peer.reliableDataInTransit:
+            self.host.service(0)
+
+    def echo(self, size, count):
+        for _ in range(count):
+            self._send(self._receive())
+            self.host.flush()
+        self._settle()
+
+    def round_trips(self, message, count):
+        for _ in range(count):
+            self._send(message)
+            self._receive()
+        self._settle()
+
+    def sink(self, size, count):
+        for _ in range(count):
+            self._receive()
+        self._send(b"!")
+        self._settle()
+
+    def stream(self, message, count, batched):
+        every, confirmed = BATCH if batched else 1, False
+        for number in range(1, count + 1):
+            self._send(message)
+            if number % every == 0:
+                confirmed |= self.host.service(0).type == self.enet.EVENT_TYPE_RECEIVE
+        if not confirmed:
+            self._receive()
+        self._settle()
+
+
+PEERS = {"enet": ENet, "zmq": ZeroMq, "websockets": WebSockets}
+CONTENDERS = [BareSockets, Pipe, *(peer for name, peer in PEERS.items() if find_spec(name))]

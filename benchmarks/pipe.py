@@ -2,12 +2,13 @@
 
 import contextlib
 from functools import partial
+from importlib.util import find_spec
 
-from .contenders import CONTENDERS, BareSockets
+from .contenders import CONTENDERS, BareSockets, Pipe
 from .harness import free_port, helper, on_core, seconds_each, table
 
 # By message size: round trips, and streamed messages, per round.
-COUNTS = {16: (3000, 50_000), 1024: (3000, 20_000), 65535: (300, 1000)}
+COUNTS = {16: (3000, 30_000), 1024: (2000, 10_000), 65535: (200, 300)}
 
 
 def serve(orders, contender, port):
@@ -54,7 +55,8 @@ def measure(settings):
 
 
 def run(settings):
-    for size, times in measure(settings).items():
+    results = measure(settings)
+    for size, times in results.items():
         trip, rate = times[BareSockets.name, "round trip"], times[BareSockets.name, "one by one"]
         rows = []
         for name in dict.fromkeys(name for name, _ in times):
@@ -66,3 +68,7 @@ def run(settings):
             rows.append(row)
         header = ["", "round trip", "sent one by one", "batched"]
         table(f"{size:,}-byte messages, against bare sockets", header, rows)
+    if find_spec("matplotlib"):
+        from .chart import draw
+
+        print(f"\nThe chart is in {draw(results[16], BareSockets.name, Pipe.name)}")

@@ -1,0 +1,204 @@
+"""vgc play, and its scenes."""
+
+import json
+import re
+import time
+
+import pytest
+from support import ROOT, Log, free_port, run_vgc, until
+
+from vgc_multiplayer.games.loading import SAMPLES, load_game
+from vgc_multiplayer.games.shell.match import MatchScene, Options
+from vgc_multiplayer.games.shell.menus import TitleScene
+from vgc_multiplayer.netcode import Phase
+from vgc_multiplayer.runtime import Key, Pointer, Scene, Screen, Typed, run
+from vgc_multiplayer.runtime.screen import Words
+
+COINS = ROOT / "docs" / "examples" / "coins.py"
+BOT = "--bot", "--headless", "--json"
+
+
+def report(process):
+    process.terminate()
+    assert process.wait(20) == 0, process.err()
+    return json.loads(process.out().splitlines()[-1])
+
+
+@pytest.mark.parametrize("game", ["pong", COINS])
+def test_two_copies_find_each_other_and_report(spawn, port, game, monkeypatch):
+    monkeypatch.setenv("VGC_ENDPOINT", f"auto:{port}")
+    copies = [spawn("play", game, *BOT) for _ in range(2)]
+    until(lambda: all("playing" in copy.err() for copy in copies))
+    guest, host = sorted(map(report, copies), key=lambda figures: figures["host"])
+    assert host["latency_ms_p50"] is None and guest["latency_ms_p50"] > 0
+    assert host["players"] == guest["players"] == 2 and guest["snapshots"] > 10
+
+
+def test_pong_over_the_cable_keeps_to_small_messages(spawn, console):
+    sim = console("pong", sandbox=True, paced=True)
+    game = spawn("play", "pong", "--serial", sim.port, *BOT)
+    until(lambda: "playing" in game.err() and len(sim.received) > 200)
+    assert report(game)["host"]
+    assert (sim.findings, sim.error) == ([], None)
+    assert max(map(len, sim.received)) < 512
+
+
+def test_two_connectors_play_through_a_bridge(spawn, port):
+    other = free_port()
+    spawn("bridge", f"listen:{port}", f"listen:{other}", "--delay", 20)
+    copies = [spawn("play", "pong", "--connect", f"localhost:{p}", *BOT) for p in (port, other)]
+    until(lambda: all("playing" in copy.err() for copy in copies))
+    reports = list(map(report, copies))
+    assert sorted(figures["host"] for figures in reports) == [False, True]
+    assert all(figures["round_trip_ms"] >= 40 for figures in reports)
+
+
+@pytest.mark.parametrize("peer", ["echo", "player"])
+def test_a_peer_that_is_no_netcode_game_ends_it_with_a_sentence(console, peer):
+    done = run_vgc("play", "pong", "--serial", console(peer).port, *BOT)
+    assert done.returncode == 1 and "not a vgc-multiplayer netcode game" in done.stderr
+
+
+def test_finding_nobody_is_a_failure_with_the_reason(port):
+    done = run_vgc("play", "pong", "--connect", f"127.0.0.1:{port}", "--seconds", 0.3, *BOT)
+    assert done.returncode == 1 and "no game was played: nothing is listening" in done.stderr
+    assert json.loads(done.stdout) == {"snapshots": 0, "players": 0, "latency_ms_p50": None}
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("x = 1", "does not define RULES"),
+        ("\n1 / 0", "line 2: ZeroDivisionError"),
+        ("def (", "line 1"),
+    ],
+)
+def test_a_broken_game_file_is_explained(tmp_path, source, words):
+    (tmp_path / "game.py").write_text(source)
+    done = run_vgc("play", tmp_path / "game.py", *BOT)
+    assert done.returncode == 1 and words in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_tutorial_builds_exactly_the_example_in_under_100_lines():
+    page = (ROOT / "docs" / "tutorial.md").read_text().partition("## Testing")[0]
+    written = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    assert written.split() == COINS.read_text().split('"""')[2].split()
+    assert len(COINS.read_text().splitlines()) < 100
+
+
+class Stage:
+    """Runs scenes by hand, and reads their screens."""
+
+    def __init__(self, scene, stack):
+        self.scene = scene
+        scene.init()
+        stack.callback(lambda: self.scene and self.scene.close())
+
+    def do(self, *events):
+        for event in events:
+            self.scene.handle(event)
+            if self.scene._done:
+                self.scene.close()
+                self.scene._done, self.scene = False, self.scene._next
+                if self.scene is None:
+                    return ""
+                self.scene.init()
+        self.scene.poll(0)
+        self.scene.update(int(time.monotonic() * 100) * 10)
+        self.scene.render(screen := Screen())
+        return " ".join(shape.text for shape in screen._shapes if isinstance(shape, Words))
+
+    def wait(self, words, *others):
+        def shown():
+            for other in others:
+                other.do()
+            return words in (text := self.do()) and text
+
+        return until(shown)
+
+
+@pytest.fixture
+def stage(stack):
+    def stage(game="pong", endpoint=None, **options):
+        options = Options(load_game(game), **options)
+        return Stage(
+            MatchScene(options, endpoint, None) if endpoint else TitleScene(options), stack
+        )
+
+    return stage
+
+
+@pytest.mark.parametrize("game", SAMPLES)
+def test_the_menu_starts_a_single_player_game_with_an_overlay(stage, game):
+    stage = stage(game)
+    assert "single player host join quit" in stage.do()
+    stage.do(Key("return"))
+    until(lambda: stage.do() and stage.scene.session.state)
+    assert "rtt" in stage.do(Key("n")) and "rtt" not in stage.do(Key("n"))
+    assert "single player" in stage.do(Key("escape"))
+    stage.do(Pointer(64, 92, "move"))
+    assert (stage.scene.menu.hover, stage.scene.menu.focus) == (3, 0)
+    stage.do(Pointer(64, 92, "press"))
+    assert stage.scene is None
+
+
+def test_hosting_joining_by_a_typed_address_chatting_and_leaving(stage, port):
+    guest = stage(name="zoë")
+    guest.do(Key("pad dpdown"), Key("down"), Key("pad a"), Typed("a:b"), Key("return"))
+    assert "HOST:PORT" in guest.do()
+    guest.do(*[Key("backspace")] * 3, Typed(f"127.0.0.1:{port}"), Key("return"))
+    assert "nothing is listening" in guest.wait("not found")
+
+    host = stage(endpoint=f"listen:127.0.0.1:{port}")
+    assert f"127.0.0.1:{port}" in host.wait("hosting")
+    guest.wait("you", host)
+    guest.do(Key("return"), Typed("n é"), Key("return"))
+    host.wait("zoë: n é", guest)
+
+    host.scene.session._room.state.scores[1] = 7
+    host.scene.session._room.phase = Phase.PLAYING
+    guest.wait("you win", host)
+    guest.do(Key("z"))
+    assert "you lose" in host.wait("want a rematch", guest)
+    guest.do(Key("escape"))
+    host.wait("opponent left")
+
+
+def test_the_loop_updates_on_the_sdks_tick_and_changes_scenes(link, port):
+    import vgc_multiplayer as mp
+
+    events, peer = [], link(f"listen:{port}")
+    log = Log(peer)
+
+    class Second(Scene):
+        def init(self):
+            mp.enable_multiplayer(f"connect:127.0.0.1:{port}")
+
+        def update(self, time_ms):
+            peer.poll()
+            mp.send_message(b"hi")
+            if log.messages:
+                self.go(None)
+
+        def close(self):
+            mp.disable_multiplayer()
+
+    class First(Scene):
+        def update(self, time_ms):
+            events.append(time_ms)
+            if time_ms == 30:
+                self.go(Second())
+
+        def render(self, screen):
+            events.append("rendered though headless")
+
+    run(First(), headless=True, seconds=20)
+    assert events == [10, 20, 30] and log.messages[0] == b"hi"
+
+
+def test_a_game_runs_in_a_window_and_without_a_display_says_so(monkeypatch, port):
+    arguments = "play", "maze", "--listen", port, "--seconds", 0.3
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    assert run_vgc(*arguments).returncode == 0
+    monkeypatch.setenv("SDL_VIDEODRIVER", "no such driver")
+    assert "--headless" in run_vgc(*arguments).stderr
