@@ -48,7 +48,7 @@ def serve(pipe, port):
 
 
 def serve_bare(pipe, port):
-    """Reads every datagram, answers the pings, and sends each pair of clients 30 snapshots a second."""
+    """Reads every datagram, answers the pings, and sends each client 30 snapshots a second."""
     udp = socket.socket(type=socket.SOCK_DGRAM)
     udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
     udp.bind(("127.0.0.1", port))
@@ -107,7 +107,7 @@ def swarm(pipe, port, size, bare):
     udp.connect(("127.0.0.1", port))
     udp.setblocking(False)
     slices, pipes = [[] for _ in range(SLICES)], {}
-    began, snapshots, moment = time.monotonic(), 0, 0
+    began, snapshots, moment, seen = time.monotonic(), 0, 0, 0
     with on_core(0):
         while True:
             tick, part = divmod(moment, SLICES)
@@ -116,12 +116,13 @@ def swarm(pipe, port, size, bare):
                 slices[len(pipes) % SLICES].append((token, tick - 1))
             move = b"\1\1" if tick // 40 % 2 else b"\xff\xff"
             for token, first in slices[part]:
-                udp.send(token + INPUTS.pack(Kind.INPUTS, (tick - first) & 0xFFFF, 0) + move)
+                udp.send(token + INPUTS.pack(Kind.INPUTS, (tick - first) & 0xFFFF, seen) + move)
                 if (tick - first) % 15 == 0:
                     udp.send(token + PING.pack(Kind.PING, 0))
             with contextlib.suppress(BlockingIOError):
                 while data := udp.recv(1200):
-                    snapshots += len(data) > 20
+                    if len(data) > 20:
+                        snapshots, seen = snapshots + 1, data[9] | data[10] << 8
                     if len(data) > 20 and data[16] == Phase.OVER and not data[18] & 1:
                         pipes[data[:8]].sendall(frame(REMATCH))
             if part == 0 and pipe.poll():

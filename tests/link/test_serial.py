@@ -55,16 +55,18 @@ def test_c5_ctrl_c_during_a_write_repeats_nothing(serial):
     outbox, write = port.link._board.seat.outbox, port.link._board.seat.outbox._write
 
     def interrupted(data):
+        taken = Interrupting(write(data))
         outbox._write = write
-        return Interrupting(write(data))
+        return taken
 
     class Interrupting(int):
         def __lt__(self, other):  # The first thing done with the count once it is recorded.
             raise KeyboardInterrupt
 
+    port.link.send(b"b" * 60_000)
     outbox._write = interrupted
     with pytest.raises(KeyboardInterrupt):
-        port.link.send(b"b" * 60_000)
+        port.peer.expect(b"never", port.link)
     reader = threading.Thread(target=port.peer.expect, args=(shake(0),))
     reader.start()
     port.link.disable()

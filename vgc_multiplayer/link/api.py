@@ -373,7 +373,8 @@ class Link:
         self._messages_sent += len(frames)
         self._bytes_sent += size - HEADER_SIZE * len(frames)
         try:
-            sent = write(b"".join(frames)) if (write := self._board.direct) else 0
+            write = self._board.direct if len(frames) == 1 or not self._board.on_console else None
+            sent = write(b"".join(frames)) if write else 0
         except OSError:
             sent = 0
         return sent == size or self._board.send(frames, sent) or self._refused()

@@ -31,8 +31,8 @@ class Outbox:
 
     def add(self, frames: bytes, messages: int, sent: int = 0) -> None:
         """Queue whole frames, one at a time for a console. ``sent`` bytes have already gone."""
-        if self._console and len(frames) % 2:
-            frames += b"\0"  # C6: at even offsets, no USB packet can end inside a length.
+        if self._console:
+            frames = _padded(frames)
         unsent = len(frames) - sent
         if self._chunks and len(self._chunks[-1].frames) < _CHUNK_SIZE:
             self._chunks[-1].frames += frames
@@ -41,6 +41,18 @@ class Outbox:
             self._chunks += (_Chunk(frames, messages),)
         self._sent += sent
         self.size += unsent
+
+    def write_one(self, frame: bytes) -> bool:
+        """Write one message past an empty queue to a console. False if some had to be queued."""
+        frame = _padded(frame)
+        taken: list[int] = []
+        try:
+            taken.extend(map(self._write, (frame,)))  # For Ctrl-C, as in drain().
+        finally:
+            if taken and taken[0] < len(frame):
+                self.add(frame, 1, taken[0])
+                self._frame_end = len(frame)
+        return not self.size
 
     def drain(self) -> None:
         """Write what the OS will take. Raises ``OSError`` if the channel is broken."""
@@ -97,3 +109,8 @@ class Outbox:
     def _measure(self, frames: bytearray, start: int) -> int:
         size = frame_size(frames, start)
         return size + size % 2 if self._console else size
+
+
+def _padded(frame: bytes) -> bytes:
+    """C6: while every frame starts at an even offset, no USB packet can end inside a length."""
+    return frame + b"\0" if len(frame) % 2 else frame

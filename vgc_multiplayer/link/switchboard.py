@@ -36,7 +36,7 @@ class Switchboard:
         self.outlet: Line | None = None
         """The seat, once the program has heard of this connection and may send on it."""
         self.direct: Callable[[bytes], int] | None = None
-        """The outlet's own ``write``, while frames may skip the queue."""
+        """Writes like the outlet's own ``write``, while frames may skip the queue."""
         self.on_console = False
         self.dropped = 0
         self.full = False
@@ -44,12 +44,11 @@ class Switchboard:
 
         self.watch: Watch = {}
         self.wait = waiter(self.watch)
-        self.deadline = inf
+        self.deadline = 0.0
         """When ``serve`` is next due. It may be early, but never late."""
 
         self._lines: list[Line] = []
         self._steady: Line | None = None  # The seat, while reading it is all there is to do.
-        self._express: Line | None = None  # The same, if it is a socket and so has no timers.
         self._announced: Linked | None = None
         self._search_due = False
         self._reporter = Reporter()
@@ -88,24 +87,23 @@ class Switchboard:
 
     def step(self, timeout: float) -> None:
         """Wait up to ``timeout`` for anything to be due, then do it."""
-        timeout = min(timeout, self.deadline - monotonic(), LONGEST_WAIT)
+        timeout = min(timeout, self.deadline - monotonic())
         self.serve(self.wait(timeout * 1000 if timeout > 0 else 0))
 
     def await_events(self, timeout: float) -> bytes | None:
         """Serve until there is an event, or for ``timeout`` seconds.
 
-        The commonest event of all, one whole message alone on a quiet socket, skips the layers
-        and the queue: it is returned.
+        The commonest event of all, one whole message alone on a quiet line, skips the layers and
+        the queue: it is returned.
         """
         if timeout <= 0 and not (self.wait(0) or monotonic() >= self.deadline):
             return None
-        end = monotonic() + timeout
-        line = self._express
-        if not (line and line.session.decoder.between_frames):
+        now = monotonic()
+        end, patience = now + timeout, self.deadline - now
+        line = self._steady
+        if not (line and patience > 0 and line.session.decoder.between_frames):
             self.step(timeout)
-        elif timeout <= 0 or self.wait(
-            1000 * (timeout if timeout < LONGEST_WAIT else LONGEST_WAIT)
-        ):
+        elif timeout <= 0 or self.wait(1000 * (timeout if timeout < patience else patience)):
             try:
                 data = line.channel.read(READ_SIZE)
             except OSError as error:
@@ -113,6 +111,8 @@ class Switchboard:
             else:
                 size = len(data) - HEADER_SIZE
                 if 0 <= size <= MAX_MESSAGE and data.startswith(pack_header(MESSAGE_TAG, size)):
+                    if line.channel.console:
+                        line.session.heard_frame(monotonic())
                     return data[HEADER_SIZE:]
                 self._take_from_seat(line, line.digest(data, monotonic()))
         while not self.events and (timeout := end - monotonic()) > 0:
@@ -156,7 +156,7 @@ class Switchboard:
             line.send(b"".join(frames), len(frames), sent)
         if line.outbox.size > SEND_LIMIT:
             self.leave(STALLED)
-        elif line.outbox.size or line.broken or not self._steady:
+        else:
             self._settle()
         return self.outlet is line and not line.broken
 
@@ -249,15 +249,18 @@ class Switchboard:
             if reading:
                 deadline = min(deadline, line.deadline)
         self._lines = [line for line in self._lines if not line.closed]
-        self.deadline = deadline
+        self.deadline = min(deadline, monotonic() + LONGEST_WAIT)
         if watch != self.watch:
             self.watch, self.wait = watch, waiter(watch)
         seat = self.seat
         steady = seat and len(self._lines) == 1 and not seat.outbox.size and not self.full
         self._steady = seat if steady else None
-        self._express = seat if steady and seat and not seat.channel.serial else None
-        outlet = self.outlet
-        if outlet and not (outlet.outbox.size or outlet.broken or outlet.channel.console):
-            self.direct = outlet.channel.write
-        else:
-            self.direct = None
+        outlet, self.direct = self.outlet, None
+        if outlet and not (outlet.outbox.size or outlet.broken):
+            self.direct = self._write_to_console if outlet.channel.console else outlet.channel.write
+
+    def _write_to_console(self, frame: bytes) -> int:
+        assert self.outlet
+        if not self.outlet.outbox.write_one(frame):
+            self._settle()
+        return len(frame)

@@ -17,7 +17,7 @@ MAX_LINE = 1024
 WORK_LIMIT = 2048
 """Messages that one ``decode`` call may produce. This is what bounds ``poll`` under a flood."""
 
-_RARE_WORK = 16  # A handshake or a line costs the layers above about this many messages' time.
+_RARE_WORK = 32  # A handshake or a line costs the layers above about this many messages' time.
 
 
 class Decoder:

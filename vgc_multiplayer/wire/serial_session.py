@@ -74,7 +74,7 @@ class SerialSession(Session):
         self._last_byte = now
         events = super().receive(data, now)
         if self.linked and any(isinstance(event, list) for event in events):
-            self._heard_frame(now)
+            self.heard_frame(now)
         self._schedule(self._phase, self._due)
         return events
 
@@ -141,10 +141,10 @@ class SerialSession(Session):
         if self._phase is not _Phase.LINKED:
             self._left = False
             self.unanswered = 0
-        self._heard_frame(now)
+        self.heard_frame(now)
         return self._link()
 
-    def _heard_frame(self, now: float) -> None:
+    def heard_frame(self, now: float) -> None:
         self._give_up = inf
         self._schedule(_Phase.LINKED, now + PROBE_AFTER if self._console else inf)
 

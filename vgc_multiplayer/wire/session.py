@@ -44,6 +44,9 @@ class Session:
     def backlog_shrank(self, now: float) -> None:
         """Note that the peer took output which it had refused before."""
 
+    def heard_frame(self, now: float) -> None:
+        """Note a message that arrived while linked, and did not pass through ``receive``."""
+
     def finish(self, reason: str) -> list[Event]:
         """Note that the stream is gone."""
         return [*self._unlink(reason), Close(reason)]
