@@ -16,7 +16,9 @@ from .game import (
     poll,
     send_message,
 )
-from .link.api import Link, Stats, poll_all
+from .link.api import Link
+from .link.polling import poll_all
+from .link.stats import Stats
 
 message_received: _Callable[[bytes], object] | None = None
 """Set this to a function, and ``poll`` calls it with each message."""

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..link.api import Link
-from ..link.api import countdown as countdown
 from ..link.switchboard import Notice as Notice
 from ..runtime.buttons import Buttons as Buttons
 from ..runtime.buttons import check_button as check_button
@@ -33,6 +32,7 @@ from ..transports.job import Job as Job
 from ..transports.waiting import READ as READ
 from ..transports.waiting import WRITE as WRITE
 from ..transports.waiting import Watch as Watch
+from ..transports.waiting import countdown as countdown
 from ..transports.waiting import waiter as waiter
 from ..userfiles import SourceError as SourceError
 from ..userfiles import compile_file as compile_file

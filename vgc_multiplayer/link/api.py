@@ -2,45 +2,32 @@
 
 import atexit
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from math import inf
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 from ..transports import finder_for
 from ..transports.base import Finder
 from ..transports.endpoint import parse_endpoint
 from ..transports.memory import MemoryFinder, Rendezvous
-from ..transports.waiting import Watch, waiter
+from ..transports.waiting import countdown
 from ..wire.decoder import WORK_LIMIT
 from ..wire.events import Linked, Messages, Text, Unlinked
 from ..wire.frames import HEADER_SIZE, MAX_MESSAGE, MESSAGE_TAG, pack_header
 from .inbox import RECEIVE_LIMIT, Inbox, weight
 from .line import STALLED
 from .reporter import DISABLED, DROPPED, log
-from .switchboard import LONGEST_WAIT, Notice, Switchboard
+from .stats import Stats
+from .switchboard import Notice, Switchboard
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 BATCH_LIMIT = 256 * 1024
 """A batch that grows past this many bytes leaves early."""
-
-
-class Stats(NamedTuple):
-    """A link's totals over all its connections. Bytes are the messages' own, without framing."""
-
-    messages_sent: int
-    messages_received: int
-    bytes_sent: int
-    bytes_received: int
-    messages_dropped: int
-    """Sent with nobody connected, or still queued when their connection ended."""
-    queued_bytes: int
-    """Waiting for the OS right now, framing included."""
-    connections: int
 
 
 class Link:
@@ -234,9 +221,9 @@ class Link:
         if self.message_received is not None:
             raise RuntimeError("receive() gets nothing while message_received is set")
         inbox, board = self._inbox, self._board
-        left = inf if timeout is None else timeout
-        end = monotonic() + left
-        while not inbox.entries:
+        if not inbox.entries:
+            left = inf if timeout is None else timeout
+            end = monotonic() + left
             if not (board.events or self._run or self._delivering or self._observer):
                 if (lone := board.await_events(left)) is not None:
                     self._messages_received += 1
@@ -244,8 +231,11 @@ class Link:
                     return lone
                 if not board.events:
                     return None
-            self._turn(left)
-            if (left := end - monotonic()) <= 0 and not inbox.entries:
+            for left in countdown(end - monotonic()):
+                self._turn(left)
+                if inbox.entries:
+                    break
+            else:
                 return None
         message = inbox.pop()
         if board.full:
@@ -397,39 +387,6 @@ class Link:
         if line and not line.channel.serial and not self._warned_of_empty:
             self._warned_of_empty = True
             log.warning("sent an empty message: an SDK desktop build disconnects on those")  # D4
-
-
-def poll_all(links: Iterable[Link], timeout: float | None = 0.0) -> None:
-    """Poll several links, waiting up to ``timeout`` seconds for something to happen on any."""
-    poll_beside(list(links), {}, timeout)
-
-
-def poll_beside(links: list[Link], others: Watch, timeout: float | None) -> None:
-    """Like ``poll_all``, but also return when one of some other descriptors is ready."""
-    for left in countdown(timeout):
-        watch = others.copy()
-        deadline = inf
-        for link in links:
-            board = link._board
-            watch |= board.watch
-            if board.events or link._run or (link.message_received and link._inbox.entries):
-                deadline = 0.0
-            elif board.deadline < deadline:
-                deadline = board.deadline
-        wait = min(left, deadline - monotonic(), LONGEST_WAIT)
-        ready = waiter(watch)(1000 * wait) if wait > 0 else []
-        if any([link._turn(0.0) for link in links]) or any(fd in others for fd, _ in ready):
-            return
-
-
-def countdown(timeout: float | None) -> Iterator[float]:
-    """Yield the time left, again and again, ending with a single 0."""
-    left = inf if timeout is None else timeout
-    end = monotonic() + left
-    while left > 0:
-        yield left
-        left = end - monotonic()
-    yield 0.0
 
 
 def _as_bytes(data: "ReadableBuffer") -> bytes:

@@ -110,7 +110,9 @@ class Switchboard:
                 self._take_from_seat(line, line.fail(error))
             else:
                 size = len(data) - HEADER_SIZE
-                if 0 <= size <= MAX_MESSAGE and data.startswith(pack_header(MESSAGE_TAG, size)):
+                if 0 <= size <= MAX_MESSAGE and data[:HEADER_SIZE] == pack_header(
+                    MESSAGE_TAG, size
+                ):
                     if line.channel.console:
                         line.session.heard_frame(monotonic())
                     return data[HEADER_SIZE:]

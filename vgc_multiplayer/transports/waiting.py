@@ -3,8 +3,9 @@
 import select
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from math import inf
 
 READ = 1  # POLLIN
 WRITE = 4  # POLLOUT
@@ -38,3 +39,13 @@ def _select(readers: list[int], writers: list[int], milliseconds: float) -> list
     # Windows reports a failed connect as an exceptional condition.
     readable, writable, failed = select.select(readers, writers, writers, milliseconds / 1000)
     return [(fd, READ) for fd in readable] + [(fd, WRITE) for fd in writable + failed]
+
+
+def countdown(timeout: float | None) -> Iterator[float]:
+    """Yield the time left, again and again, ending with a single 0."""
+    left = inf if timeout is None else timeout
+    end = time.monotonic() + left
+    while left > 0:
+        yield left
+        left = end - time.monotonic()
+    yield 0.0

@@ -14,10 +14,10 @@ from .frames import (
 MAX_LINE = 1024
 """Longer lines of text are handed over in pieces of this many bytes."""
 
-WORK_LIMIT = 2048
+WORK_LIMIT = 1024
 """Messages that one ``decode`` call may produce. This is what bounds ``poll`` under a flood."""
 
-_RARE_WORK = 32  # A handshake or a line costs the layers above about this many messages' time.
+_RARE_WORK = 16  # A handshake or a line costs the layers above about this many messages' time.
 
 
 class Decoder:

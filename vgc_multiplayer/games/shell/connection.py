@@ -5,7 +5,8 @@ import socket
 import time
 from typing import Any
 
-from ...link.api import Link, poll_beside
+from ...link.api import Link
+from ...link.polling import poll_beside
 from ...netcode import Rules, Session
 from ...netcode.protocol import MAX_DATAGRAM
 from ...netcode.session import SILENT

@@ -1,0 +1,63 @@
+"""The import directions of docs/architecture.md."""
+
+import ast
+import importlib.util
+
+import pytest
+from support import ROOT
+
+BELOW = {"wire": set(), "userfiles": set()}
+BELOW["transports"] = {"wire"}
+BELOW["link"] = {"transports", "wire"}
+BELOW["game"] = {"link", "transports"}
+BELOW["messages"] = {"userfiles"}
+BELOW["netcode"] = {"messages", "wire"}
+BELOW["server"] = {"netcode", "link", "transports", "wire"}
+BELOW["runtime"] = {"game"}
+BELOW["games"] = {"runtime", "netcode", "messages", "link", "transports", "userfiles"}
+BELOW["internal"] = BELOW["__init__"] = set(BELOW)
+
+PUBLIC = {"", ".messages", ".netcode", ".netcode.testing", ".runtime", ".server"}
+IO_AND_CLOCKS = {"time", "datetime", "socket", "select", "selectors", "threading", "os", "serial"}
+
+
+def imports(path):
+    package = ".".join(path.relative_to(ROOT).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from [base] if node.module else (f"{base}.{alias.name}" for alias in node.names)
+
+
+def all_imports(folder):
+    return [(path, name) for path in (ROOT / folder).rglob("*.py") for name in imports(path)]
+
+
+def test_the_librarys_imports_run_downward():
+    for path, name in all_imports("vgc_multiplayer"):
+        layer = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        top, _, rest = name.partition(".")
+        assert top not in ("companion", "firmware_sim", "click", "rich"), path
+        if top == "vgc_multiplayer":
+            assert rest.partition(".")[0] in BELOW[layer] | {layer}, f"{path} imports {name}"
+        assert top != "sdl2" or path.match("runtime/sdl.py"), path
+
+
+@pytest.mark.parametrize("layer", ["wire", "netcode"])
+def test_the_protocols_do_no_io_and_read_no_clock(layer):
+    assert not {name for _, name in all_imports(f"vgc_multiplayer/{layer}")} & IO_AND_CLOCKS
+
+
+@pytest.mark.parametrize("package", ["companion", "firmware_sim"])
+def test_the_tools_use_only_public_names_and_the_internal_module(package):
+    for path, name in all_imports(package):
+        if name.startswith("vgc_multiplayer") and not name.startswith("vgc_multiplayer.internal"):
+            assert name.removeprefix("vgc_multiplayer") in PUBLIC, f"{path} imports {name}"
+        assert package == "companion" or not name.startswith("companion"), path
+
+
+@pytest.mark.parametrize("module", ["firmware.py", "packets.py"])
+def test_the_simulators_parser_shares_nothing_with_the_library(module):
+    assert not any("vgc_multiplayer" in name for name in imports(ROOT / "firmware_sim" / module))

@@ -1,0 +1,76 @@
+"""The manual, held against the product."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, run_python, until
+
+from vgc_multiplayer.messages.catalogue import Catalogue
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_the_readmes_program_links_to_itself(spawn, port, monkeypatch):
+    monkeypatch.setenv("VGC_ENDPOINT", f"auto:{port}")
+    command = [sys.executable, "-u", "-c", blocks("README.md", "python")[0]]
+    copies = [spawn(command=command) for _ in range(2)]
+    until(lambda: all("the other" in copy.out() for copy in copies))
+
+
+def test_the_runtimes_example_plays_a_console(spawn, console, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    sim = console()
+    source = blocks("docs/runtime.md", "python")[0]
+    game = spawn(command=[sys.executable, "-c", source, "--serial", sim.port])
+    until(lambda: len(sim.received) > 20 or game.ended())
+    assert set(sim.received) == {b"\x40"}, game.err()
+
+
+def test_the_messages_example_runs():
+    assert "Hello(name='ada'" in run_python(blocks("docs/messages.md", "python")[1])
+
+
+def test_the_tutorials_tests_pass(tmp_path):
+    (tmp_path / "test_coins.py").write_text(blocks("docs/tutorial.md", "python")[-1])
+    (tmp_path / "coins.py").write_text("".join(blocks("docs/tutorial.md", "python")[:-1]))
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True)
+    assert b"2 passed" in done.stdout
+
+
+def test_a_client_written_from_the_protocol_page_alone_can_play(tmp_path, spawn, link, port):
+    (tmp_path / "page.hpp").write_text("".join(blocks("docs/netcode-protocol.md", "cpp")))
+    page = Catalogue(tmp_path / "page.hpp")
+    spawn("play", "pong", "--listen", port, "--bot", "--headless")
+    ours = link(f"connect:127.0.0.1:{port}")
+    assert ours.wait_connected(20)
+    state = next(cls for cls in page._types[True] if cls.__name__ == "PongState")
+    size = len(state().encode())
+    hello = f"Hello(magic='VGCN', protocol=1, game='pong', version=1, state_size={size}, input_size=1)"
+    ours.send(page.encode(hello, console=True))
+
+    number, kinds, paddle = 0, set(), None
+    while paddle != 118:
+        message = page.decode(ours.receive(10), console=True)
+        kinds.add(kind := type(message).__name__)
+        if kind == "Snapshot":
+            number += 1
+            inputs = f"Inputs(number={number}, seen={message.tick % 65536}, inputs=[1])"
+            ours.send(page.encode(inputs, console=True))
+            paddle = state.decode(bytes(message.state)).paddle_y[1]
+    assert kinds == {"Hello", "Welcome", "Joined", "Snapshot", "Ping"}
