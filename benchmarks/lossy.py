@@ -22,7 +22,7 @@ from vgc_multiplayer.games.shell.connection import Connection
 from .harness import table
 
 LOSS, ONE_WAY = 0.05, 0.05
-CLIENT, SERVER = "192.0.2.1", "192.0.2.2"  # They exist only inside the two namespaces.
+CLIENT, SERVER = "10.77.0.1", "10.77.0.2"  # They exist only inside the two namespaces.
 TUNSETIFF, TUN_WITHOUT_HEADER = 0x400454CA, 0x1001
 PLAYERS = 4  # Of each kind.
 
@@ -35,10 +35,10 @@ def open_tun(name):
     return fd
 
 
-def relay(first, second):
+def relay(first, second, done):
     dice, flying = random.Random(1), deque()
-    while True:
-        wait = max(0, flying[0][0] - time.monotonic()) if flying else None
+    while not done.is_set():
+        wait = max(0, flying[0][0] - time.monotonic()) if flying else 0.1
         for source in select.select([first, second], [], [], wait)[0]:
             packet = os.read(source, 2048)
             if dice.random() >= LOSS:
@@ -50,6 +50,7 @@ def relay(first, second):
 def measure(seconds):
     """Runs inside the first namespace, and prints the two 99th percentiles."""
     ends = open_tun("near"), open_tun("far")
+    done = threading.Event()
     script = f"echo; read _; ip addr add {SERVER}/24 dev far; ip link set far up; echo; "
     script += f'exec "{sys.executable}" -m companion serve listen:{SERVER}:12977'
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -60,9 +61,11 @@ def measure(seconds):
             subprocess.run(f"{setup}; ip link set near up", shell=True, check=True)
             server.stdin.write(b"\n")
             server.stdout.readline()
-            threading.Thread(target=relay, args=ends, daemon=True).start()
+            threading.Thread(target=relay, args=(*ends, done), daemon=True).start()
             print(*play(seconds))
         finally:
+            done.set()
+            time.sleep(0.2)  # Its devices go with the server's namespace.
             server.kill()
 
 

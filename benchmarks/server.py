@@ -106,7 +106,7 @@ def swarm(pipe, port, size, bare):
     udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
     udp.connect(("127.0.0.1", port))
     udp.setblocking(False)
-    slices, pipes = [[] for _ in range(SLICES)], {}
+    slices, pipes, firsts, ages = [[] for _ in range(SLICES)], {}, {}, []
     began, snapshots, moment, seen = time.monotonic(), 0, 0, 0
     with on_core(0):
         while True:
@@ -114,6 +114,7 @@ def swarm(pipe, port, size, bare):
             if len(pipes) < size and moment % 3 == 0:
                 token, pipes[token] = (struct.pack("<Q", len(pipes)), None) if bare else join(port)
                 slices[len(pipes) % SLICES].append((token, tick - 1))
+                firsts[token] = (tick - 1) * SLICES + len(pipes) % SLICES
             move = b"\1\1" if tick // 40 % 2 else b"\xff\xff"
             for token, first in slices[part]:
                 udp.send(token + INPUTS.pack(Kind.INPUTS, (tick - first) & 0xFFFF, seen) + move)
@@ -123,11 +124,17 @@ def swarm(pipe, port, size, bare):
                 while data := udp.recv(1200):
                     if len(data) > 20:
                         snapshots, seen = snapshots + 1, data[9] | data[10] << 8
+                    if len(data) > 20 and snapshots % 16 == 0:
+                        sent = firsts[data[:8]] + (data[13] | data[14] << 8) * SLICES
+                        ages.append((moment - sent) / (60 * SLICES))
                     if len(data) > 20 and data[16] == Phase.OVER and not data[18] & 1:
                         pipes[data[:8]].sendall(frame(REMATCH))
             if part == 0 and pipe.poll():
                 pipe.recv()
-                pipe.send(snapshots if len(pipes) == size else None)
+                pipe.send(
+                    (snapshots, statistics.median(ages or [0])) if len(pipes) == size else None
+                )
+                ages.clear()
             moment += 1
             time.sleep(max(0, began + moment / (60 * SLICES) - time.monotonic()))
 
@@ -145,15 +152,16 @@ def load(size, seconds, *, bare):
             while ask(clients) is None:
                 time.sleep(0.1)
             time.sleep(0.2 if bare else 3.2)  # Until every countdown is over.
-            first, heard, began = ask(server), ask(clients), time.monotonic()
+            first, before, began = ask(server), ask(clients)[0], time.monotonic()
             time.sleep(seconds)
-            last, heard, took = ask(server), ask(clients) - heard, time.monotonic() - began
-    result = {"cost": (last[0] - first[0]) / took / size, "rate": heard / took / size}
+            last, (heard, age), took = ask(server), ask(clients), time.monotonic() - began
+    result = {"cost": (last[0] - first[0]) / took / size, "rate": (heard - before) / took / size}
     if not bare:
         assert last[2].players == size, f"only {last[2].players} of {size} clients stayed"
         result["late"] = (last[2].late_ticks - first[2].late_ticks) / (
             last[2].ticks - first[2].ticks
         )
+        result["age"] = age
         result["memory"] = (last[1] - empty) / size
     return result
 
@@ -192,6 +200,7 @@ def run(settings):
                 f"{1e6 * ours['cost']:.0f} µs/s ({ours['cost'] / bare['cost']:.2f}×)",
                 f"{ours['rate']:.1f}",
                 f"{ours['late']:.2%}",
+                f"{1000 * ours['age']:.0f} ms",
                 f"{ours['memory'] / 1000:.0f} KB",
             ]
         )
@@ -201,6 +210,7 @@ def run(settings):
         "each (× bare loop)",
         "snapshots/s",
         "late ticks",
+        "newest input's age",
         "memory each",
     ]
     table("The server, with Pong clients", header, rows)

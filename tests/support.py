@@ -1,6 +1,7 @@
 """Helpers for every test: waiting on conditions, free ports, and peers that speak raw bytes."""
 
 import contextlib
+import ctypes
 import itertools
 import os
 import socket
@@ -63,6 +64,16 @@ def free_port():
 
 def open_descriptors():
     return len(os.listdir("/dev/fd"))
+
+
+def colour_at(window, x, y):
+    """Read back what has been drawn in a window."""
+    from vgc_multiplayer.runtime.sdl import sdl2
+
+    pixel, box = ctypes.c_int(), sdl2.SDL_Rect(int(x * window.scale), int(y * window.scale), 1, 1)
+    form = sdl2.SDL_PIXELFORMAT_RGB888
+    sdl2.SDL_RenderReadPixels(window._renderer, box, form, ctypes.byref(pixel), 4)
+    return tuple((pixel.value & 0xFFFFFF).to_bytes(3))
 
 
 class Log:

@@ -56,12 +56,14 @@ def test_the_tutorials_tests_pass(tmp_path):
 def test_a_client_written_from_the_protocol_page_alone_can_play(tmp_path, spawn, link, port):
     (tmp_path / "page.hpp").write_text("".join(blocks("docs/netcode-protocol.md", "cpp")))
     page = Catalogue(tmp_path / "page.hpp")
-    spawn("play", "pong", "--listen", port, "--bot", "--headless")
+    spawn("play", "pong", "--listen", f"127.0.0.1:{port}", "--bot", "--headless")
     ours = link(f"connect:127.0.0.1:{port}")
     assert ours.wait_connected(20)
     state = next(cls for cls in page._types[True] if cls.__name__ == "PongState")
     size = len(state().encode())
-    hello = f"Hello(magic='VGCN', protocol=1, game='pong', version=1, state_size={size}, input_size=1)"
+    hello = (
+        f"Hello(magic='VGCN', protocol=1, game='pong', version=1, state_size={size}, input_size=1)"
+    )
     ours.send(page.encode(hello, console=True))
 
     number, kinds, paddle = 0, set(), None

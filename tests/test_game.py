@@ -107,7 +107,7 @@ def test_add_arguments_lets_a_games_parser_accept_the_flags():
 
 
 def test_interpreter_exit_sends_what_is_queued(link, port, stack):
-    ours = link(f"listen:{port}")
+    ours = link(f"listen:127.0.0.1:{port}")
     log = Log(ours)
     source = """if True:
         import vgc_multiplayer as mp

@@ -73,7 +73,7 @@ class WatchedLink(Link):
 
     def receive(self, timeout: float | None) -> bytes | None:
         for left in countdown(timeout):
-            if has_waiting(self) or self.message_received:
+            if has_waiting(self):
                 break
             self.poll(left)
         return super().receive(0)

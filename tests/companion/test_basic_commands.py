@@ -74,7 +74,7 @@ def test_a_command_says_what_it_waits_for_and_gives_up_on_time(port):
 
 
 def test_echo_serves_one_peer_after_another(spawn, link, port):
-    spawn("echo", f"listen:{port}")
+    spawn("echo", f"listen:127.0.0.1:{port}")
     ours = link(f"connect:127.0.0.1:{port}")
     log = Log(ours)
     for number in (1, 2):

@@ -111,7 +111,7 @@ def test_delay_and_jitter_hold_messages_back_and_keep_their_order(rig):
 
 def test_a_console_plays_a_desktop_game_with_a_wiretap(spawn, console, link, tmp_path):
     sim, port, path = console(), free_port(), tmp_path / "tap.jsonl"
-    bridge = spawn("bridge", f"listen:{port}", sim.endpoint, "--record", path, "--show")
+    bridge = spawn("bridge", f"listen:127.0.0.1:{port}", sim.endpoint, "--record", path, "--show")
     game = link(f"connect:127.0.0.1:{port}")
     assert game.wait_connected(20)
     messages = [b"a" * 45, b"bbbb", b"32BLERSE\0\0\0\0"]

@@ -47,7 +47,7 @@ def test_check_shows_the_first_difference(console, capture, replies, words):
 
 
 def test_the_original_timing_is_kept_or_sped_up(spawn, link, port, capture):
-    game = link(f"listen:{port}")
+    game = link(f"listen:127.0.0.1:{port}")
     log = Log(game)
     path = capture((100, "connected"), (100, "in", b"1"), (103, "in", b"2"))
     began = time.monotonic()

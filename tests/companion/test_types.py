@@ -56,7 +56,7 @@ def test_each_side_of_a_bridge_is_read_in_its_own_layout_unless_overridden(types
 
 
 def test_send_uses_the_layout_of_whoever_answers(console, link, port, spawn):
-    sim, game = console(), link(f"listen:{port}")
+    sim, game = console(), link(f"listen:127.0.0.1:{port}")
     log = Log(game)
     for endpoint in (sim.endpoint, f"connect:127.0.0.1:{port}"):
         spawn("send", endpoint, "--types", HEADER, "--text", "Risky(colour=Green, score=5)")

@@ -3,7 +3,7 @@
 import struct
 
 import pytest
-from support import run_vgc, until
+from support import colour_at, run_vgc, until
 
 from companion.capture import Record
 from companion.gui import history, theme
@@ -140,7 +140,7 @@ def test_the_console_window_steers_the_game_and_causes_faults(console, window, l
     ours, driver = link(sim.endpoint), Driver(ConsoleView(sim), window(ConsoleView.size))
     driver.do(Key("left"))
     until(lambda: (m := ours.receive(0.01)) and struct.unpack("<hhBx", m)[::2] == (14, 3))
-    assert driver.window.colour_at(200, 240) != theme.PANEL
+    assert colour_at(driver.window, 200, 240) != theme.PANEL
     assert "unplugged" in driver.do(Key("u"))
     assert "unplugged" not in driver.click(driver.view.fault_buttons["u"])
 

@@ -45,7 +45,7 @@ def test_pong_over_the_cable_keeps_to_small_messages(spawn, console):
 
 def test_two_connectors_play_through_a_bridge(spawn, port):
     other = free_port()
-    spawn("bridge", f"listen:{port}", f"listen:{other}", "--delay", 20)
+    spawn("bridge", f"listen:127.0.0.1:{port}", f"listen:127.0.0.1:{other}", "--delay", 20)
     copies = [spawn("play", "pong", "--connect", f"localhost:{p}", *BOT) for p in (port, other)]
     until(lambda: all("playing" in copy.err() for copy in copies))
     reports = list(map(report, copies))
@@ -167,7 +167,7 @@ def test_hosting_joining_by_a_typed_address_chatting_and_leaving(stage, port):
 def test_the_loop_updates_on_the_sdks_tick_and_changes_scenes(link, port):
     import vgc_multiplayer as mp
 
-    events, peer = [], link(f"listen:{port}")
+    events, peer = [], link(f"listen:127.0.0.1:{port}")
     log = Log(peer)
 
     class Second(Scene):
@@ -197,7 +197,7 @@ def test_the_loop_updates_on_the_sdks_tick_and_changes_scenes(link, port):
 
 
 def test_a_game_runs_in_a_window_and_without_a_display_says_so(monkeypatch, port):
-    arguments = "play", "maze", "--listen", port, "--seconds", 0.3
+    arguments = "play", "maze", "--listen", f"127.0.0.1:{port}", "--seconds", 0.3
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     assert run_vgc(*arguments).returncode == 0
     monkeypatch.setenv("SDL_VIDEODRIVER", "no such driver")

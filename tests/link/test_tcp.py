@@ -115,7 +115,7 @@ def test_d4_empty_messages_travel_with_one_warning(tcp, caplog):
 
 
 def test_d5_the_first_to_shake_hands_gets_the_seat_and_the_door_closes(link, dial, port):
-    ours = link(f"listen:{port}")
+    ours = link(f"listen:127.0.0.1:{port}")
     silent, player = dial(port), dial(port)
     player.write(shake(2))
     until(lambda: ours.connected and silent.has_ended(), ours)
@@ -218,7 +218,7 @@ def test_a_socket_that_connects_to_itself_is_no_peer(link, port, monkeypatch):
 
 
 def test_a_browser_is_turned_away_without_a_word_to_the_game(link, dial, port, caplog):
-    ours = link(f"listen:{port}")
+    ours = link(f"listen:127.0.0.1:{port}")
     log, browser = Log(ours), dial(port)
     browser.write(b"GET / HTTP/1.1\r\n\r\n")
     until(browser.has_ended, ours)
@@ -228,7 +228,7 @@ def test_a_browser_is_turned_away_without_a_word_to_the_game(link, dial, port, c
 
 def test_silent_sockets_are_limited_in_number_and_time_and_delay_nobody(link, dial, port, clock):
     clock.hold()
-    ours = link(f"listen:{port}")
+    ours = link(f"listen:127.0.0.1:{port}")
     crowd = [dial(port) for _ in range(MAX_LINES + 20)]
     until(lambda: sum(peer.has_ended() for peer in crowd) == 20, ours)
     clock.skip(5.1)
@@ -305,7 +305,7 @@ def test_closing_with_unread_input_does_not_discard_what_we_sent(tcp):
 
 
 def test_a_port_in_use_is_named_logged_once_and_heals(server, link, port, clock, caplog):
-    accept, ours = server(), link(f"listen:{port}")
+    accept, ours = server(), link(f"listen:127.0.0.1:{port}")
     for _ in range(5):
         clock.skip(1)
         settle(ours)
@@ -334,7 +334,7 @@ def test_an_unknown_host_never_stalls_a_frame_is_logged_once_and_heals(
         return look_up("127.0.0.1", *args, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", slow_dns)
-    host, ours = link(f"listen:{port}"), link(f"connect:arcade.invalid:{port}")
+    host, ours = link(f"listen:127.0.0.1:{port}"), link(f"connect:arcade.invalid:{port}")
     settle(ours)
     assert ours.status.startswith("connecting to arcade.invalid")
     gate.set()
@@ -363,7 +363,7 @@ def test_a_listener_is_reached_by_name_and_by_ipv6(link, port, host):
 
 
 def test_a_peer_that_leaves_politely_is_no_fault(link, port, caplog):
-    a, b = link(f"listen:{port}"), link(f"connect:127.0.0.1:{port}")
+    a, b = link(f"listen:127.0.0.1:{port}"), link(f"connect:127.0.0.1:{port}")
     until(lambda: a.connected and b.connected, a, b)
     a.drop()
     until(lambda: b.stats.connections == 2, a, b)

@@ -113,6 +113,41 @@ def test_any_bytes_decode_to_what_encodes_alike_or_raise_the_one_error(first, re
     assert parse(repr(message), LAYOUTS).encode() == message.encode()
 
 
+class Item(Message, type_byte=7):
+    facing: Annotated[Facing, u8]
+    level: Annotated[f32, Range(-1e30, 1e30)]
+    on: bool
+
+
+class Nested(Message, type_byte=1):
+    name: Annotated[str, Size(3)]
+    pair: Annotated[list[Player], Size(2)]
+    many: Annotated[list[u8], Size(300)]
+    first: Item
+    rest: list[Item]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255)), max_size=4), st.integers(0, 13)
+)
+def test_the_short_cuts_agree_with_the_long_way(changes, cut):
+    item = Item(Facing.LEFT, 0.25, True)
+    whole = Nested("ab", [Player(1, 2, 3)] * 2, [9] * 300, item, [item, item])
+    data = bytearray(whole.encode())
+    assert data == Nested._layout.to_wire(whole)
+    for at, value in changes:
+        data[-at % len(data) if at > 40 else -at] = value
+    data = bytes(data[: len(data) - cut * (cut % 6 == 0 or cut == 13)])
+    try:
+        expected = Nested._layout.from_wire(data)
+    except ValueError:
+        with pytest.raises(DecodeError):
+            Nested.decode(data)
+    else:
+        assert Nested.decode(data) == expected
+        assert expected.encode() == Nested._layout.to_wire(expected)
+
+
 def test_a_trailing_list_may_follow_the_structs_own_padding():
     class Scores(Message):
         game: u32

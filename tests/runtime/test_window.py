@@ -1,7 +1,7 @@
 import ctypes
 
 import pytest
-from support import needs_linux, run_python
+from support import colour_at, needs_linux, run_python
 
 from vgc_multiplayer.runtime import Screen
 from vgc_multiplayer.runtime.buttons import Buttons
@@ -13,7 +13,7 @@ RED, BLACK, WHITE = (255, 0, 0), (0, 0, 0), (255, 255, 255)
 
 def lit(window, rect):
     spots = [(rect.x + x, rect.y + y) for x in range(rect.w) for y in range(rect.h)]
-    return sum(window.colour_at(*spot) != BLACK for spot in spots)
+    return sum(colour_at(window, *spot) != BLACK for spot in spots)
 
 
 def test_the_screen_is_scaled_by_whole_pixels_and_clipped(window):
@@ -21,7 +21,7 @@ def test_the_screen_is_scaled_by_whole_pixels_and_clipped(window):
     screen.rect(127, 127, 5, 5, RED)
     screen.text(0, 0, "l")
     assert window.show(screen, window.begin(BLACK)) == Rect(22, 12, 256, 256)
-    assert [window.colour_at(x, 267) for x in (275, 276, 277, 278)] == [BLACK, RED, RED, BLACK]
+    assert [colour_at(window, x, 267) for x in (275, 276, 277, 278)] == [BLACK, RED, RED, BLACK]
     assert lit(window, Rect(22, 12, 8, 12)) == 7 * 4  # An L has seven dots.
 
 
@@ -41,7 +41,7 @@ def test_high_dpi_draws_points_as_several_pixels(window, monkeypatch):
     window = window((100, 50))
     assert (window.begin(BLACK), window.scale) == (Rect(0, 0, 100, 50), 2)
     window.fill(Rect(10.5, 0, 0.5, 50), RED)
-    assert [window.colour_at(x, 5) for x in (10, 10.5, 11)] == [BLACK, RED, BLACK]
+    assert [colour_at(window, x, 5) for x in (10, 10.5, 11)] == [BLACK, RED, BLACK]
 
 
 def test_events_reach_their_own_window_as_plain_values(window):

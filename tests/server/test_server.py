@@ -322,7 +322,7 @@ def test_running_out_of_descriptors_is_survived_and_refused_in_words(spawn, dial
 
 def test_vgc_serve_runs_a_users_game_and_a_console_and_says_goodbye(spawn, console, port):
     coins = ROOT / "docs" / "examples" / "coins.py"
-    server = spawn("serve", f"listen:{port}", "--game", coins, "--report", 0.5)
+    server = spawn("serve", f"listen:127.0.0.1:{port}", "--game", coins, "--report", 0.5)
     address = f"localhost:{port}"
     sim = console("pong")
     spawn("bridge", sim.endpoint, f"connect:{address}")

@@ -214,17 +214,16 @@ class Link:
         return self._connected
 
     def receive(self, timeout: float | None) -> bytes | None:
-        """Return the next message, polling for it. ``message_received`` must be None.
+        """Return the next message, polling for it. None come while ``message_received`` is set.
 
         Returns None on a timeout, and once after the last message of each connection.
         """
-        if self.message_received is not None:
-            raise RuntimeError("receive() gets nothing while message_received is set")
         inbox, board = self._inbox, self._board
         if not inbox.entries:
             left = inf if timeout is None else timeout
             end = monotonic() + left
-            if not (board.events or self._run or self._delivering or self._observer):
+            busy = board.events or self._run or self._delivering
+            if not (busy or self._observer or self.message_received):
                 if (lone := board.await_events(left)) is not None:
                     self._messages_received += 1
                     self._bytes_received += len(lone)

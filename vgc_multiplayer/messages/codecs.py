@@ -54,7 +54,7 @@ class Number(Codec):
         self.plain = bounds is None
         self.real = scalar.code in "fd"
         self.signed = scalar.code in "bhiq"
-        self._bounds = bounds
+        self.bounds = bounds
         self._name = f"{bits} bits" if bits else scalar.name
         span = 1 << (bits or 8 * self.size)
         self._low, self._high = (-span // 2, span // 2 - 1) if self.signed else (0, span - 1)
@@ -75,12 +75,12 @@ class Number(Codec):
         return self.from_wire(value)
 
     def from_wire(self, raw: Any) -> Any:
-        if self._bounds and not self._bounds.low <= raw <= self._bounds.high:
-            raise MisfitError(f"{raw} is outside {self._bounds.low} to {self._bounds.high}")
+        if self.bounds and not self.bounds.low <= raw <= self.bounds.high:
+            raise MisfitError(f"{raw} is outside {self.bounds.low} to {self.bounds.high}")
         return raw
 
     def zero(self) -> Any:
-        nearest = min(max(0, self._bounds.low), self._bounds.high) if self._bounds else 0
+        nearest = min(max(0, self.bounds.low), self.bounds.high) if self.bounds else 0
         return float(nearest) if self.real else int(nearest)
 
 

@@ -1,7 +1,7 @@
 """Placing a message's fields where a C compiler would, and moving a whole message."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .annotations import At
@@ -30,6 +30,8 @@ def round_up(value: int, step: int) -> int:
 
 class Layout(Codec):
     """A struct. It is a codec too, so that messages nest."""
+
+    shortcuts: tuple[Callable[..., bytes], Callable[..., Any]]
 
     def __init__(
         self,
@@ -71,7 +73,7 @@ class Layout(Codec):
         self.head = struct.Struct(
             f"<{''.join(codes)}{(used if self.tail else self.size) - covered}x"
         )
-        self.flat = not (self.tail or self._bit_fields) and all(f.codec.plain for f in fields)
+        self.has_bit_fields = bool(self._bit_fields)
 
     def fits(self, length: int) -> bool:
         if not self.tail:
@@ -111,8 +113,6 @@ class Layout(Codec):
             if slots[0] != self.type_byte:
                 raise MisfitError(f"its type byte is {self.type_byte}, not {slots[0]}")
             slots = slots[1:]
-        if self.flat:
-            return self.cls(*slots)
         values = {}
         try:
             for field, slot in zip(self._slots, slots, strict=True):

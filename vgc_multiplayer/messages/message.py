@@ -2,13 +2,13 @@
 
 import dataclasses
 import operator
-import struct
 import sys
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform, get_type_hints
 
 from .codecs import DecodeError, MisfitError
 from .declaring import read_field
 from .layout import Field, Layout
+from .shortcuts import write_methods
 from .text import describe
 
 if TYPE_CHECKING:
@@ -37,9 +37,10 @@ class Message:
         tag = None if type_byte is None else int(type_byte)
         cls._layout = layout = Layout(cls, fields, type_byte=tag, packed=packed, size=size)
         # Each class gets its own pair: a short cut that it inherited would have the wrong layout.
-        for name, method in _methods(layout).items():
-            inherited = getattr(cls, name)
-            if inherited.__module__ == __name__:
+        layout.shortcuts = encode, decode = write_methods(layout, _encode, _decode)
+        methods: dict[str, Any] = {"encode": encode, "decode": classmethod(decode)}
+        for name, method in methods.items():
+            if getattr(cls, name).__module__ == __name__:
                 setattr(cls, name, method)
 
     def encode(self) -> bytes:
@@ -92,39 +93,3 @@ def _decode(cls: type[Message], data: Any) -> Any:
         return cls._layout.from_wire(data)
     except MisfitError as error:
         raise DecodeError(f"{cls.__name__}{error.path}: {error.problem}") from None
-
-
-# Written out for each class, as dataclasses does: naming the fields is twice as fast as a loop.
-_FLAT_METHODS = """
-def encode(self):
-    try:
-        return pack({tag}{attributes})
-    except (error, OverflowError):
-        return the_long_way(self)  # Which finds the field to blame.
-
-def decode(cls, data):
-    try:
-        {tag_slot}{slots} = unpack(data)
-    except error:
-        return the_long_way_back(cls, data)
-    return cls({slots}) if {tag_check} else the_long_way_back(cls, data)
-"""
-
-
-def _methods(layout: Layout) -> dict[str, Any]:
-    """``encode`` and ``decode``. A flat message goes straight through ``struct``."""
-    if not (layout.flat and layout.fields):
-        return {"encode": _encode, "decode": classmethod(_decode)}
-    tag = layout.type_byte
-    source = _FLAT_METHODS.format(
-        attributes="".join(f"self.{field.name}, " for field in layout.fields),
-        slots="".join(f"slot{index}, " for index in range(len(layout.fields))),
-        tag="" if tag is None else f"{tag}, ",
-        tag_slot="" if tag is None else "tag, ",
-        tag_check="True" if tag is None else f"tag == {tag}",
-    )
-    names: dict[str, Any] = {"__name__": __name__, "error": struct.error}
-    names |= {"pack": layout.head.pack, "the_long_way": _encode}
-    names |= {"unpack": layout.head.unpack, "the_long_way_back": _decode}
-    exec(source, names)
-    return {"encode": names["encode"], "decode": classmethod(names["decode"])}

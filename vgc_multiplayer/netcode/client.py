@@ -10,7 +10,7 @@ from .interpolation import Interpolator
 from .prediction import Predictor
 from .protocol import INPUTS, NOBODY, SNAPSHOT, Chat, Joined, Kind, Left, Phase, Welcome, ahead
 from .rules import I, Rules, S
-from .values import clone, decode_strictly
+from .values import decode_strictly
 
 MAX_UNCONFIRMED = 256
 MAX_CHAT_LINES = 50
@@ -88,7 +88,8 @@ class Client(Generic[S, I]):
         self.interpolator.add(tick / self.rules.tick_rate, state, now)
         replayed = [sent.intent for sent in unconfirmed if phase == Phase.PLAYING]
         fresh = match != self._match or not phase == self.phase == Phase.PLAYING
-        self.predictor.reconcile(clone(state), replayed, now, fresh=fresh)
+        scratch = self.rules.state.decode(data[SNAPSHOT.size :])  # The quickest way to a copy.
+        self.predictor.reconcile(scratch, replayed, now, fresh=fresh)
         self.state, self.phase, self.detail, self.votes = state, Phase(phase), detail, votes
         self._tick, self._match = tick, match
         self.snapshots += 1

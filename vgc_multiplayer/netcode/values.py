@@ -1,11 +1,12 @@
 """Walking a game's state: checking it, copying it and blending two of them."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from ..messages import DecodeError, Message
-from ..messages.codecs import Array, Choice, Codec
+from ..messages.codecs import Array, Choice, Codec, Number
 from ..messages.layout import Layout
 
 M = TypeVar("M", bound=Message)
@@ -20,13 +21,26 @@ def decode_strictly(cls: type[M], data: bytes) -> M:
 
 
 def _is_sound(value: Any, codec: Codec) -> bool:
+    if not _can_be_unsound(codec):
+        return True
     if isinstance(codec, Layout):
         return all(_is_sound(getattr(value, field.name), field.codec) for field in codec.fields)
     if isinstance(codec, Array):
         return all(_is_sound(item, codec.item) for item in value)
-    if isinstance(codec, Choice):
-        return isinstance(value, codec.enum)
-    return type(value) is not float or math.isfinite(value)
+    return isinstance(value, codec.enum) if isinstance(codec, Choice) else math.isfinite(value)
+
+
+@functools.cache
+def _can_be_unsound(codec: Codec) -> bool:
+    if isinstance(codec, Layout):
+        return any(_can_be_unsound(field.codec) for field in codec.fields)
+    if isinstance(codec, Array):
+        return _can_be_unsound(codec.item)
+    if isinstance(codec, Number):  # A finite Range has already kept NaN and infinity out.
+        return codec.real and not (
+            codec.bounds and math.isfinite(codec.bounds.high - codec.bounds.low)
+        )
+    return isinstance(codec, Choice)
 
 
 def clone(message: M) -> M:

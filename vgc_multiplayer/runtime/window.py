@@ -139,13 +139,6 @@ class Window:
         finally:
             sdl2.SDL_RenderSetClipRect(self._renderer, None)
 
-    def colour_at(self, x: float, y: float) -> Colour:
-        """Read back what has been drawn, before ``present``."""
-        pixel = c_int()
-        box = sdl2.SDL_Rect(int(x * self.scale), int(y * self.scale), 1, 1)
-        sdl2.SDL_RenderReadPixels(self._renderer, box, sdl2.SDL_PIXELFORMAT_RGB888, byref(pixel), 4)
-        return pixel.value >> 16 & 255, pixel.value >> 8 & 255, pixel.value & 255
-
     def _write_on_screen(self, x: int, y: int, text: str, colour: Colour, dot: int) -> None:
         if text.isascii():
             picture = self._fonts.picture(text, 0)

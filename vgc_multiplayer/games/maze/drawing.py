@@ -38,7 +38,7 @@ def draw(screen: Screen, state: State, me: int) -> None:
         rank = 1 + sum(runner.score > mine.score for runner in state.runners)
         best = max(runner.score for runner in state.runners)
         screen.text(2, 2, f"score {mine.score}  best {best}", palette.WHITE)
-        screen.text(126, 2, f"#{rank} of {len(state.runners)}", palette.GOLD, align="right")
+        screen.text(126, 2, f"rank {rank}/{len(state.runners)}", palette.GOLD, align="right")
 
 
 def locate(view: State, me: int, body: Body) -> tuple[float, float, float, float]:

@@ -62,14 +62,12 @@ def draw_network(screen: Screen, game: Game, session: Session[Any, Any], view: A
         f"out {figures.packets_out:3}/s {figures.bytes_out:5} b/s",
         f"fixes {figures.corrections} delay {1000 * figures.interpolation_delay:.0f} ms",
     ]
-    screen.rect(18, 18, 92, 52, palette.PANEL)
-    for row, line in enumerate(lines):
-        screen.text(20, 20 + 6 * row, line, palette.WHITE)
-    screen.text(20, 44, "predicted", palette.GREEN)
-    screen.text(62, 44, "host's", palette.RED)
-    trips = figures.round_trips[-88:]
+    for row, line in enumerate(lines):  # With no panel behind, so that the game stays in sight.
+        screen.text(11, 18 + 6 * row, line, palette.DIM)
+    screen.text(11, 42, "predicted", palette.GREEN)
+    screen.text(53, 42, "host's", palette.RED)
+    trips = figures.round_trips[-104:]
     peak = 1.2 * max((*trips, 0.02))
-    screen.rect(20, 68, 88, 1, palette.LINE)
-    for column, seconds in enumerate(trips):
-        height = max(1, round(16 * seconds / peak))
-        screen.rect(108 - len(trips) + column, 68 - height, 1, height, palette.PLAYERS[0])
+    screen.rect(12, 120, 104, 1, palette.LINE)
+    for column, seconds in enumerate(trips, 116 - len(trips)):
+        screen.rect(column, 119 - 16 * seconds / peak, 1, 1, palette.GOLD)

@@ -1,0 +1,142 @@
+"""``encode`` and ``decode`` written out for one class, as dataclasses writes ``__init__``.
+
+Nested messages and short arrays are flattened into a single ``struct`` call, which is several
+times faster than walking the layout. These only handle success: on any trouble they hand over to
+the long way, which finds the field to blame.
+"""
+
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from .codecs import Array, Codec, Number, Run
+from .layout import Layout
+
+_MOST_SLOTS = 256
+
+_SOURCE = """
+def encode(self):
+    try:
+        if {fits}:
+            return pack({values}){tail_out}
+    except TROUBLE:
+        pass
+    return encode_slowly(self)
+
+def decode(cls, data):
+    try:
+        ({slots}) = {unpack}(data)
+        if {valid}:
+            return cls({fields})
+    except TROUBLE:
+        pass
+    return decode_slowly(cls, data)
+"""
+
+
+def write_methods(
+    layout: Layout, encode_slowly: Callable[..., bytes], decode_slowly: Callable[..., Any]
+) -> tuple[Callable[..., bytes], Callable[..., Any]]:
+    if layout.has_bit_fields:
+        return encode_slowly, decode_slowly
+    writer = _Writer()
+    fields, tail_out = writer.fields(layout, "self", 0), ""
+    if layout.tail:
+        tail_out, tail_in = writer.tail(
+            layout.tail, f"self.{layout.fields[-1].name}", layout.head.size
+        )
+        fields.append(tail_in)
+    form = struct.Struct(f"<{writer.format}{layout.head.size - writer.position}x")
+    source = _SOURCE.format(
+        fits=" and ".join(writer.fits) or "True",
+        values=", ".join(writer.values),
+        tail_out=tail_out,
+        slots="".join(f"s{index}, " for index in range(len(writer.values))),
+        unpack="unpack_from" if layout.tail else "unpack",
+        valid=" and ".join(writer.valid) or "True",
+        fields=", ".join(fields),
+    )
+    names: dict[str, Any] = writer.names | {
+        "pack": form.pack,
+        "unpack": form.unpack,
+        "unpack_from": form.unpack_from,
+    }
+    names |= {"encode_slowly": encode_slowly, "decode_slowly": decode_slowly}
+    names["TROUBLE"] = (
+        struct.error,
+        ValueError,
+        TypeError,
+        AttributeError,
+        LookupError,
+        OverflowError,
+    )
+    names["__name__"] = encode_slowly.__module__
+    exec(source, names)  # Built from field names, which are identifiers, and from numbers.
+    return names["encode"], names["decode"]
+
+
+class _Writer:
+    """Each method takes the expression for a value, and returns the one that rebuilds it."""
+
+    def __init__(self) -> None:
+        self.format, self.position = "", 0
+        self.values: list[str] = []
+        self.fits: list[str] = []
+        self.valid: list[str] = []
+        self.names: dict[str, Any] = {}
+
+    def fields(self, layout: Layout, value: str, offset: int) -> list[str]:
+        if layout.type_byte is not None:
+            self.valid.append(
+                f"{self._slot('B', 1, str(layout.type_byte), offset)} == {layout.type_byte}"
+            )
+        return [
+            self._any(field.codec, f"{value}.{field.name}", offset + layout.offsets[field.name])
+            for field in layout.fields
+            if field.codec is not layout.tail
+        ]
+
+    def tail(self, tail: Run, value: str, start: int) -> tuple[str, str]:
+        self.valid.append(f"(len(data) - {start}) % {tail.step} == 0")
+        if not (isinstance(tail, Array) and isinstance(tail.item, Layout)):
+            codec = self._name(tail)
+            return f" + {codec}.to_wire({value})", f"{codec}.from_wire(bytes(data[{start}:]))"
+        encode, decode = (self._name(method) for method in tail.item.shortcuts)
+        item = f"{decode}({self._name(tail.item.cls)}, data[at : at + {tail.step}])"
+        return (
+            f" + b''.join(map({encode}, {value}))",
+            f"[{item} for at in range({start}, len(data), {tail.step})]",
+        )
+
+    def _any(self, codec: Codec, value: str, offset: int) -> str:
+        room = _MOST_SLOTS - len(self.values)
+        if isinstance(codec, Layout) and not codec.has_bit_fields and room > 0:
+            return f"{self._name(codec.cls)}({', '.join(self.fields(codec, value, offset))})"
+        if isinstance(codec, Array) and codec.count and codec.count <= room:
+            self.fits.append(f"len({value}) == {codec.count}")
+            items = [
+                self._any(codec.item, f"{value}[{index}]", offset + index * codec.step)
+                for index in range(codec.count)
+            ]
+            return f"[{', '.join(items)}]"
+        if not (codec.plain or isinstance(codec, Number)):
+            name = self._name(codec)
+            slot = self._slot(codec.code, codec.size, f"{name}.to_wire({value})", offset)
+            return f"{name}.from_wire({slot})"
+        slot = self._slot(codec.code, codec.size, value, offset)
+        if isinstance(codec, Number) and codec.bounds:
+            low, high = self._name(codec.bounds.low), self._name(codec.bounds.high)
+            self.fits.append(f"{low} <= {value} <= {high}")
+            self.valid.append(f"{low} <= {slot} <= {high}")
+        return slot
+
+    def _slot(self, code: str, size: int, value: str, offset: int) -> str:
+        self.format += f"{offset - self.position}x{code}"
+        self.position = offset + size
+        self.values.append(value)
+        return f"s{len(self.values) - 1}"
+
+    def _name(self, thing: object) -> str:
+        name = f"n{len(self.names)}"
+        self.names[name] = thing
+        return name
