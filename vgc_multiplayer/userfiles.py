@@ -4,6 +4,8 @@ import codecs
 import itertools
 import sys
 from collections.abc import Mapping
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -59,7 +61,8 @@ def compile_file(path: Path) -> CodeType:
 
 def run_module(code: CodeType, path: Path, names: Mapping[str, object] | None = None) -> ModuleType:
     """Run a user's own file as a new module, which may import the files beside it."""
-    module = ModuleType(f"{path.stem}_{next(_module_numbers)}")
+    name = f"{path.stem}_{next(_module_numbers)}"
+    module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, str(path))))
     vars(module).update(names or {}, __file__=str(path))
     folder = str(path.resolve().parent)
     sys.path.append(folder)
