@@ -34,7 +34,6 @@ def test_c3_a_game_that_enables_late_does_not_lose_its_first_message(
     clock.hold()  # No periodic announcement can now get in before the game speaks.
     sim.set_multiplayer(True)
     assert until(lambda: log.messages, ours) == [b"hello"]
-    clock.held_at = None
 
 
 @needs_pty

@@ -153,10 +153,20 @@ def test_c12_with_16_mib_unreceived_the_link_disconnects_and_keeps_draining(seri
     clock.hold()
     port.link.message_received = None
     port.peer.write(frame(bytes(60_000)) * 320, port.link)
-    clock.held_at = None
     assert "16 MiB" in port.log.changes[1][1]
     received = list(iter(lambda: port.link.receive(0), None))
     assert 270 < len(received) < 290
+
+
+def test_a_full_link_still_sees_the_peer_leave_right_behind_a_message(serial, monkeypatch):
+    monkeypatch.setattr("vgc_multiplayer.link.api.RECEIVE_LIMIT", 10)
+    port = serial()
+    port.link.message_received = None
+    port.peer.write(frame(b"this one fills it"))
+    until(lambda: port.link.stats.messages_received, port.link)
+    port.peer.write(frame(b"one too many") + shake(0))
+    until(lambda: not port.link.connected, port.link)
+    assert [port.link.receive(0), port.link.receive(0)] == [b"this one fills it", None]
 
 
 def test_a_posix_port_needs_no_thread(serial):

@@ -132,7 +132,6 @@ def test_d5_a_connector_keeps_trying_and_tries_again_within_a_second(server, lin
     clock.skip(0.9)
     accept(ours).write(shake(1))
     assert until(lambda: ours.connected, ours)
-    clock.held_at = None
 
 
 def test_d5_in_auto_a_connector_leaves_the_port_alone_for_7_s_after_a_drop(
@@ -230,14 +229,25 @@ def test_silent_sockets_are_limited_in_number_and_time_and_delay_nobody(link, di
     clock.hold()
     ours = link(f"listen:127.0.0.1:{port}")
     crowd = [dial(port) for _ in range(MAX_LINES + 20)]
-    until(lambda: sum(peer.has_ended() for peer in crowd) == 20, ours)
+    until(lambda: clock.skip(0.001) or sum(peer.has_ended() for peer in crowd) == 20, ours)
     clock.skip(5.1)
     until(lambda: all(peer.has_ended() for peer in crowd), ours)
 
     crowd = [dial(port) for _ in range(MAX_LINES + 20)]
     dial(port).write(shake(1))
-    assert until(lambda: ours.connected, ours)
-    clock.held_at = None
+    assert until(lambda: clock.skip(0.001) or ours.connected, ours)
+
+
+def test_a_crowd_behind_the_real_peer_cannot_push_it_out_before_it_answers(link, dial, port, clock):
+    clock.hold()
+    ours, player = link(f"listen:127.0.0.1:{port}"), dial(port)
+    for _ in range(MAX_LINES + 40):
+        dial(port)
+    for _ in range(10):
+        settle(ours)
+    clock.skip(0.01)
+    player.write(shake(2))
+    assert until(lambda: ours.connected, ours) and not player.has_ended()
 
 
 def test_bytes_that_are_not_frames_end_the_connection_with_that_reason(tcp):

@@ -121,6 +121,12 @@ def test_a_missing_include_that_no_message_needs_is_no_error(header):
         #include "32blit.hpp"
         using namespace blit;
         extern blit::Surface *screen;
+        #ifdef _WIN32
+        #error This game does not build on Windows.
+        #endif
+        #ifdef PICO_BUILD
+        #include "pico.h"
+        #endif
         struct A {
             int16_t x;
             A() = default;

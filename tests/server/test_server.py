@@ -147,9 +147,8 @@ def test_when_udp_stops_play_goes_on_over_the_pipe_and_returns_with_it(serve, bl
     assert player.link.stats.messages_received <= piped + 2 or not session.figures.udp
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            session, "_datagram" if blocked == "up" else "receive_datagram", lambda *a: None
-        )
+        where = (session._lane, "send") if blocked == "up" else (session, "receive_datagram")
+        patch.setattr(*where, lambda *arguments: None)
         s.wait(lambda: not session.figures.udp)
         confirmed = session._client.confirmed
         s.wait(lambda: session._client.confirmed > confirmed + 20)
@@ -167,14 +166,14 @@ def test_repeated_inputs_cover_lost_datagrams_and_duplicates_are_dropped(serve):
     player = s.join(maze)
     session, count = player.session, iter(range(10**6))
     s.wait(lambda: session.figures.udp)
-    send, sizes = session._datagram, []
+    send, sizes = session._lane._send, []
 
     def lossy(datagram):
         sizes.append(len(datagram))
         for _ in range(2 * (len(sizes) % 2) if datagram[8] == 6 else 1):
             send(datagram)
 
-    session.open_lane(lossy)
+    session._lane._send = lossy
     player.bot = lambda state, me: maze.rules.Input(next(count) % 5 - 1)
     s.flowing(player)
     s.flowing(player)
@@ -210,7 +209,9 @@ def test_a_token_from_another_address_is_ignored(serve, port, stack):
     thief = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
     thief.bind(("127.0.0.2", 0))
     thief.setblocking(False)
-    thief.sendto(player.session._token + b"\x08abcd", ("127.0.0.1", port))
+    thief.sendto(
+        struct.pack("<Q", player.session._client.welcome.token) + b"\x08abcd", ("127.0.0.1", port)
+    )
     s.flowing(player)
     with pytest.raises(BlockingIOError):
         thief.recv(100)

@@ -30,6 +30,7 @@ class Line:
         self.outbox = Outbox(channel.write, console=channel.console)
         self.dropped = 0
         """Messages accepted and then discarded, since the owner last reset this."""
+        self.opened_at = now
         self.had_seat = False
         self.closing = False
         self.closed = False

@@ -13,8 +13,10 @@ from .line import STALLED, Line
 from .outbox import SEND_LIMIT
 from .reporter import DISABLED, Reporter, log
 
-MAX_LINES = 32
+MAX_LINES = 64
 """Sockets that have not shaken hands, or are closing. One more pushes out the oldest."""
+
+_GRACE = 0.025  # But not before this age: an SDK game takes a 10 ms tick to answer.
 
 LONGEST_WAIT = 3600.0
 _MAX_EVENTS = 4096  # Text is discarded past this many undelivered events, which takes a flush.
@@ -51,6 +53,7 @@ class Switchboard:
         self._steady: Line | None = None  # The seat, while reading it is all there is to do.
         self._announced: Linked | None = None
         self._search_due = False
+        self._crowded_until = 0.0
         self._reporter = Reporter()
 
     @property
@@ -109,10 +112,8 @@ class Switchboard:
             except OSError as error:
                 self._take_from_seat(line, line.fail(error))
             else:
-                size = len(data) - HEADER_SIZE
-                if 0 <= size <= MAX_MESSAGE and data[:HEADER_SIZE] == pack_header(
-                    MESSAGE_TAG, size
-                ):
+                header, size = data[:HEADER_SIZE], len(data) - HEADER_SIZE
+                if 0 <= size <= MAX_MESSAGE and header == pack_header(MESSAGE_TAG, size):
                     if line.channel.console:
                         line.session.heard_frame(monotonic())
                     return data[HEADER_SIZE:]
@@ -179,12 +180,22 @@ class Switchboard:
 
     def _search(self, now: float) -> None:
         self._search_due = False
-        opened = [line.channel for line in self._lines if not line.closing]
-        self._lines += [Line(channel, now) for channel in self.finder.search(now, opened)]
-        self._lines.sort(key=lambda line: not line.closing)
-        for line in self._lines[:-MAX_LINES]:
-            line.close()
+        if self._make_room(now):
+            opened = [line.channel for line in self._lines if not line.closing]
+            self._lines += [Line(channel, now) for channel in self.finder.search(now, opened)]
+            self._make_room(now)
         self._reporter.looking(self.status)
+
+    def _make_room(self, now: float) -> bool:
+        """Close the lines that are too many. False if some must be given a moment longer."""
+        self._crowded_until = 0.0
+        lines = [line for line in self._lines if not line.closed]
+        for line in sorted(lines, key=lambda line: not line.closing)[:-MAX_LINES]:
+            if not line.closing and now < line.opened_at + _GRACE:
+                self._crowded_until = line.opened_at + _GRACE
+                return False
+            line.close()
+        return True
 
     def _take_from_seat(self, seat: Line, events: list[Event]) -> None:
         if len(events) == 1 and type(events[0]) is list and seat.deadline >= self.deadline:
@@ -194,12 +205,12 @@ class Switchboard:
             self._settle()
 
     def _take(self, line: Line, events: list[Event], now: float) -> None:
+        overflowed = False
         for event in events:
             if isinstance(event, list):
-                if self.full and line.channel.serial:
-                    self.leave(UNREAD)
-                    return
-                self.events.append(event)
+                overflowed = self.full and line.channel.serial
+                if not overflowed:
+                    self.events.append(event)
             elif isinstance(event, Text):
                 if len(self.events) < _MAX_EVENTS:
                     self.events.append(event)
@@ -207,6 +218,7 @@ class Switchboard:
                 self._give_seat(line, now)
             elif isinstance(event, Unlinked):
                 self.seat = self.outlet = self._announced = None
+                overflowed = False  # This disconnect shows the gap.
                 self._search_due = True
                 self.events.append(event)
                 self._reporter.disconnected(event.reason)
@@ -216,11 +228,13 @@ class Switchboard:
                     log.debug("gave up on %s: %s", line.channel.name, event.reason)
                     self.finder.rejected(line.channel, event.reason)
                     line.close()
+        if overflowed:
+            self.leave(UNREAD)
 
     def _give_seat(self, line: Line, now: float) -> None:
         """D5: the first to shake hands gets the seat, and the door closes behind it."""
         self.seat, line.had_seat = line, True
-        self.on_console = line.channel.console
+        self.on_console, self._crowded_until = line.channel.console, 0.0
         self.finder.found(line.channel)
         self._dismiss([other for other in self._lines if other is not line], now)
         kind = "a console on " if line.channel.console else ""
@@ -237,9 +251,13 @@ class Switchboard:
 
     def _settle(self) -> None:
         """Work out what to wait for. Everything that changes a line ends here."""
-        searching = self.enabled and not self.seat
-        watch = self.finder.watch() if searching else {}
-        deadline = inf if not searching else 0.0 if self._search_due else self.finder.deadline
+        watch: Watch = {}
+        if self.seat or not self.enabled:
+            deadline = inf
+        elif self._crowded_until:
+            deadline = self._crowded_until
+        else:
+            watch, deadline = self.finder.watch(), 0.0 if self._search_due else self.finder.deadline
         for line in self._lines:
             self.dropped += line.dropped
             line.dropped = 0

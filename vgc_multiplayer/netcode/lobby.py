@@ -11,14 +11,11 @@ from typing import Any
 
 from . import hello, protocol
 from .hello import RefusedError
-from .room import Room, Seat, Send
+from .room import MOST_SNAPSHOTS, Room, Seat, Send
 from .rules import Rules
 from .timestep import Timestep
 
 log = logging.getLogger("vgc_multiplayer.server")
-
-MOST_SNAPSHOTS = 40
-"""A second. A game that ticks 60 times gets a snapshot on every other tick."""
 
 _BROKEN = "the room closed after an error in the game's rules"
 

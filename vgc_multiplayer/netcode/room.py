@@ -14,6 +14,9 @@ from .rules import DRAW, I, Rules, S
 
 Send = Callable[[bytes], object]
 
+MOST_SNAPSHOTS = 40
+"""A second, as a rule. A game that ticks 60 times gets a snapshot on every other tick."""
+
 COUNTDOWN = 3.0
 MAX_CHAT = 80
 CHAT_BURST = 5

@@ -4,16 +4,17 @@ import random
 import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import inf
 from typing import Generic, Self
 
 from ..messages import Message
+from ..wire.frames import HEADER_SIZE
 from . import hello, protocol
 from .client import Client
 from .hello import RefusedError
+from .lane import REPEATS, Lane
 from .meter import Figures, Pinger, Rate
-from .protocol import NOBODY, PING, TIMEOUT, TOKEN, Chat, Goodbye, Kind, Phase
-from .room import Room, Seat, Send
+from .protocol import NOBODY, PING, TIMEOUT, Chat, Goodbye, Kind, Phase
+from .room import MOST_SNAPSHOTS, Room, Seat, Send
 from .rules import DRAW, I, Rules, S
 from .timestep import Timestep
 
@@ -22,9 +23,7 @@ Control = Callable[[S, int], I]
 SILENT = f"the other side is linked, but has said nothing for {TIMEOUT:g} s"
 
 _HOST_BUDGET = 3200  # Bytes a second, above which a host sends fewer snapshots.
-_MAX_NAME = 16
-_REPEATS = 8
-_LANE_PATIENCE = 0.4
+_MAX_NAME = 24
 
 
 class Session(Generic[S, I]):
@@ -48,8 +47,7 @@ class Session(Generic[S, I]):
         self.rules = rules
         self.ended: str | None = None
         self._pipe = send
-        self._datagram: Send | None = None
-        self._lane_until = -inf
+        self._lane: Lane | None = None
         self._dice = random.Random(seed)
         self._steps = Timestep(rules.tick_rate, now)
         self._now = self._last_heard = now
@@ -181,8 +179,7 @@ class Session(Generic[S, I]):
         if now - self._last_heard > TIMEOUT:
             self.ended = SILENT
         elif self._client.welcome and (ping := self._pinger.ping(now)):
-            if self._datagram:
-                self._send_datagram(ping)  # Even while the lane is down, to find when it is back.
+            self._send_datagram(ping)  # Even while the lane is down, to find when it is back.
             if not self._on_lane:
                 self._send(ping)
 
@@ -206,11 +203,12 @@ class Session(Generic[S, I]):
 
     def open_lane(self, send: Send) -> None:
         """Give it a way to send datagrams to ``udp_port``. It uses them while they get through."""
-        self._datagram = send
+        if self._client.welcome:
+            self._lane = Lane(self._client.welcome.token, send)
 
     def receive_datagram(self, datagram: bytes, now: float) -> None:
-        client, data = self._client, datagram[TOKEN.size :]
-        if self.ended or not (client.welcome and datagram.startswith(self._token) and data):
+        client, lane = self._client, self._lane
+        if self.ended or not (lane and (data := lane.unwrap(datagram))):
             return
         self._count(data, now)
         if data[0] == Kind.PONG and len(data) == PING.size:
@@ -220,16 +218,11 @@ class Session(Generic[S, I]):
             self._refused += not (data[0] == Kind.SNAPSHOT and client.receive(data, now))
             both_ways = self._on_lane and client.confirmed > confirmed
         if both_ways:
-            trips = self._pinger.round_trips
-            self._lane_until = now + _LANE_PATIENCE + (trips[-1] if trips else 0.0)
+            lane.proved(now, self._pinger.round_trips[-1] if self._pinger.round_trips else 0.0)
 
     @property
     def _on_lane(self) -> bool:
-        return self._now < self._lane_until
-
-    @property
-    def _token(self) -> bytes:
-        return TOKEN.pack(self._client.welcome.token if self._client.welcome else 0)
+        return self._lane is not None and self._lane.is_up(self._now)
 
     def _tick(self, control: Control[S, I]) -> None:
         if inputs := self._act(self._client, control):
@@ -247,7 +240,7 @@ class Session(Generic[S, I]):
         if state is None or client.welcome is None:
             return b""
         intent = control(state, client.welcome.player)
-        return client.act(intent, self._now, repeats=_REPEATS if self._on_lane else 0)
+        return client.act(intent, self._now, repeats=REPEATS if self._on_lane else 0)
 
     def _on_message(self, data: bytes) -> bool:
         kind = data[0] if data else None
@@ -278,9 +271,9 @@ class Session(Generic[S, I]):
                 self._open_room().add(self._guest)
 
     def _open_room(self) -> Room[S, I]:
-        size = 10 + protocol.SNAPSHOT.size + self.rules.state._layout.size
+        size = HEADER_SIZE + protocol.SNAPSHOT.size + self.rules.state._layout.size
         cheap = not self.rules.state._layout.tail and size * self.rules.tick_rate <= _HOST_BUDGET
-        most = self.rules.tick_rate if cheap else 40
+        most = self.rules.tick_rate if cheap else MOST_SNAPSHOTS
         self._room = Room(self.rules, self._dice.getrandbits(32), most_snapshots=most)
         self._room.add(self._own_seat)
         return self._room
@@ -304,9 +297,9 @@ class Session(Generic[S, I]):
         self._pipe(data)
 
     def _send_datagram(self, data: bytes) -> None:
-        if self._datagram:
+        if self._lane:
             self._out.count(data)
-            self._datagram(self._token + data)
+            self._lane.send(data)
 
     def _end(self, reason: str) -> None:
         self.ended = reason

@@ -79,6 +79,8 @@ class Listener(_TcpFinder):
                 channels.append(tcp_channel(*self._socket.accept()))
             except BlockingIOError:
                 break
+            except ConnectionError:  # That caller has already gone.
+                continue
             except OSError:  # Out of descriptors, say. The listener stays ready, so look away.
                 self.deadline = now + RETRY_INTERVAL
                 break

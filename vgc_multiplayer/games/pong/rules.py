@@ -18,6 +18,7 @@ SERVE_PAUSE = 45
 WINNING_SCORE = 7
 
 Coordinate = Annotated[f32, Range(-64, 192)]
+Speed = Annotated[f32, Range(-8, 8)]
 
 
 class Input(Message):
@@ -31,8 +32,8 @@ class Paddle(Message):
 class Ball(Message):
     x: Coordinate
     y: Coordinate
-    dx: f32
-    dy: f32
+    dx: Speed
+    dy: Speed
 
 
 class State(Message, packed=True):

@@ -109,7 +109,7 @@ class Doubts:
         start = max(code.rfind(mark, 0, span.start) for mark in (b";", b"{", b"}")) + 1
         directives = list(_DIRECTIVE.finditer(code, start, span.start))
         if directives:
-            start = directives[-1].end()
+            start = directives[-1].end() + 1
         end = span.end
         if cursor.kind in _FUNCTIONS or (
             cursor.kind.is_declaration() and cursor.kind not in _SCOPES

@@ -16,6 +16,7 @@ from .model import (
     Default,
     Enumeration,
     Header,
+    HeaderError,
     Member,
     Opaque,
     Primitive,
@@ -38,10 +39,13 @@ class _RefusedError(Exception):
 
 def read(path: Path, flags: Flags[str]) -> Header:
     sources: dict[str, bytes] = {}
-    readers = {
-        target: _Reader(Unit(path.absolute(), [*own, *flags], sources))
-        for target, own in TARGETS.items()
-    }
+    readers = {}
+    for target, own in TARGETS.items():
+        try:
+            readers[target] = _Reader(Unit(path.absolute(), [*own, *flags], sources))
+        except HeaderError:
+            if target != "windows":  # A game need not build there.
+                raise
     left_out = readers["desktop"].left_out | readers["console"].left_out
     structs = {
         target: {name: struct for name, struct in reader.structs.items() if name not in left_out}
