@@ -142,11 +142,12 @@ class SerialSession(Session):
             self._left = False
             self.unanswered = 0
         self.heard_frame(now)
+        self._schedule(_Phase.LINKED, self._due)
         return self._link()
 
     def heard_frame(self, now: float) -> None:
         self._give_up = inf
-        self._schedule(_Phase.LINKED, now + PROBE_AFTER if self._console else inf)
+        self.deadline = self._due = now + PROBE_AFTER if self._console else inf
 
     def _schedule(self, phase: _Phase, due: float) -> None:
         self._phase, self._due = phase, due
