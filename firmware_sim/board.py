@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import inf
 
-from vgc_multiplayer.internal import READ, WRITE, Watch
+from vgc_multiplayer.internal import Watch
 from vgc_multiplayer.runtime import Screen
 
 from .findings import Finding
@@ -18,7 +18,7 @@ PATIENCE = 2.0
 _CATCH_UP = 5
 _PACKETS_PER_PASS = 64
 _CHATTER_EVERY = 5
-_BAUD_CHECK = 0.05
+_BAUD_CHECK = 0.1
 
 
 class Board:
@@ -64,7 +64,8 @@ class Board:
         port = None if self.suspended else self._port
         ticked = now >= self._next_tick
         if ticked:
-            self._next_tick = max(self._next_tick, now - _CATCH_UP * TICK) + TICK
+            late = now - self._next_tick > _CATCH_UP * TICK
+            self._next_tick = (now if late else self._next_tick) + TICK
         if port and now >= self._next_baud_check:
             self._next_baud_check = now + _BAUD_CHECK  # Dearer than the rest of an idle tick.
             self.check_baud()
@@ -79,16 +80,17 @@ class Board:
 
         rest = self._next_tick - now if self._next_tick > now else 0.0
         if machine.output and not self._flush(port, now) and port:
-            return dict.fromkeys(port.writers(), WRITE), rest
+            return port.writable, rest
         if not (port and listening) or self._paced:
             return {}, rest
         if not idle and self._packets and self._packets.pending:
             return {}, 0.0
-        return dict.fromkeys(port.readers(), READ), rest
+        return port.readable, rest
 
     @property
     def _running(self) -> bool:
-        return not (self.hung or self.in_bootloader or self.machine.halted)
+        machine = self.machine
+        return not (self.hung or self.in_bootloader or machine.error or machine.firmware.crashed)
 
     def check_baud(self) -> None:
         if self._port and self._port.at_1200_baud():
@@ -110,7 +112,7 @@ class Board:
         self._ticks += 1
         if self.chatter and self._ticks % _CHATTER_EVERY == 0:
             self.machine.debug(f"chatter: tick {self._ticks}, 32 blits drawn\r\n")
-        self.machine.call("update", round(self._ticks * TICK * 1000))
+        self.machine.update(self._ticks * 10)
 
     def _receive(self, port: Port, now: float) -> None:
         assert self._packets

@@ -238,16 +238,16 @@ class Console:
     def _run(self) -> None:
         thread = threading.current_thread()
         watched: Watch = {}
-        wait, quiet = waiter(watched), False
+        wait, reading, quiet = waiter(watched), False, False
         while self._thread is thread:
             with self._lock:
                 watch, seconds = self._board.run_pass(time.monotonic(), quiet=quiet)
                 if self._board.in_bootloader:
                     self._unplug()
             if watch != watched:
-                watched, wait = watch, waiter(watch)
+                watched, wait, reading = watch, waiter(watch), READ in watch.values()
             try:
-                quiet = not wait(seconds * 1000) and READ in watch.values()
+                quiet = not wait(seconds * 1000) and reading
             except OSError:  # Another thread pulled the cable.
                 quiet = False
 

@@ -5,6 +5,7 @@ import os
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from vgc_multiplayer.internal import SourceError, compile_file, run_module
 
@@ -36,19 +37,12 @@ class GameFile:
 
 
 class Game:
-    def __init__(self, names: dict[str, object], path: Path) -> None:
-        self._names = names
-        update = names.get("update")
-        if not callable(update) or not callable(names.get("init")):
+    def __init__(self, names: dict[str, Any], path: Path) -> None:
+        if not callable(names.get("update")) or not callable(names.get("init")):
             raise GameError(f"{path} is no game: it must define init() and update(time_ms)")
-        self.draws = callable(names.get("render"))
-        self._update_takes_time = bool(inspect.signature(update).parameters)
-
-    def call(self, name: str, *arguments: object) -> None:
-        """Call one of the game's functions, if it has one by that name right now."""
-        function: Callable[..., object] | None = self._names.get(name)  # type: ignore[assignment]
-        if function is not None:
-            function(*(arguments if name != "update" or self._update_takes_time else ()))
+        self.names = names
+        self.update: Callable[..., object] = names["update"]
+        self.update_takes_time = bool(inspect.signature(self.update).parameters)
 
 
 def describe_crash(error: BaseException) -> GameError:

@@ -34,27 +34,28 @@ class Machine:
         self._game: Game | None = None
 
     @property
-    def halted(self) -> bool:
-        return self.error is not None or self.firmware.crashed
-
-    @property
     def connected(self) -> bool:
         return self.firmware.enabled and self.firmware.peer_connected
 
     @property
     def draws(self) -> bool:
-        return self._game is not None and self._game.draws
+        return self._game is not None and "render" in self._game.names
 
     def boot(self, file: GameFile) -> None:
         def load() -> None:
             self._game = file.boot()
 
-        self._as_game(load)
+        self._as_game(load, ())
         self.call("init")
 
     def call(self, name: str, *arguments: object) -> None:
-        if self._game and not self.halted:
-            self._as_game(self._game.call, name, *arguments)
+        """Call one of the game's functions, if it has one by that name right now."""
+        if self._game and self.error is None and (function := self._game.names.get(name)):
+            self._as_game(function, arguments)
+
+    def update(self, time_ms: int) -> None:
+        if game := self._game:
+            self._as_game(game.update, (time_ms,) if game.update_takes_time else ())
 
     def set_multiplayer(self, enabled: bool) -> None:
         self.firmware.set_enabled(enabled)
@@ -77,7 +78,7 @@ class Machine:
         self._deliver(message)
         self.call("message_received", message)
 
-    def _as_game(self, function: Callable[..., None], *arguments: object) -> None:
+    def _as_game(self, function: Callable[..., object], arguments: tuple[object, ...]) -> None:
         token = sdk._running.set(self)
         try:
             function(*arguments)

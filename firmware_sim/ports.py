@@ -7,6 +7,8 @@ import socket
 import sys
 from typing import Protocol
 
+from vgc_multiplayer.internal import READ, WRITE, Watch
+
 HAS_PTY = sys.platform != "win32"
 
 
@@ -22,10 +24,12 @@ class Port(Protocol):
     def write(self, data: bytes) -> int:
         """How much the port took. With nobody there it takes and loses everything (C8)."""
 
-    def readers(self) -> list[int]:
-        """The descriptors that become readable when ``read`` has something to do."""
+    @property
+    def readable(self) -> Watch:
+        """What to wait on until ``read`` has something to do."""
 
-    def writers(self) -> list[int]: ...
+    @property
+    def writable(self) -> Watch: ...
 
     def at_1200_baud(self) -> bool: ...
 
@@ -65,11 +69,13 @@ class SocketPort:
         except OSError:  # Closed by the PC. What it wrote before that can still be read.
             return len(data)
 
-    def readers(self) -> list[int]:
-        return [(self._client or self._listener).fileno()]
+    @property
+    def readable(self) -> Watch:
+        return {(self._client or self._listener).fileno(): READ}
 
-    def writers(self) -> list[int]:
-        return [self._client.fileno()] if self._client else []
+    @property
+    def writable(self) -> Watch:
+        return {self._client.fileno(): WRITE} if self._client else {}
 
     def at_1200_baud(self) -> bool:
         return False
@@ -128,11 +134,13 @@ if sys.platform != "win32":
             except OSError:
                 return len(data)
 
-        def readers(self) -> list[int]:
-            return [self._master] if self.is_open else []  # A hung-up master is always ready.
+        @property
+        def readable(self) -> Watch:
+            return {self._master: READ} if self.is_open else {}  # A hung-up master is always ready.
 
-        def writers(self) -> list[int]:
-            return [self._master]
+        @property
+        def writable(self) -> Watch:
+            return {self._master: WRITE}
 
         def at_1200_baud(self) -> bool:
             with contextlib.suppress(termios.error):

@@ -275,6 +275,13 @@ def test_a_peer_that_stops_reading_ends_the_connection_at_16_mib(tcp):
     assert tcp.link.stats.messages_dropped > 250
 
 
+def test_a_long_wait_ends_on_time_and_still_hears_a_late_message(tcp):
+    tcp.link.message_received = None
+    assert tcp.link.receive(0.1) is None
+    threading.Timer(0.1, tcp.peer.offer, [frame(b"late")]).start()
+    assert tcp.link.receive(None) == b"late"
+
+
 def test_flush_and_disable_give_up_on_a_stalled_peer(tcp):
     while not tcp.link.stats.queued_bytes or tcp.link.flush(0.05):
         tcp.link.send(bytes(65535))

@@ -62,7 +62,9 @@ class Outbox:
             chunk = self._chunks[0]
             if self._console and self._frame_end == self._sent:  # C6: a new write for each frame.
                 self._frame_end += self._measure(chunk.frames, self._frame_end)
-            piece = chunk.frames[self._sent : self._frame_end if self._console else None]
+            piece = chunk.frames
+            if self._sent or self._console:
+                piece = piece[self._sent : self._frame_end if self._console else None]
 
             # Ctrl-C raises as a call returns. With extend() the count is stored by then, so it
             # cannot be lost, which would repeat part of a frame and wedge a console.

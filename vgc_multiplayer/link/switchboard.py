@@ -5,7 +5,7 @@ from collections.abc import Callable
 from math import inf
 from time import monotonic
 
-from ..transports.base import READ_SIZE, Cause, Finder, Status
+from ..transports.base import MOMENT, READ_SIZE, Cause, Finder, Status
 from ..transports.waiting import Watch, waiter
 from ..wire.events import Close, Event, Linked, Messages, Text, Unlinked
 from ..wire.frames import HEADER_SIZE, LEAVE, MAX_MESSAGE, MESSAGE_TAG, handshake_frame, pack_header
@@ -102,13 +102,15 @@ class Switchboard:
         if timeout <= 0 and not (self.wait(0) or monotonic() >= self.deadline):
             return None
         now = monotonic()
-        end, patience = now + timeout, self.deadline - now
-        line = self._steady
-        if not (line and patience > 0 and line.session.decoder.between_frames):
+        end, line = now + timeout, self._steady
+        patience = (end if end < self.deadline else self.deadline) - now
+        if not (line and now < self.deadline and line.session.decoder.between_frames):
             self.step(timeout)
-        elif timeout <= 0 or self.wait(1000 * (timeout if timeout < patience else patience)):
+        elif (read := patience > MOMENT and line.channel.read_soon) or (
+            timeout <= 0 or self.wait(1000 * patience)
+        ):
             try:
-                data = line.channel.read(READ_SIZE)
+                data = (read or line.channel.read)(READ_SIZE)
             except OSError as error:
                 self._take_from_seat(line, line.fail(error))
             else:

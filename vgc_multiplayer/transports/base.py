@@ -8,6 +8,9 @@ from typing import NamedTuple
 from .waiting import READ, WRITE, Watch
 
 RETRY_INTERVAL = 0.25
+MOMENT = 0.05
+"""``Channel.read_soon`` returns within this many seconds."""
+
 READ_SIZE = 96 * 1024  # Holds the largest frame, yet stays below malloc's mmap threshold.
 
 
@@ -39,6 +42,9 @@ class Channel:
 
     read: Callable[[int], bytes]
     write: Callable[[bytes | bytearray], int]
+
+    read_soon: Callable[[int], bytes] | None = None
+    """A ``read`` that first waits a moment for input, where that saves a system call."""
 
     fd: int
     name: str

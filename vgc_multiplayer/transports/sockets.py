@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from ..wire.session import PEER_LEFT
-from .base import Channel, describe
+from .base import MOMENT, Channel, describe
 from .endpoint import join_address
 
 Address = tuple[socket.AddressFamily, tuple[Any, ...]]
@@ -31,6 +31,15 @@ class SocketChannel(Channel):
         self.name = name
         self.read = sock.recv
         self.write = sock.send
+        if sys.platform == "linux":  # Where a blocking socket can be told not to, call by call.
+            with contextlib.suppress(OSError):
+                moment = struct.pack("ll", 0, round(1e6 * MOMENT / 5))  # The kernel rounds it up.
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, moment)
+                receive, send, at_once = sock.recv, sock.send, int(socket.MSG_DONTWAIT)
+                self.read = lambda size: receive(size, at_once)
+                self.write = lambda data: send(data, at_once)
+                self.read_soon = receive
+                sock.setblocking(True)
 
     def unsent(self) -> int | None:
         if self.socket.family not in (socket.AF_INET, socket.AF_INET6):

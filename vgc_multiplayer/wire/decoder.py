@@ -31,30 +31,32 @@ class Decoder:
         self._trusting = True
         self._buffer = b""
         self._at = 0
-        # Input is only joined once the frame in hand is whole, which keeps decoding linear.
+        # A message's pieces are only joined once they are all here, which keeps decoding linear.
         self._pieces: list[bytes] = []
         self._missing = 0
 
     def decode(self, data: bytes) -> list[Decoded]:
         buffer, at = self._buffer, self._at
+        found: list[Decoded] = []
+        run: Messages = []
         if not buffer:
             buffer = data
-        elif data:
-            self._pieces.append(data)
+        elif len(data) < self._missing:
+            self._pieces += [data] if data else []
             self._missing -= len(data)
-            if self._missing > 0:
-                return []
-            buffer, at = b"".join([buffer[at:], *self._pieces]), 0
+            return found
+        elif self._missing:  # This completes a message, which is copied just this once.
+            first, last = memoryview(buffer)[at + HEADER_SIZE :], memoryview(data)[: self._missing]
+            run.append(b"".join([first, *self._pieces, last]))
+            buffer, at = data, self._missing
             self._pieces.clear()
-        elif not self.more:
-            return []
+        elif data:
+            buffer, at = buffer[at:] + data, 0
 
-        found: list[Decoded] = []
         end = len(buffer)
-        work = WORK_LIMIT
-        missing = 0
-        while at < end and work > 0 and not missing:
-            run: Messages = []
+        work = WORK_LIMIT - len(run)
+        missing, stuck = 0, False
+        while run or (at < end and work > 0 and not stuck):
             if self._trusting:
                 last_header = end - HEADER_SIZE
                 while at <= last_header and work:
@@ -63,22 +65,22 @@ class Decoder:
                         break
                     stop = at + HEADER_SIZE + length
                     if stop > end:
-                        missing = stop - end
+                        missing, stuck = stop - end, True
                         break
                     run.append(buffer[at + HEADER_SIZE : stop])
                     at = stop
                     work -= 1
             if run:
                 found.append(run)
-            elif not missing:
+                run = []
+            elif not stuck:
                 after = self._decode_other(buffer, at, found)
-                missing = int(after == at)
-                at = after
+                at, stuck = after, after == at
                 work -= _RARE_WORK
 
         self._missing = missing
         self.between_frames = at >= end
-        self.more = at < end and not missing
+        self.more = at < end and not stuck
         self._buffer, self._at = (buffer, at) if at < end else (b"", 0)
         return found
 
