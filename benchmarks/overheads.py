@@ -94,10 +94,12 @@ def imports(settings):
         environment = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
         loaded = import_time("vgc_multiplayer", environment)[1]
         standard = ", ".join(sorted({name.split(".")[0] for name in loaded} - {"vgc_multiplayer"}))
-        names = "vgc_multiplayer", standard
-        ours, theirs = settings.medians(
-            {name: lambda name=name: import_time(name, environment)[0] for name in names}
-        ).values()
+        # The quickest of many: a process's start is short, and noise only ever adds to it.
+        rounds = [
+            [import_time(names, environment)[0] for names in ("vgc_multiplayer", standard)]
+            for _ in range(4 * settings.rounds)
+        ]
+        ours, theirs = map(min, zip(*rounds, strict=True))
     return ["import", f"{1000 * ours:.1f} ms, {ours / theirs:.2f}× its standard modules alone"]
 
 
