@@ -77,3 +77,23 @@ def test_exception_a_short_suspend_harms_messages_with_no_disconnect(console, li
     expected = b"after!" if harm == "lose" else bytes(16) + frame(b"after!")
     assert until(lambda: log.messages, ours) == [expected]
     assert log.states == [True]
+
+
+def test_exception_a_game_that_does_not_run_during_the_pause_misses_the_disconnect(
+    console, link, tmp_path, clock
+):
+    (tmp_path / "greeter.py").write_text(GREETER)
+    sim = console(tmp_path / "greeter.py")
+    sim.set_multiplayer(True)
+    first = link(sim.endpoint)
+    assert first.receive(10) == b"hello"
+    sim.hang()
+    first.disable()
+    second = link(sim.endpoint)
+    until(lambda: clock.skip(0.1) or "nothing answers" in second.status, second)
+    sim.resume()
+    assert second.wait_connected(10)
+    ticks = sim._board._ticks
+    until(lambda: sim._board._ticks > ticks + 2)
+    sim.send(b"but no second hello")
+    assert second.receive(10) == b"but no second hello"

@@ -20,6 +20,7 @@ HANG = 30
 class Rig:
     def __init__(self, random, sides, links):
         self.random, self.sides, self.links = random, sides, links
+        self.last_fault = None
         sides[0].peer, sides[1].peer = sides[1], sides[0]
         for link, own in zip(links, sides, strict=False):
             link.message_received, link.connection_changed = own.on_message, own.set_connected
@@ -39,7 +40,7 @@ class Rig:
                     link.send(message)
         poll_all(self.links, 0.001)
         errors = self.sides[0].errors + self.sides[1].errors
-        assert not errors, errors[0]
+        assert not errors, f"{errors[0]} (the last fault was {self.last_fault})"
 
     def run_until(self, condition, what):
         deadline = time.monotonic() + HANG
@@ -61,6 +62,7 @@ class Rig:
 
     def cause(self, fault):
         before = [own.connection for own in self.sides]
+        self.last_fault = fault.__name__
         fault()
         self.run_until(
             lambda: (
@@ -130,6 +132,25 @@ class ConsoleRig(Rig):
             return not self.link.connected
 
         self.run_until(skip, "the link to give up")
+
+    # A game that runs no update during our pause cannot see the disconnect, and on a busy machine
+    # the simulator's thread can be such a game. That exception has a test of its own, so here
+    # the pause lasts until the game has looked.
+
+    def drop(self):
+        self.link.drop()
+        held = time.monotonic() + self.skipped
+
+        def hold_the_clock():
+            self.skipped = held - time.monotonic()
+            return self.unlinked()
+
+        self.run_until(hold_the_clock, "the drop to be noticed")
+
+    def restart(self):
+        self.link.disable()
+        self.run_until(self.unlinked, "the 0 to be noticed")
+        self.link.enable()
 
     def replug(self):
         self.console.unplug()
