@@ -4,7 +4,7 @@ from math import inf
 
 from ..transports.base import READ_SIZE, Cause, Channel, Status
 from ..wire.events import Close, Event, Send, Unlinked
-from ..wire.frames import handshake_frame
+from ..wire.frames import LEAVE, handshake_frame
 from ..wire.serial_session import SerialSession
 from ..wire.session import Session, TcpSession
 from .outbox import SEND_LIMIT, Outbox
@@ -117,14 +117,14 @@ class Line:
         """End the connection with a 0, discarding the frames that have not begun."""
         return self._carry_out(self.session.leave(reason, now), now)
 
-    def hang_up(self, now: float, *, farewell: bytes = b"") -> None:
-        """Begin to close. What is queued still goes, for as long as the peer takes it."""
+    def hang_up(self, now: float, *, farewell: bool = False) -> None:
+        """Begin to close, with ``farewell`` adding a 0. The queue goes while the peer takes it."""
         if not self.closing:
             self.closing = True
             self.session.decoder.more = False
             self._last_progress = self._last_heard = self._next_check = now
             if farewell:
-                self.send(farewell, 0)
+                self.send(handshake_frame(LEAVE), 0)
 
     def close(self) -> None:
         if not self.closed:

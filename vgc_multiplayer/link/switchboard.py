@@ -8,7 +8,7 @@ from time import monotonic
 from ..transports.base import MOMENT, READ_SIZE, Cause, Finder, Status
 from ..transports.waiting import Watch, waiter
 from ..wire.events import Close, Event, Linked, Messages, Text, Unlinked
-from ..wire.frames import HEADER_SIZE, LEAVE, MAX_MESSAGE, MESSAGE_TAG, handshake_frame, pack_header
+from ..wire.frames import HEADER_SIZE, MAX_MESSAGE, MESSAGE_TAG, pack_header
 from .line import STALLED, Line
 from .outbox import SEND_LIMIT
 from .reporter import DISABLED, Reporter, log
@@ -247,7 +247,7 @@ class Switchboard:
     def _dismiss(self, lines: list[Line], now: float) -> None:
         for line in lines:
             if line.channel.serial or line.session.linked:
-                line.hang_up(now, farewell=handshake_frame(LEAVE))
+                line.hang_up(now, farewell=True)
             elif not line.closing:
                 line.close()
 

@@ -1,7 +1,6 @@
 """The SDK's main loop: ``init``, then ``update`` every 10 ms and ``render`` every frame."""
 
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from math import inf
 from typing import TYPE_CHECKING
@@ -65,19 +64,19 @@ def run(
         size = (Screen.width, Screen.height)
         zoomed = (_ZOOM * Screen.width, _ZOOM * Screen.height)
         window = None if headless else stack.enter_context(open_window(title, zoomed, minimum=size))
-        loop = _Loop(window, time.monotonic, inf if seconds is None else seconds)
+        loop = _Loop(window, inf if seconds is None else seconds)
         current: Scene | None = scene
         while current:
             current = loop.play(current)
 
 
 class _Loop:
-    def __init__(self, window: "Window | None", clock: Callable[[], float], seconds: float) -> None:
-        self._window, self._clock = window, clock
+    def __init__(self, window: "Window | None", seconds: float) -> None:
+        self._window = window
         self._buttons = Buttons()
         self._shown = Rect(0, 0, 1, 1)
         self._time_ms = 0
-        self._next_tick = clock()
+        self._next_tick = time.monotonic()
         self._next_frame = self._next_tick if window else inf
         self._end = self._next_tick + seconds
 
@@ -87,7 +86,7 @@ class _Loop:
         scene.init()
         try:
             while not scene._done:
-                now = self._clock()
+                now = time.monotonic()
                 if now >= self._end:
                     return None
                 if now >= self._next_tick:
@@ -96,7 +95,7 @@ class _Loop:
                 if self._window and now >= self._next_frame and not scene._done:
                     self._next_frame = max(self._next_frame + FRAME, now)
                     self._render(scene, self._window)
-                scene.poll(max(0.0, min(self._next_tick, self._next_frame) - self._clock()))
+                scene.poll(max(0.0, min(self._next_tick, self._next_frame) - time.monotonic()))
             return scene._next
         finally:
             scene.close()

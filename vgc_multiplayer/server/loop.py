@@ -14,7 +14,7 @@ from ..netcode.hello import SERVER_HELLO, RefusedError
 from ..netcode.lobby import Lobby, log
 from ..netcode.protocol import MAX_DATAGRAM, PING, TIMEOUT, TOKEN, Goodbye, Kind
 from ..wire.events import Close, Event, Linked, Unlinked
-from ..wire.frames import LEAVE, PREFIX, handshake_frame
+from ..wire.frames import PREFIX
 from .client import BACKLOG_LIMIT, Client
 from .door import Door, parse_listen
 from .limits import Limits
@@ -111,7 +111,7 @@ class Server:
         self._selector.unregister(self._door.tcp)
         for client in self._clients:  # First, so that nobody is moved to a room that is emptying.
             client.send(Goodbye(reason).encode())
-            client.line.hang_up(monotonic(), farewell=handshake_frame(LEAVE))
+            client.line.hang_up(monotonic(), farewell=True)
         for client in list(self._clients):
             self._drop(client, reason)
         give_up = monotonic() + 2
@@ -263,7 +263,7 @@ class Server:
             self._log_refusal(client, reason)
         now = monotonic()
         client.send(Goodbye(reason).encode())
-        client.line.hang_up(now, farewell=handshake_frame(LEAVE))
+        client.line.hang_up(now, farewell=True)
         self._leaving.add(client)
         if linger and not client.line.closed:
             client.line.serve(now, readable=False)
