@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import DATA, run_vgc
 
+import companion
 from companion.cli import vgc
 from companion.terminal.formatter import Formatter
 from companion.traffic.capture import Record, Recorder, read_capture
@@ -33,6 +34,24 @@ def test_a_version_1_capture_opens_whole(show):
         ["0.051", "in", "6", "0a", "00", "14", "00", "01", "00", "|......|"],
         ["0.060", "log", "level", "2", "loaded"],
     ]
+
+
+def test_a_capture_of_a_protocol_1_match_decodes_whole():
+    records = companion.read_capture(DATA / "capture-v1-protocol1.jsonl", "pong")
+    by_type = {}
+    for record in records:
+        if record["kind"] == "message":
+            by_type.setdefault(record["type"], []).append(record)
+    assert {name: len(found) for name, found in by_type.items()} == {
+        **{"Hello": 2, "Welcome": 1, "Joined": 2, "Chat": 2},
+        **{"Snapshot": 213, "Inputs": 213, "Ping": 30, "Pong": 30},
+    }
+    last = {name: found[-1]["fields"] for name, found in by_type.items()}
+    assert (last["Hello"]["game"], last["Hello"]["name"]) == ("pong", "ada")
+    assert (last["Snapshot"]["tick"], last["Snapshot"]["phase"]) == (213, "PLAYING")
+    assert last["Snapshot"]["state"]["paddles"] == [{"y": 72.0}, {"y": 118.0}]
+    assert (last["Inputs"]["number"], last["Inputs"]["inputs"]) == (213, [{"move": 1}])
+    assert last["Chat"] == {"player": 1, "text": "good luck"}
 
 
 SAVED = {

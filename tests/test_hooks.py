@@ -1,4 +1,4 @@
-"""Released names that no signature shows: callbacks, loggers, variables, fixtures, game files."""
+"""Public names that no signature shows: callbacks, loggers, variables, fixtures, game files."""
 
 import argparse
 import logging

@@ -1,4 +1,4 @@
-"""The JSON keys of release f067bb2, and their types. Objects may gain keys."""
+"""The JSON keys that the manual shows, and their types. Objects may gain keys."""
 
 import json
 
@@ -34,13 +34,13 @@ class Move(Message):
 """
 
 
-def check_keys(found, released):
-    for key, kind in released.items():
+def check_keys(found, expected):
+    for key, kind in expected.items():
         assert key in found and isinstance(found[key], kind), f"{key} in {found}"
 
 
 def read_records(text):
-    """The records of the released kinds, in order."""
+    """The records of the documented kinds, in order."""
     records = [json.loads(line) for line in text.splitlines()]
     records = [record for record in records if record.get("kind") in RECORDS]
     for record in records:
