@@ -43,8 +43,14 @@ def test_a_capture_of_a_protocol_1_match_decodes_whole():
         if record["kind"] == "message":
             by_type.setdefault(record["type"], []).append(record)
     assert {name: len(found) for name, found in by_type.items()} == {
-        **{"Hello": 2, "Welcome": 1, "Joined": 2, "Chat": 2},
-        **{"Snapshot": 213, "Inputs": 213, "Ping": 30, "Pong": 30},
+        "Hello": 2,
+        "Welcome": 1,
+        "Joined": 2,
+        "Chat": 2,
+        "Snapshot": 213,
+        "Inputs": 213,
+        "Ping": 30,
+        "Pong": 30,
     }
     last = {name: found[-1]["fields"] for name, found in by_type.items()}
     assert (last["Hello"]["game"], last["Hello"]["name"]) == ("pong", "ada")
