@@ -75,6 +75,19 @@ class Range:
 
 
 @dataclass(frozen=True)
+class Wraps:
+    """Says that a float, such as an angle, comes full circle, so it is blended the short way round.
+
+    It changes neither the bytes nor the values that the field accepts.
+
+    Args:
+        period: The length of one turn, such as ``math.tau`` or 360. It is finite and above 0.
+    """
+
+    period: float
+
+
+@dataclass(frozen=True)
 class At:
     """Puts a field at a given offset, where ``alignas`` or ``#pragma pack(2)`` has moved it.
 

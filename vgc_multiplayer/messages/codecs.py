@@ -55,6 +55,9 @@ class Codec:
 
 
 class Number(Codec):
+    period: float | None = None
+    """For a float with a ``Wraps`` mark, the length of one turn."""
+
     def __init__(self, scalar: Scalar, bounds: Range | None = None, bits: int = 0) -> None:
         self.code = scalar.code
         self.size = self.align = struct.calcsize("<" + scalar.code)

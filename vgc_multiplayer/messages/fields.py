@@ -1,9 +1,11 @@
 """A message's fields, from their annotations."""
 
+import math
 from enum import Enum
+from numbers import Real
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-from .annotations import At, Bits, Hint, Max, Range, Scalar, Show, Size, Tag, When
+from .annotations import At, Bits, Hint, Max, Range, Scalar, Show, Size, Tag, When, Wraps
 from .codecs import Array, Boolean, Bounded, Bytes, Codec, EnumCodec, Number, Repeated, String
 from .layout import Compound, Field, Layout, Overlay
 
@@ -35,16 +37,18 @@ def _codec(base: Any, marks: list[Any], bits: int = 0) -> Codec:
     count = size.count if size else None
     if count is not None and count < 1:
         raise TypeError("a Size is at least 1")
+    if (wraps := _find(Wraps, marks)) and get_origin(base) is not list:
+        return _wrapping(scalar, wraps, _find(Range, marks))
     if most := _find(Max, marks):
         if size or get_origin(base) is not list:
             raise TypeError("Max goes with a list that has no Size; text and bytes take a Size")
         if not 1 <= most.count <= 0xFFFF:
             raise TypeError("a Max is from 1 to 65,535")
-        return Bounded(_item(base), most.count)
+        return Bounded(_item(base, marks), most.count)
     if base in (str, bytes):
         return String(count) if base is str else Bytes(count)
     if get_origin(base) is list:
-        return Array(_item(base), count)
+        return Array(_item(base, marks), count)
     if size:
         raise TypeError("Size goes with a list, str or bytes")
     if base is bool:
@@ -62,8 +66,19 @@ def _codec(base: Any, marks: list[Any], bits: int = 0) -> Codec:
     raise TypeError(f"{getattr(base, '__name__', base)} cannot be part of a message")
 
 
-def _item(list_type: Any) -> Codec:
+def _wrapping(scalar: Scalar | None, wraps: Wraps, bounds: Range | None) -> Number:
+    if not (scalar and scalar.code in "fd"):
+        raise TypeError("Wraps goes with an f32 or an f64, since only floats are blended")
+    if not (isinstance(wraps.period, Real) and 0 < float(wraps.period) < math.inf):
+        raise TypeError("the period of Wraps is a finite number above 0, such as math.tau or 360")
+    number = Number(scalar, bounds)
+    number.period = float(wraps.period)
+    return number
+
+
+def _item(list_type: Any, list_marks: list[Any]) -> Codec:
     base, marks = _unwrap(get_args(list_type)[0])
+    marks = [mark for mark in list_marks if isinstance(mark, Wraps)] + marks
     if _find(Tag, marks):
         raise TypeError("a Tag goes on a field, not on the items of a list")
     return _fixed(_codec(base, marks))
