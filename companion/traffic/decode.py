@@ -92,6 +92,10 @@ class Types:
         """The layout that a peer uses, unless ``--layout`` overrides it."""
         return self._layout or ("console" if console else self._native)
 
+    def with_two_layouts(self) -> list[str]:
+        """The names of the types that a console and this system's desktop build lay out apart."""
+        return self.catalogue.differing("console", self._native)
+
     def sender(self, record: Record) -> "Target":
         """The layout of a message record, given the connections noted so far."""
         side = "A" if record.direction == "in" else "B"

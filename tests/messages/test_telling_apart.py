@@ -290,6 +290,13 @@ def test_what_cannot_be_rewritten_is_refused_in_words(risky, source, hexed, word
         risky.convert(bytes.fromhex(hexed), source, "desktop" if source == "console" else "console")
 
 
+def test_the_types_with_two_layouts_are_named(risky, catalogue):
+    assert risky.differing("console", "desktop") == ["Cell", "Mixed", "Tagged", "Untagged", "Tilt"]
+    known = catalogue("struct Key { char letter; int32_t n; }; struct Best { long score; };")
+    assert known.differing("console", "desktop") == ["Best"]  # A char's sign moves no byte.
+    assert known.differing("console", "windows") == []
+
+
 def test_a_plain_enum_that_is_a_type_byte_only_on_the_console_converts_both_ways(catalogue):
     known = catalogue(
         "enum Type { Bye = -2, MSG_JOIN = 1, MSG_CHAT };\n"

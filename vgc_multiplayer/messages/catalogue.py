@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ..userfiles import SourceError, compile_file, run_module
 from .codecs import DecodeError
-from .convert import ConvertError, convert
+from .convert import ConvertError, convert, needs_converting
 from .decoded import Decoded, source_name
 from .headers import read_header
 from .headers.model import HeaderError
@@ -84,6 +84,16 @@ class Catalogue:
         """Every type, by the name that ``encode`` and ``decode`` use."""
         # Where a payload may also come bare, its form with a header is declared later, and wins.
         return {name_of(layout): layout for layout in self._matchers[target].layouts}
+
+    def differing(self, one: Target, other: Target) -> list[str]:
+        """The names of the types that these two machines lay out differently."""
+        theirs = self._identities[other]
+        names = (
+            name_of(layout)
+            for identity, layout in self._identities[one].items()
+            if identity in theirs and needs_converting(layout, theirs[identity])
+        )
+        return list(dict.fromkeys(names))
 
     def field_names(self) -> set[str] | None:
         """Every name that a type, or a step of a field's path, can have. None with a hook."""

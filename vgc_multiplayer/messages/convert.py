@@ -25,24 +25,31 @@ def convert(data: bytes, source: Layout, target: Layout) -> bytes:
         raise ConvertError(f"{name_of(source)}{error.path}: {error.problem}") from None
 
 
+def needs_converting(source: Layout, target: Layout) -> bool:
+    """Whether some message would come out of ``convert`` with other bytes."""
+    return not _alike(source, target, any_sign=True)
+
+
 @functools.lru_cache(maxsize=4096)
-def _alike(a: Codec, b: Codec) -> bool:
-    """Whether the same bytes mean the same in both."""
-    if type(a) is not type(b) or a.code != b.code:
+def _alike(a: Codec, b: Codec, any_sign: bool = False) -> bool:
+    """Whether the same bytes mean the same in both. ``any_sign`` takes i8 for u8, and so on."""
+    if type(a) is not type(b) or (
+        a.code.lower() != b.code.lower() if any_sign else a.code != b.code
+    ):
         return False
     if isinstance(a, Compound) and isinstance(b, Compound):
         return (
             a.starts == b.starts
             and getattr(a, "type_byte", None) == getattr(b, "type_byte", None)
-            and all(_fields_alike(field, b.named[field.name]) for field in a.fields)
+            and all(_fields_alike(field, b.named[field.name], any_sign) for field in a.fields)
         )
     if isinstance(a, Array) and isinstance(b, Array):
-        return a.count == b.count and _alike(a.item, b.item)
+        return a.count == b.count and _alike(a.item, b.item, any_sign)
     return not (isinstance(a, EnumCodec) and isinstance(b, EnumCodec)) or a.enum is b.enum
 
 
-def _fields_alike(a: Field, b: Field) -> bool:
-    return a.bits == b.bits and _alike(a.codec, b.codec)
+def _fields_alike(a: Field, b: Field, any_sign: bool = False) -> bool:
+    return a.bits == b.bits and _alike(a.codec, b.codec, any_sign)
 
 
 def _bytes(data: bytes, source: Codec, target: Codec) -> bytes:
