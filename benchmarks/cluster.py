@@ -16,9 +16,9 @@ import time
 from collections import Counter, deque
 
 from vgc_multiplayer.games import pong
-from vgc_multiplayer.netcode.goodbye import LEFT, make_goodbye
-from vgc_multiplayer.netcode.hello import make_hello
 from vgc_multiplayer.netcode.protocol import INPUTS, PING, SNAPSHOT, Can, Join, Kind, Redirect
+from vgc_multiplayer.netcode.protocol.goodbye import LEFT, make_goodbye
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Limits, Server
 
 from .harness import allow_descriptors, helper, table

@@ -5,12 +5,12 @@ from functools import partial
 
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.netcode.caller import Caller
-from vgc_multiplayer.netcode.feed import LaneOffer
-from vgc_multiplayer.netcode.hello import SERVER_HELLO
-from vgc_multiplayer.netcode.network import Network
+from vgc_multiplayer.netcode.authority.caller import Caller
+from vgc_multiplayer.netcode.authority.feed import LaneOffer
 from vgc_multiplayer.netcode.participant import Participant
 from vgc_multiplayer.netcode.protocol import TOKEN, Can, Kind
+from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
+from vgc_multiplayer.netcode.testing.network import Network
 from vgc_multiplayer.server import Limits
 from vgc_multiplayer.server.lobby import Lobby
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import maze, pong
-from vgc_multiplayer.netcode.lane import can_seal
+from vgc_multiplayer.netcode.guest.lane import can_seal
 from vgc_multiplayer.netcode.protocol import TOKEN
 from vgc_multiplayer.wire.frames import HEADER_SIZE
 

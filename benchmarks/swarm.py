@@ -18,10 +18,7 @@ from collections import Counter, deque
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.netcode.fingerprint import fingerprint
-from vgc_multiplayer.netcode.goodbye import is_goodbye, read_goodbye
-from vgc_multiplayer.netcode.hello import make_hello
-from vgc_multiplayer.netcode.lane import read_lane_keys
+from vgc_multiplayer.netcode.guest.lane import read_lane_keys
 from vgc_multiplayer.netcode.protocol import (
     CONTROLS,
     HAS_SEEN,
@@ -43,6 +40,9 @@ from vgc_multiplayer.netcode.protocol import (
     Welcome,
     ahead,
 )
+from vgc_multiplayer.netcode.protocol.fingerprint import fingerprint
+from vgc_multiplayer.netcode.protocol.goodbye import is_goodbye, read_goodbye
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.netcode.timestep import CATCH_UP
 from vgc_multiplayer.wire.frames import HEADER_SIZE, MESSAGE_TAG, pack_header
 

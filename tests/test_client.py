@@ -10,7 +10,7 @@ from support import frame, free_port, shake, until
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import pong
-from vgc_multiplayer.netcode.hello import make_hello
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 
 
 class Players:

@@ -6,8 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from vgc_multiplayer.client.listing import RoomQuery
-from vgc_multiplayer.netcode.listing import phase_name
 from vgc_multiplayer.netcode.protocol import ListedRoom, Rooms
+from vgc_multiplayer.netcode.protocol.listing import phase_name
 from vgc_multiplayer.text import printable
 
 from ..terminal.output import say

@@ -4,11 +4,11 @@ import subprocess
 from collections import defaultdict, deque
 from types import SimpleNamespace
 
-from vgc_multiplayer.netcode.caller import Caller
-from vgc_multiplayer.netcode.goodbye import make_goodbye
-from vgc_multiplayer.netcode.hello import SERVER_HELLO
-from vgc_multiplayer.netcode.inputs import neutral_input
+from vgc_multiplayer.netcode.authority.caller import Caller
+from vgc_multiplayer.netcode.authority.inputs import neutral_input
 from vgc_multiplayer.netcode.participant import Participant
+from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
+from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
 from vgc_multiplayer.server import Limits
 from vgc_multiplayer.server.lobby import Lobby
 

@@ -10,10 +10,10 @@ from cpp.rig import Rig
 
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.games.pong.rules import Input
-from vgc_multiplayer.netcode import Phase, hello
-from vgc_multiplayer.netcode.goodbye import make_goodbye, read_goodbye
+from vgc_multiplayer.netcode import Phase
 from vgc_multiplayer.netcode.participant import Participant
-from vgc_multiplayer.netcode.protocol import Kind
+from vgc_multiplayer.netcode.protocol import Kind, hello
+from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye, read_goodbye
 from vgc_multiplayer.reasons import Code, Reason
 
 pytestmark = pytest.mark.slow
@@ -335,7 +335,7 @@ def test_it_says_hello_first_to_a_peer_that_waits(driver):
 
 
 def test_a_build_from_other_rules_is_refused(driver, monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.netcode.authority.fingerprint", lambda rules: 1)
+    monkeypatch.setattr("vgc_multiplayer.netcode.authority.authority.fingerprint", lambda rules: 1)
     seen = Rig(driver("pong"), pong.RULES).until(lambda seen: seen.stopped)
     assert "different fields" in seen.status
 

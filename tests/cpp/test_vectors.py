@@ -12,10 +12,10 @@ from cpp.builds import HERE
 
 from vgc_multiplayer.messages import DecodeError
 from vgc_multiplayer.messages.layout import layout_of
-from vgc_multiplayer.netcode import hello, protocol
-from vgc_multiplayer.netcode.delta import apply_delta, make_delta
-from vgc_multiplayer.netcode.fingerprint import fingerprint
-from vgc_multiplayer.netcode.protocol import Join, Kind, Seated
+from vgc_multiplayer.netcode import protocol
+from vgc_multiplayer.netcode.protocol import Join, Kind, Seated, hello
+from vgc_multiplayer.netcode.protocol.delta import apply_delta, make_delta
+from vgc_multiplayer.netcode.protocol.fingerprint import fingerprint
 from vgc_multiplayer.netcode.states import blend, decode_strictly
 
 

@@ -182,7 +182,7 @@ def test_a_pong_guest_steers_by_the_ball_that_its_input_will_meet(protocol, monk
             errors.append(abs(predicted[inputs._newest - len(inputs)] - state.ball.x))
 
     if protocol == 1:
-        monkeypatch.setattr("vgc_multiplayer.netcode.hello._MARK", b"")
+        monkeypatch.setattr("vgc_multiplayer.netcode.protocol.hello._MARK", b"")
     predicted, errors = {}, []
     rules = dataclasses.replace(pong.RULES, move=move)
     match = SimulatedMatch(rules, control, round_trip=0.15, jitter=0.03)

@@ -14,9 +14,9 @@ from netcode import tally
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.messages import DecodeError, Max, Message, Size, f32, u8, u16, u32
 from vgc_multiplayer.messages.layout import layout_of
-from vgc_multiplayer.netcode.delta import apply_delta, deflate, inflate, make_delta
-from vgc_multiplayer.netcode.fingerprint import fingerprint
-from vgc_multiplayer.netcode.pieces import Assembler, split
+from vgc_multiplayer.netcode.protocol.delta import apply_delta, deflate, inflate, make_delta
+from vgc_multiplayer.netcode.protocol.fingerprint import fingerprint
+from vgc_multiplayer.netcode.protocol.pieces import Assembler, split
 
 
 class Thing(Message):

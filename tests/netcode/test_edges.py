@@ -10,8 +10,8 @@ from netcode.tally import Add
 from vgc_multiplayer import Code
 from vgc_multiplayer.messages import Max, Message, u8
 from vgc_multiplayer.netcode import Phase, Rules, Session
-from vgc_multiplayer.netcode.caller import Caller
-from vgc_multiplayer.netcode.hello import SERVER_HELLO, make_hello
+from vgc_multiplayer.netcode.authority.caller import Caller
+from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO, make_hello
 from vgc_multiplayer.netcode.session import participant_of
 from vgc_multiplayer.netcode.testing import SimulatedMatch
 from vgc_multiplayer.server import Limits

@@ -12,9 +12,9 @@ from netcode.tally import Add, Added, Receipt
 from vgc_multiplayer import Code
 from vgc_multiplayer.messages import Message, f32, u8, u32
 from vgc_multiplayer.netcode import Phase, Rules, Session, To
-from vgc_multiplayer.netcode.network import Cable
 from vgc_multiplayer.netcode.session import participant_of
 from vgc_multiplayer.netcode.testing import SimulatedMatch
+from vgc_multiplayer.netcode.testing.network import Cable
 
 replace = dataclasses.replace
 FIXED = replace(tally.RULES, join=None, players=2)

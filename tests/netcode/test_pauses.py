@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 from netcode import tally
 
-from vgc_multiplayer.netcode.caller import Caller
-from vgc_multiplayer.netcode.hello import make_hello
+from vgc_multiplayer.netcode.authority.caller import Caller
 from vgc_multiplayer.netcode.protocol import Can, Join
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.netcode.testing import SimulatedMatch
 from vgc_multiplayer.server import Limits
 from vgc_multiplayer.server.lobby import Lobby

@@ -6,15 +6,15 @@ from dataclasses import replace
 import pytest
 from netcode import tally
 
-from vgc_multiplayer.netcode import chat
-from vgc_multiplayer.netcode.caller import Caller
-from vgc_multiplayer.netcode.delta_guest import DeltaGuest
+from vgc_multiplayer.netcode.authority import chat
+from vgc_multiplayer.netcode.authority.caller import Caller
 from vgc_multiplayer.netcode.figures import Meters
-from vgc_multiplayer.netcode.guest import WholeGuest
-from vgc_multiplayer.netcode.hello import make_hello
+from vgc_multiplayer.netcode.guest.delta_guest import DeltaGuest
+from vgc_multiplayer.netcode.guest.guest import WholeGuest
+from vgc_multiplayer.netcode.guest.replica import Replica
 from vgc_multiplayer.netcode.host import Host
 from vgc_multiplayer.netcode.protocol import Can, Chat, Kind
-from vgc_multiplayer.netcode.replica import Replica
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.netcode.testing import SimulatedMatch
 
 NEWS = Kind.JOINED, Kind.LEFT, Kind.PRESENCE

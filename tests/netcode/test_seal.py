@@ -4,10 +4,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vgc_multiplayer.netcode.delta_feed import LANE_MESSAGE
-from vgc_multiplayer.netcode.lane import Lane
+from vgc_multiplayer.netcode.authority.delta_feed import LANE_MESSAGE
+from vgc_multiplayer.netcode.guest.lane import Lane
 from vgc_multiplayer.netcode.protocol import MAX_DATAGRAM
-from vgc_multiplayer.netcode.seal import WINDOW, Seal
+from vgc_multiplayer.netcode.protocol.seal import WINDOW, Seal
 
 UP, DOWN = b"u" * 32, b"d" * 32
 _sender = Seal(UP, DOWN)

@@ -9,7 +9,7 @@ from support import frame, shake
 
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong
-from vgc_multiplayer.netcode.hello import make_hello
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import admission
 from vgc_multiplayer.server.admission import JoinLimit
 

@@ -6,11 +6,11 @@ from functools import partial
 import pytest
 from netcode import tally
 
-from vgc_multiplayer.netcode.caller import Caller
-from vgc_multiplayer.netcode.feed import LaneOffer
-from vgc_multiplayer.netcode.hello import SERVER_HELLO
-from vgc_multiplayer.netcode.network import Cable, Network, Station
+from vgc_multiplayer.netcode.authority.caller import Caller
+from vgc_multiplayer.netcode.authority.feed import LaneOffer
 from vgc_multiplayer.netcode.participant import Participant
+from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
+from vgc_multiplayer.netcode.testing.network import Cable, Network, Station
 from vgc_multiplayer.server import Limits
 from vgc_multiplayer.server.lobby import Lobby
 

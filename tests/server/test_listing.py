@@ -19,9 +19,9 @@ from vgc_multiplayer.client.client import choose_room
 from vgc_multiplayer.client.listing import RoomQuery
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.netcode.hello import SERVER_HELLO
-from vgc_multiplayer.netcode.listing import MAX_LISTED, make_answer, read_answer, shortlist
 from vgc_multiplayer.netcode.protocol import MAGIC, Hello, ListedRoom, ListRooms, Rooms
+from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
+from vgc_multiplayer.netcode.protocol.listing import MAX_LISTED, make_answer, read_answer, shortlist
 from vgc_multiplayer.runtime import Key, Pointer, Typed
 from vgc_multiplayer.runtime.shell import rooms as rooms_scene
 from vgc_multiplayer.server import Server, lobby

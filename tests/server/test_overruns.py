@@ -17,7 +17,7 @@ from support import WINDOWS, until
 
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pongbreak
-from vgc_multiplayer.netcode.hello import RefusedError
+from vgc_multiplayer.netcode.protocol.hello import RefusedError
 from vgc_multiplayer.server import Limits, Server, alarm, overruns, watchdog
 from vgc_multiplayer.server.lobby import Lobby
 from vgc_multiplayer.server.overruns import Overrun, Penalties

@@ -15,7 +15,7 @@ from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze
 from vgc_multiplayer.messages import Message, f32
 from vgc_multiplayer.netcode import Phase, Session
-from vgc_multiplayer.netcode.caller import Caller
+from vgc_multiplayer.netcode.authority.caller import Caller
 from vgc_multiplayer.server import Server
 
 replace = dataclasses.replace

@@ -15,7 +15,7 @@ from support import ROOT, frame, free_port, needs_linux, run_vgc, shake, until
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong, pongbreak
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.netcode.hello import make_hello
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Server
 
 

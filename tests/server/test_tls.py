@@ -17,11 +17,11 @@ from vgc_multiplayer.client.udp import UdpSocket
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Session
-from vgc_multiplayer.netcode.caller import Caller
-from vgc_multiplayer.netcode.feed import LaneOffer
-from vgc_multiplayer.netcode.goodbye import make_goodbye
-from vgc_multiplayer.netcode.hello import make_hello
+from vgc_multiplayer.netcode.authority.caller import Caller
+from vgc_multiplayer.netcode.authority.feed import LaneOffer
 from vgc_multiplayer.netcode.protocol import MAX_DATAGRAM, PING, Kind
+from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Server, handshakes
 from vgc_multiplayer.server.handshakes import AcceptedChannel
 from vgc_multiplayer.server.pool import USE_TLS

@@ -8,9 +8,7 @@ import pytest
 
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.netcode.caller import Caller
-from vgc_multiplayer.netcode.delta import apply_delta
-from vgc_multiplayer.netcode.hello import make_hello
+from vgc_multiplayer.netcode.authority.caller import Caller
 from vgc_multiplayer.netcode.protocol import (
     CONTROLS,
     HAS_SEEN,
@@ -21,6 +19,8 @@ from vgc_multiplayer.netcode.protocol import (
     Join,
     Kind,
 )
+from vgc_multiplayer.netcode.protocol.delta import apply_delta
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Limits
 from vgc_multiplayer.server.lobby import Lobby
 from vgc_multiplayer.server.schedule import GROUPING

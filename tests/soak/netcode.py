@@ -15,14 +15,14 @@ from support import free_port
 
 from vgc_multiplayer import Code, Reason
 from vgc_multiplayer.client import Client
-from vgc_multiplayer.netcode.caller import Caller
-from vgc_multiplayer.netcode.feed import LaneOffer
-from vgc_multiplayer.netcode.goodbye import make_goodbye
-from vgc_multiplayer.netcode.hello import SERVER_HELLO
-from vgc_multiplayer.netcode.network import Cable, Network, Station
+from vgc_multiplayer.netcode.authority.caller import Caller
+from vgc_multiplayer.netcode.authority.feed import LaneOffer
 from vgc_multiplayer.netcode.participant import Participant
 from vgc_multiplayer.netcode.protocol import Can
+from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
+from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
 from vgc_multiplayer.netcode.session import session_for
+from vgc_multiplayer.netcode.testing.network import Cable, Network, Station
 from vgc_multiplayer.server import Limits, Server
 from vgc_multiplayer.server.lobby import Lobby
 

@@ -7,11 +7,11 @@ from typing import Any, Generic, Self
 
 from ..clock import monotonic
 from ..netcode import Rules, Session
-from ..netcode.goodbye import FINAL
-from ..netcode.guest import Control, Guest
-from ..netcode.lane import can_seal
+from ..netcode.guest.guest import Control, Guest
+from ..netcode.guest.lane import can_seal
 from ..netcode.participant import Contact, Participant
 from ..netcode.protocol import Can
+from ..netcode.protocol.goodbye import FINAL
 from ..netcode.rules import I, S
 from ..netcode.session import participant_of, session_for
 from ..reasons import Code, Reason

@@ -1,10 +1,10 @@
 """Asking a server for its public rooms, without taking a seat and without blocking."""
 
 from ..clock import monotonic
-from ..netcode.goodbye import is_goodbye, read_goodbye
-from ..netcode.hello import RefusedError, read_hello, speaks_protocol_2
-from ..netcode.listing import read_answer
 from ..netcode.protocol import TIMEOUT, Kind, ListRooms, Rooms, clean
+from ..netcode.protocol.goodbye import is_goodbye, read_goodbye
+from ..netcode.protocol.hello import RefusedError, read_hello, speaks_protocol_2
+from ..netcode.protocol.listing import read_answer
 from ..reasons import Code, Reason
 from .pipes import Handlers, LinkPipes, Pipe
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
-from ..netcode.fingerprint import fingerprint
+from ..netcode.protocol.fingerprint import fingerprint
 from . import literals
 from .macros import set_aside
 from .model import Model

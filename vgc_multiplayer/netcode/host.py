@@ -5,16 +5,15 @@ from typing import Any, Generic
 from ..messages.layout import layout_of
 from ..reasons import Code
 from ..wire.frames import HEADER_SIZE
-from . import hello
-from .authority import Authority
-from .caller import Caller
-from .delta_guest import DeltaGuest
+from .authority.authority import Authority
+from .authority.caller import Caller
+from .authority.room import MAX_SNAPSHOT_RATE, Room
 from .figures import Meters
-from .guest import Guest
-from .hello import RefusedError
-from .protocol import SNAPSHOT, Hello
-from .replica import Replica
-from .room import MAX_SNAPSHOT_RATE, Room
+from .guest.delta_guest import DeltaGuest
+from .guest.guest import Guest
+from .guest.replica import Replica
+from .protocol import SNAPSHOT, Hello, hello
+from .protocol.hello import RefusedError
 from .rules import I, Rules, S
 
 _BUDGET = 3200  # Bytes a second, above which a host sends fewer snapshots.

@@ -8,15 +8,27 @@ from typing import Generic
 
 from ..messages import DecodeError
 from ..reasons import Code, Reason
-from . import goodbye, hello, protocol
-from .caller import Caller
-from .delta_guest import DeltaGuest
+from . import protocol
+from .authority.caller import Caller
 from .figures import PING_INTERVAL, Meters, Pinger
-from .guest import Control, Guest, WholeGuest
-from .hello import RefusedError
+from .guest.delta_guest import DeltaGuest
+from .guest.guest import Control, Guest, WholeGuest
+from .guest.replica import Replica
 from .host import Host
-from .protocol import PING, TIMEOUT, Can, Fallbacks, Hello, Kind, Phase, Redirect, Send
-from .replica import Replica
+from .protocol import (
+    PING,
+    TIMEOUT,
+    Can,
+    Fallbacks,
+    Hello,
+    Kind,
+    Phase,
+    Redirect,
+    Send,
+    goodbye,
+    hello,
+)
+from .protocol.hello import RefusedError
 from .rules import I, Rules, S
 from .timestep import Timestep
 

@@ -8,10 +8,10 @@ from ..messages import Message
 from ..reasons import Reason
 from . import protocol
 from .figures import Figures
-from .guest import Control
+from .guest.guest import Control
+from .guest.replica import Replica
 from .participant import Contact, Participant
 from .protocol import NOBODY, Chat, Phase, Send
-from .replica import Replica
 from .rules import DRAW, I, Rules, S
 
 

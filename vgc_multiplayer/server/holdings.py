@@ -1,7 +1,7 @@
 """The seats that each address could rejoin, whether their players are here or away."""
 
-from ..netcode.authority import Authority
-from ..netcode.seat import Seat
+from ..netcode.authority.authority import Authority
+from ..netcode.authority.seat import Seat
 from .admission import origin_of
 
 

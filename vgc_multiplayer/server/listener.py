@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..netcode.lane import can_seal
+from ..netcode.guest.lane import can_seal
 from ..transports.addresses import lan_address
 from ..transports.base import describe
 from ..transports.endpoint import DEFAULT_PORT, Listen, join_address, parse_endpoint

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any
 
-from ..netcode.authority import Authority
-from ..netcode.hello import RefusedError
-from ..netcode.listing import make_answer
+from ..netcode.authority.authority import Authority
+from ..netcode.authority.room import Room
+from ..netcode.authority.seat import Seat
 from ..netcode.protocol import ListedRoom
-from ..netcode.room import Room
+from ..netcode.protocol.hello import RefusedError
+from ..netcode.protocol.listing import make_answer
 from ..netcode.rules import Rules
-from ..netcode.seat import Seat
 from ..reasons import Code, Reason
 from .limits import Limits
 from .log import log

@@ -9,7 +9,7 @@ from inspect import unwrap
 from types import CodeType
 from typing import Any, NamedTuple
 
-from ..netcode.hello import RefusedError
+from ..netcode.protocol.hello import RefusedError
 from ..netcode.rules import Rules
 from ..reasons import Code
 

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from ..clock import monotonic
-from ..netcode.caller import Caller
-from ..netcode.feed import LaneOffer
-from ..netcode.goodbye import FINAL, TIMED_OUT, make_goodbye
-from ..netcode.hello import SERVER_HELLO
+from ..netcode.authority.caller import Caller
+from ..netcode.authority.feed import LaneOffer
+from ..netcode.authority.seat import Seat
 from ..netcode.protocol import MAX_DATAGRAM, TIMEOUT, TOKEN
-from ..netcode.seat import Seat
+from ..netcode.protocol.goodbye import FINAL, TIMED_OUT, make_goodbye
+from ..netcode.protocol.hello import SERVER_HELLO
 from ..reasons import Code, Reason
 from .client import Client
 from .holdings import Holdings

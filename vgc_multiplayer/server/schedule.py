@@ -11,7 +11,7 @@ from math import ceil, floor, inf
 from operator import attrgetter
 from typing import Any
 
-from ..netcode.room import Room
+from ..netcode.authority.room import Room
 from ..netcode.timestep import Timestep
 from .stats import TICK_BUCKETS, Totals
 

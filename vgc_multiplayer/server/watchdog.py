@@ -16,7 +16,7 @@ from types import FrameType
 from typing import Any
 
 from ..clock import monotonic
-from ..netcode.room import Room
+from ..netcode.authority.room import Room
 from ..netcode.rules import hooks_of
 from .alarm import Alarm, frame_of, raise_in, safe_look
 from .lobby import HostedRoom, Lobby

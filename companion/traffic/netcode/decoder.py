@@ -9,9 +9,9 @@ from vgc_multiplayer.messages.codecs import Array, Bytes, Codec, String
 from vgc_multiplayer.messages.decoded import Decoded
 from vgc_multiplayer.messages.layout import Compound, Field, layout_of
 from vgc_multiplayer.netcode import Rules
-from vgc_multiplayer.netcode.goodbye import read_goodbye
-from vgc_multiplayer.netcode.hello import names_in, speaks_protocol_2
 from vgc_multiplayer.netcode.protocol import PIECE, UPDATE, Hello, Kind
+from vgc_multiplayer.netcode.protocol.goodbye import read_goodbye
+from vgc_multiplayer.netcode.protocol.hello import names_in, speaks_protocol_2
 
 from .headings import HEADINGS, run_of
 from .message import NetcodeMessage, Part

@@ -1,9 +1,9 @@
 """Whole states, from the deltas and pieces that protocol 2 sends."""
 
 from vgc_multiplayer.messages import DecodeError
-from vgc_multiplayer.netcode.delta import apply_delta
-from vgc_multiplayer.netcode.pieces import Assembler
 from vgc_multiplayer.netcode.protocol import HISTORY, UPDATE, Kind
+from vgc_multiplayer.netcode.protocol.delta import apply_delta
+from vgc_multiplayer.netcode.protocol.pieces import Assembler
 
 
 class Rebuilder:

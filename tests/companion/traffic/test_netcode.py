@@ -19,8 +19,8 @@ from companion.traffic.selection import Selection
 from vgc_multiplayer.games.pong import RULES as PONG
 from vgc_multiplayer.messages.decoded import Decoded
 from vgc_multiplayer.messages.layout import layout_of
-from vgc_multiplayer.netcode import Session, hello, protocol
-from vgc_multiplayer.netcode.protocol import Kind
+from vgc_multiplayer.netcode import Session, protocol
+from vgc_multiplayer.netcode.protocol import Kind, hello
 
 SWARM = DATA / "swarm.py"
 TYPES = Types(SWARM, [], None)

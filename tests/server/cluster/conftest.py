@@ -10,8 +10,8 @@ from vgc_multiplayer.client import Client
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode import Session
-from vgc_multiplayer.netcode.hello import make_hello
 from vgc_multiplayer.netcode.protocol import Can
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Limits, Server
 from vgc_multiplayer.server.cluster.directory import MemoryDirectory, MemoryTable
 from vgc_multiplayer.server.relay import Relay, RelayLimits

@@ -10,9 +10,9 @@ from vgc_multiplayer import Code, Link
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.link.base import manager_of
-from vgc_multiplayer.netcode.goodbye import make_goodbye
-from vgc_multiplayer.netcode.hello import make_hello
 from vgc_multiplayer.netcode.protocol import PING, Can, Forward, Join, Kind
+from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
+from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server.cluster import tickets, tunnel, visit
 from vgc_multiplayer.server.cluster.keys import game_of, room_key
 

@@ -3,8 +3,8 @@
 import pytest
 
 from vgc_multiplayer.games import maze, pong
-from vgc_multiplayer.netcode.listing import read_answer
 from vgc_multiplayer.netcode.protocol import ListedRoom, Rooms
+from vgc_multiplayer.netcode.protocol.listing import read_answer
 from vgc_multiplayer.server.cluster import member, shared_rooms
 from vgc_multiplayer.server.cluster.node import MAX_GAMES, MAX_LISTING
 

@@ -10,7 +10,7 @@ from typing import Any
 from ...client.client import Client, address_of, choose_room
 from ...clock import monotonic
 from ...netcode import Phase, Session
-from ...netcode.chat import MAX_CHAT
+from ...netcode.authority.chat import MAX_CHAT
 from ...netcode.session import participant_of
 from ...reasons import Code
 from ...transports.endpoint import Listen, split_address

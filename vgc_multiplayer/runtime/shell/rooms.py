@@ -5,8 +5,8 @@ from math import inf
 
 from ...client.listing import RoomQuery
 from ...clock import monotonic
-from ...netcode.listing import phase_name
 from ...netcode.protocol import ListedRoom, Rooms
+from ...netcode.protocol.listing import phase_name
 from ...reasons import Code
 from .. import Key, Pointer, Scene, Screen, palette
 from ..buttons import BUTTON_OF_KEY

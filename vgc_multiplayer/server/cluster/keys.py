@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
-from ...netcode.hello import make_hello
 from ...netcode.protocol import Hello
+from ...netcode.protocol.hello import make_hello
 from ...netcode.rules import Rules
 from .directory import key_for
 

@@ -6,9 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...clock import monotonic
-from ...netcode.caller import Caller
-from ...netcode.listing import chosen_room
-from ...netcode.seat import Seat
+from ...netcode.authority.caller import Caller
+from ...netcode.authority.seat import Seat
+from ...netcode.protocol.listing import chosen_room
 from ...reasons import Code, Reason
 from ..client import Client
 from ..limits import Limits

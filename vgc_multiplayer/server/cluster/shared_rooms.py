@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
-from ...netcode.listing import shortlist
 from ...netcode.protocol import ListedRoom, Rooms
+from ...netcode.protocol.listing import shortlist
 from .member import Member
 from .node import MAX_GAMES, Node
 

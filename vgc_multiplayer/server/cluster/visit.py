@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ...netcode import goodbye, hello
-from ...netcode.caller import Caller
-from ...netcode.hello import RefusedError
-from ...netcode.protocol import Can, Forward, Hello
-from ...netcode.seat import Seat
+from ...netcode.authority.caller import Caller
+from ...netcode.authority.seat import Seat
+from ...netcode.protocol import Can, Forward, Hello, goodbye, hello
+from ...netcode.protocol.hello import RefusedError
 from ...reasons import Code, Reason
 from ...transports.endpoint import is_numeric
 from ..client import Client

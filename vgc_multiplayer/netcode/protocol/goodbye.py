@@ -1,7 +1,7 @@
 """The goodbye: the last message, which says why in words and with a code."""
 
-from ..reasons import Code, Reason
-from .protocol import MAX_TEXT, TIMEOUT, Kind, clean, fitted
+from ...reasons import Code, Reason
+from . import MAX_TEXT, TIMEOUT, Kind, clean, fitted
 
 _NUMBERS = {
     Code.REFUSED: 1,

@@ -9,13 +9,9 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Generic, NamedTuple
 
-from ..messages import Message
-from .commands import CommandOutbox
-from .events import EventInbox
-from .figures import Pinger
-from .interpolation import Interpolator
-from .prediction import Predictor
-from .protocol import (
+from ...messages import Message
+from ..figures import Pinger
+from ..protocol import (
     MAX_TEXT,
     MOMENTS_A_TICK,
     NOBODY,
@@ -29,8 +25,12 @@ from .protocol import (
     ahead,
     clean,
 )
-from .rules import I, Rules, S
-from .states import decode_strictly
+from ..protocol.commands import CommandOutbox
+from ..protocol.events import EventInbox
+from ..rules import I, Rules, S
+from ..states import decode_strictly
+from .interpolation import Interpolator
+from .prediction import Predictor
 
 log = logging.getLogger("vgc_multiplayer.netcode")
 

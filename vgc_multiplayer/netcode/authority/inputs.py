@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Generic
 
-from ..messages import DecodeError, sizeof
-from ..messages.layout import Layout, layout_of
-from .protocol import MAX_BATCH, MAX_INPUTS, MOMENTS_A_TICK, RUN
-from .rules import I, Rules, S
-from .states import decode_strictly
+from ...messages import DecodeError, sizeof
+from ...messages.layout import Layout, layout_of
+from ..protocol import MAX_BATCH, MAX_INPUTS, MOMENTS_A_TICK, RUN
+from ..rules import I, Rules, S
+from ..states import decode_strictly
 
 MAX_JUMP = 1024
 """How far an input's number may be ahead of the last one received."""

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from ..messages import DecodeError, Message
-from .protocol import COMMAND, Kind, ahead
-from .rules import MAX_ONE_OFF
-from .states import decode_strictly, encode_strictly
+from ...messages import DecodeError, Message
+from ..rules import MAX_ONE_OFF
+from ..states import decode_strictly, encode_strictly
+from . import COMMAND, Kind, ahead
 
 IN_FLIGHT = 32
 """How many commands may have been sent and not yet run."""

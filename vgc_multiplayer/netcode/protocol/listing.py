@@ -4,10 +4,10 @@ import struct
 from collections import Counter
 from collections.abc import Iterable
 
-from ..messages import DecodeError
-from ..reasons import Code
+from ...messages import DecodeError
+from ...reasons import Code
+from . import Join, ListedRoom, Phase, Rooms, clean
 from .hello import RefusedError
-from .protocol import Join, ListedRoom, Phase, Rooms, clean
 
 MAX_LISTED = 200
 """Rooms in one answer, which is then under 5 KB."""

@@ -3,7 +3,7 @@
 An allowance is kept as the tick until which lines have been paid for.
 """
 
-from .protocol import NOBODY, Chat, clean, fitted
+from ..protocol import NOBODY, Chat, clean, fitted
 from .seat import Seat
 
 MAX_CHAT = 80

@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Sequence
 
-from ..messages import Message
+from ...messages import Message
+from . import EVENT, Kind, ahead
 from .commands import unpack_one_off
-from .protocol import EVENT, Kind, ahead
 
 MAX_EVENTS = 8192
 """How many the authority keeps for a player, and how many a session keeps for its program."""

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from itertools import compress
 from typing import NamedTuple
 
-from ..messages import DecodeError
-from ..messages.codecs import Array, Bounded, Codec
-from ..messages.layout import Layout
-from .protocol import MAX_STATE
+from ...messages import DecodeError
+from ...messages.codecs import Array, Bounded, Codec
+from ...messages.layout import Layout
+from . import MAX_STATE
 
 KEEP, PATCH, REPLACE, SEEK = 0x00, 0x40, 0x80, 0xC0
 _LONG = 0x3F  # In place of a number: it is in the next two bytes.

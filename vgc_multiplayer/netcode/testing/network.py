@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable
 from functools import partial
 
-from ..reasons import Code, Reason
+from ...reasons import Code, Reason
 
 Action = Callable[[], object]
 

@@ -4,9 +4,9 @@ import functools
 import zlib
 from typing import Any
 
-from ..messages.codecs import Array, Bounded, Codec, EnumCodec, String
-from ..messages.layout import Compound, layout_of
-from .rules import Rules
+from ...messages.codecs import Array, Bounded, Codec, EnumCodec, String
+from ...messages.layout import Compound, layout_of
+from ..rules import Rules
 
 
 def fingerprint(rules: Rules[Any, Any]) -> int:

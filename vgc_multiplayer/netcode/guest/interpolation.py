@@ -3,8 +3,8 @@
 from collections import deque
 from typing import Generic
 
-from .rules import S
-from .states import blend, clone
+from ..rules import S
+from ..states import blend, clone
 
 _SAMPLES = 120
 _MAX_STATES = 64

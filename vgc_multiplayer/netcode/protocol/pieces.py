@@ -1,7 +1,7 @@
 """A message that is too large for a guest or for a datagram, in pieces."""
 
-from ..messages import DecodeError
-from .protocol import MAX_STATE, PIECE, UPDATE, Kind
+from ...messages import DecodeError
+from . import MAX_STATE, PIECE, UPDATE, Kind
 
 _MAX_WHOLE = UPDATE.size + MAX_STATE + 3
 _MAX_PIECES = 4096

@@ -7,14 +7,14 @@ import secrets
 from collections.abc import Callable
 from typing import Any, Concatenate, Generic, ParamSpec
 
-from .commands import pack_one_off
+from ..protocol import NOBODY, OTHERS_VOTED, PAUSED, VOTED, Phase
+from ..protocol.commands import pack_one_off
+from ..rules import DRAW, Events, I, Rules, S, To
+from ..states import encode_strictly, fault_in
 from .feed import Frame
-from .protocol import NOBODY, OTHERS_VOTED, PAUSED, VOTED, Phase
 from .rewind import Rewinder
 from .roster import Roster
-from .rules import DRAW, Events, I, Rules, S, To
 from .seat import Seat
-from .states import encode_strictly, fault_in
 
 P = ParamSpec("P")
 

@@ -4,10 +4,10 @@ from bisect import bisect_right
 from collections import deque
 from typing import Generic
 
-from .prediction import take_others_from
-from .protocol import MOMENTS_A_TICK, ahead
-from .rules import I, Rules, S
-from .states import blend, clone, overwrite
+from ..guest.prediction import take_others_from
+from ..protocol import MOMENTS_A_TICK, ahead
+from ..rules import I, Rules, S
+from ..states import blend, clone, overwrite
 
 
 class _Past(Generic[S]):

@@ -5,14 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..reasons import Code, Reason
-from . import hello
+from ...reasons import Code, Reason
+from ..protocol import Hello, Join, clean, hello
+from ..protocol.fingerprint import fingerprint
+from ..protocol.hello import RefusedError
+from ..rules import Rules
 from .chat import MAX_CHAT
-from .fingerprint import fingerprint
-from .hello import RefusedError
-from .protocol import Hello, Join, clean
 from .room import Room
-from .rules import Rules
 from .seat import Seat
 
 MAX_NAME = 24

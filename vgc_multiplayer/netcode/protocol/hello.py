@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..errors import Error
-from ..messages import DecodeError, sizeof
-from ..reasons import Code, Reason
-from .protocol import COMMAND, CONTROLS, MAGIC, NEWEST, VERSION, Hello, Kind, clean
-from .rules import Rules, needs_protocol_2
+from ...errors import Error
+from ...messages import DecodeError, sizeof
+from ...reasons import Code, Reason
+from ..rules import Rules, needs_protocol_2
+from . import COMMAND, CONTROLS, MAGIC, NEWEST, VERSION, Hello, Kind, clean
 
 MAX_HELLO = 512
 _MARK = bytes([0, NEWEST])  # To C it is past the end of a string, and released peers strip it.

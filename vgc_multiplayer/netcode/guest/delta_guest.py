@@ -4,22 +4,22 @@ import math
 from collections import deque
 from itertools import groupby, islice
 
-from ..wire.frames import HEADER_SIZE
-from . import protocol
-from .delta import apply_delta, inflate
-from .delta_feed import LANE_MESSAGE
-from .feed import LaneOffer
-from .figures import PING_INTERVAL, Meters
-from .fingerprint import fingerprint
+from ...wire.frames import HEADER_SIZE
+from .. import protocol
+from ..authority.delta_feed import LANE_MESSAGE
+from ..authority.feed import LaneOffer
+from ..authority.inputs import neutral_input
+from ..figures import PING_INTERVAL, Meters
+from ..protocol import CONTROLS, HEARTBEAT, RUN, UPDATE, Can, Join, Kind, Seated, Send
+from ..protocol.delta import apply_delta, inflate
+from ..protocol.fingerprint import fingerprint
+from ..protocol.listing import encode_choice
+from ..protocol.pieces import Assembler
+from ..rules import I, S
+from ..states import clone
 from .guest import NOTICES, Guest
-from .inputs import neutral_input
 from .lane import REPEATS, read_lane_keys
-from .listing import encode_choice
-from .pieces import Assembler
-from .protocol import CONTROLS, HEARTBEAT, RUN, UPDATE, Can, Join, Kind, Seated, Send
 from .replica import Heading, Replica
-from .rules import I, S
-from .states import clone
 
 _IDLE_INTERVAL = 0.1  # Seconds between messages while the player touches nothing.
 _SLOW_PROBES = 2.0  # Seconds between probes of a lane that is down, while the game rests.

@@ -3,10 +3,10 @@
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
-from .protocol import KEY_SIZE, LANE_KEYS, TOKEN, Send
+from ..protocol import KEY_SIZE, LANE_KEYS, TOKEN, Send
 
 if TYPE_CHECKING:
-    from .seal import Seal
+    from ..protocol.seal import Seal
 
 REPEATS = 8
 """Earlier inputs, or runs of them, that each datagram carries again, against loss."""
@@ -19,7 +19,7 @@ _PROVEN = 5.0  # Seconds of use after which earlier failures are forgotten.
 def can_seal() -> bool:
     """Whether ``cryptography`` is there. The first call imports it, so not in a frame."""
     try:
-        from . import seal  # noqa: F401
+        from ..protocol import seal  # noqa: F401
     except ImportError:
         return False
     return True
@@ -33,7 +33,7 @@ class SealedOffer(NamedTuple):
 
 def read_lane_keys(message: bytes) -> SealedOffer | None:
     """None if it is too short. Only for a guest that ``can_seal``."""
-    from .seal import Seal
+    from ..protocol.seal import Seal
 
     keys = message[LANE_KEYS.size :][: 2 * KEY_SIZE]
     if len(keys) < 2 * KEY_SIZE:

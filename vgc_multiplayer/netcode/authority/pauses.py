@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .rules import Rules
+from ..rules import Rules
 
 _GRACES = 3  # The allowance, as a multiple of the rules' ``grace``.
 _LEAST = 1.0  # Seconds that each pause costs, since even a short one breaks up play.

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Generic
 
-from ..messages import Message
-from ..reasons import Code, Reason
-from .goodbye import FINAL
-from .guest import Control
+from ...messages import Message
+from ...reasons import Code, Reason
+from ..guest.guest import Control
+from ..participant import Participant
+from ..protocol import Can
+from ..protocol.goodbye import FINAL
+from ..rules import I, Rules, S
+from ..session import Session, participant_of, session_for
 from .network import Cable, Network, Station
-from .participant import Participant
-from .protocol import Can
-from .rules import I, Rules, S
-from .session import Session, participant_of, session_for
 
 __all__ = ["SimulatedMatch", "check_determinism"]
 

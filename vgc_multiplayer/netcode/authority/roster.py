@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .protocol import Joined, Left, fitted
+from ..protocol import Joined, Left, fitted
 from .seat import Seat
 
 if TYPE_CHECKING:

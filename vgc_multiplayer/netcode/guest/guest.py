@@ -5,14 +5,14 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Generic
 
-from ..messages import DecodeError, Router
-from . import protocol
-from .feed import LaneOffer
-from .figures import Meters
+from ...messages import DecodeError, Router
+from .. import protocol
+from ..authority.feed import LaneOffer
+from ..figures import Meters
+from ..protocol import INPUTS, PING, SNAPSHOT, Chat, Joined, Kind, Left, Presence, Send, Welcome
+from ..rules import I, S
 from .lane import REPEATS, Lane, SealedOffer
-from .protocol import INPUTS, PING, SNAPSHOT, Chat, Joined, Kind, Left, Presence, Send, Welcome
 from .replica import Heading, Replica
-from .rules import I, S
 
 Control = Callable[[S, int], I]
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from typing import NamedTuple
 
-from .protocol import (
+from ..protocol import (
     INPUTS,
     MAX_DATAGRAM,
     MOMENTS_A_TICK,

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Generic
 
-from ..messages import Message
-from .rules import I, Rules, S
-from .states import M, Path, add_new_items, blend, clone, differ, floats_of, overwrite
+from ...messages import Message
+from ..rules import I, Rules, S
+from ..states import M, Path, add_new_items, blend, clone, differ, floats_of, overwrite
 
 _TOLERANCE = 0.01  # The host computes in doubles, and snapshots may carry f32.
 _SMOOTHING = 0.1  # Seconds for a correction to fade to about a third.

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import Annotated
 
-from ..messages import Message, Size, u8, u16, u32, u64
-from .rules import MAX_GAME_NAME
+from ...messages import Message, Size, u8, u16, u32, u64
+from ..rules import MAX_GAME_NAME
 
 Send = Callable[[bytes], object]
 

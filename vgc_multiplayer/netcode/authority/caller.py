@@ -4,16 +4,10 @@ from collections.abc import Callable
 from math import inf
 from typing import Protocol
 
-from ..messages import DecodeError
-from ..reasons import Code, Reason
-from . import chat, goodbye, hello, protocol
-from .authority import TOO_MANY_EVENTS, Authority
-from .delta_feed import LANE_MESSAGE, DeltaFeed, Terms
-from .feed import Feed, LaneOffer, WholeFeed
-from .hello import RefusedError
-from .inputs import InputQueue
-from .listing import chosen_room
-from .protocol import (
+from ...messages import DecodeError
+from ...reasons import Code, Reason
+from .. import protocol
+from ..protocol import (
     LAST_KIND,
     PING,
     Can,
@@ -26,7 +20,16 @@ from .protocol import (
     ListRooms,
     Redirect,
     Send,
+    goodbye,
+    hello,
 )
+from ..protocol.hello import RefusedError
+from ..protocol.listing import chosen_room
+from . import chat
+from .authority import TOO_MANY_EVENTS, Authority
+from .delta_feed import LANE_MESSAGE, DeltaFeed, Terms
+from .feed import Feed, LaneOffer, WholeFeed
+from .inputs import InputQueue
 from .seat import Seat
 
 _INPUT_KINDS = bytes([Kind.INPUTS]), bytes([Kind.CONTROLS])

@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from math import ceil, floor, inf
 from typing import NamedTuple
 
-from ..messages.layout import layout_of
-from ..wire.frames import HEADER_SIZE
-from . import protocol
-from .delta import deflate, make_delta, replace_operation
-from .feed import Feed, Frame, LaneOffer
-from .pieces import split
-from .protocol import (
+from ...messages.layout import layout_of
+from ...wire.frames import HEADER_SIZE
+from .. import protocol
+from ..protocol import (
     CONTROLS,
     ECHOED,
     HEARTBEAT,
@@ -25,6 +22,9 @@ from .protocol import (
     Seated,
     Send,
 )
+from ..protocol.delta import deflate, make_delta, replace_operation
+from ..protocol.pieces import split
+from .feed import Feed, Frame, LaneOffer
 from .seat import Seat
 
 log = logging.getLogger("vgc_multiplayer.server")

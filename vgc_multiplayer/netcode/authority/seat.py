@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ..reasons import Reason
-from .commands import CommandQueue
-from .events import EventOutbox
+from ...reasons import Reason
+from ..protocol import NOBODY
+from ..protocol.commands import CommandQueue
+from ..protocol.events import EventOutbox
+from ..rules import Rules
 from .inputs import InputQueue
 from .pauses import PauseAllowance
-from .protocol import NOBODY
-from .rules import Rules
 
 if TYPE_CHECKING:
     from .feed import Feed
