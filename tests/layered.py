@@ -2,7 +2,7 @@
 
 import errno
 
-from vgc_multiplayer.server.certificate import Certificate
+from vgc_multiplayer.service.certificate import Certificate
 from vgc_multiplayer.transports import tcp
 from vgc_multiplayer.transports.base import Channel
 from vgc_multiplayer.transports.tls.channel import TlsChannel

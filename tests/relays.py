@@ -8,7 +8,7 @@ import threading
 
 from support import free_port
 
-from vgc_multiplayer.server.relay import Relay, RelayLimits
+from vgc_multiplayer.relay import Relay, RelayLimits
 
 
 class RunningRelay:

@@ -17,7 +17,9 @@ BELOW["game"] = {"link", "transports"}
 BELOW["messages"] = {"userfiles"}
 BELOW["netcode"] = {"messages", "wire"}
 BELOW["cpp"] = {"netcode", "messages"}
-BELOW["server"] = {"netcode", "link", "transports", "wire"}
+BELOW["service"] = {"link", "transports", "wire"}
+BELOW["relay"] = {"service", "transports"}
+BELOW["server"] = {"service", "netcode", "link", "transports", "wire"}
 BELOW["client"] = {"netcode", "link", "transports", "wire"}
 BELOW["runtime"] = {"client", "game", "netcode", "link", "transports", "userfiles"}
 BELOW["games"] = {"runtime", "netcode", "messages"}
@@ -57,6 +59,12 @@ def test_the_runtime_loads_without_its_shell_the_netcode_or_sdl():
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     unwanted = ("runtime.shell", "runtime.gamefile", "client", "netcode", "messages", "games")
     assert not {"sdl2", *(f"vgc_multiplayer.{name}" for name in unwanted)} & set(loaded)
+
+
+def test_the_relay_loads_without_the_game_server_or_the_netcode():
+    code = "import sys, vgc_multiplayer.relay; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
+    assert not {"vgc_multiplayer.server", "vgc_multiplayer.netcode"} & set(loaded)
 
 
 @pytest.mark.parametrize("layer", ["wire", "netcode"])

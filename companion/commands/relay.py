@@ -1,7 +1,7 @@
 import click
 
-from vgc_multiplayer.server.relay import Relay, RelayLimits
-from vgc_multiplayer.server.relay.relay import RelayLoad, log
+from vgc_multiplayer.relay import Relay, RelayLimits
+from vgc_multiplayer.relay.relay import RelayLoad, log
 
 from ..terminal.daemon import Running, run_daemon
 from .options import Number, limit_options

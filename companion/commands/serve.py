@@ -7,7 +7,7 @@ import click
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.runtime.gamefile import load_rules
 from vgc_multiplayer.server import Limits, Load, Server
-from vgc_multiplayer.server.listener import parse_listen
+from vgc_multiplayer.service.listener import parse_listen
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.transports.online.nearby import announce_games
 from vgc_multiplayer.transports.tls import CertificateError

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import click
 
-from vgc_multiplayer.server.listener import parse_listen
+from vgc_multiplayer.service.listener import parse_listen
 from vgc_multiplayer.transports.endpoint import Listen
 
 from ..terminal.daemon import Running

@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from vgc_multiplayer.server.daemon import Daemon
-from vgc_multiplayer.server.monitor.metric import Metric
+from vgc_multiplayer.service.daemon import Daemon
+from vgc_multiplayer.service.monitor.metric import Metric
 from vgc_multiplayer.transports.endpoint import Listen
 from vgc_multiplayer.transports.online import require
 
@@ -19,7 +19,7 @@ from .background import Output, background_output
 from .signals import first_sigterm, noting_sighup, stop_on_signals
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.server.monitor.monitor import Monitor
+    from vgc_multiplayer.service.monitor.monitor import Monitor
 
 L = TypeVar("L")
 
@@ -99,7 +99,7 @@ def run_daemon(
 
 def _monitor(endpoint: Listen, daemon: Daemon[object], output: Output) -> "Monitor":
     require("--metrics", "prometheus_client", extra="server")
-    from vgc_multiplayer.server.monitor.monitor import Monitor
+    from vgc_multiplayer.service.monitor.monitor import Monitor
 
     def lost() -> Iterator[Metric]:
         lines = {"stdout": output.out.lost, "stderr": output.err.lost}

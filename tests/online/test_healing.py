@@ -149,7 +149,7 @@ def test_a_forked_child_holds_no_place_at_the_relay(spawn, port, link):
 def test_a_draining_relay_lets_a_pair_heal_and_takes_no_invitation(
     friends, relay, link, monkeypatch
 ):
-    monkeypatch.setattr("vgc_multiplayer.server.relay.relay.HEALING_TIME", 600)
+    monkeypatch.setattr("vgc_multiplayer.relay.relay.HEALING_TIME", 600)
     waiting = link(f"share:{relay.address}")
     until(lambda: relay.load.waiting, waiting, *friends.links)
     with relay._turn:
@@ -162,5 +162,5 @@ def test_a_draining_relay_lets_a_pair_heal_and_takes_no_invitation(
     until(lambda: not relay.load.pairs, friends.sharer)
     with relay._turn:
         assert not relay.relay.drained
-        monkeypatch.setattr("vgc_multiplayer.server.relay.relay.HEALING_TIME", 0)
+        monkeypatch.setattr("vgc_multiplayer.relay.relay.HEALING_TIME", 0)
         assert relay.relay.drained

@@ -87,7 +87,7 @@ def test_without_the_extra_there_is_one_sentence_and_a_relay_still_runs(port):
         from click.testing import CliRunner
         from companion.cli import vgc
         from vgc_multiplayer import Error, Link
-        from vgc_multiplayer.server.relay import Relay
+        from vgc_multiplayer.relay import Relay
         try:
             Link("share")
         except ImportError as error:

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from relays import RunningRelay
 from support import until
 
-from vgc_multiplayer.server.admission import origin_of
-from vgc_multiplayer.server.relay import RelayLimits, caller, limits
+from vgc_multiplayer.relay import RelayLimits, caller, limits
+from vgc_multiplayer.service.admission import origin_of
 from vgc_multiplayer.transports.online.protocol import (
     Hello,
     Reply,
@@ -133,7 +133,7 @@ def test_the_parsers_take_any_bytes(start, rest):
 
 
 def test_the_relays_own_stall_runs_out_nobodys_time(start, dial, clock, monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.server.relay.relay.monotonic", clock)
+    monkeypatch.setattr("vgc_multiplayer.relay.relay.monotonic", clock)
     relay = start()
     slow, pair = dial(relay.port), relay.pair()
     relay.call(SHARE, mailbox := next(_mailboxes), Reply.WAITING)

@@ -11,7 +11,8 @@ from support import needs_linux
 
 from vgc_multiplayer import Error
 from vgc_multiplayer.server import Server
-from vgc_multiplayer.server.certificate import Certificate
+from vgc_multiplayer.server.log import log
+from vgc_multiplayer.service.certificate import Certificate
 
 PEM, FORMAT = serialization.Encoding.PEM, serialization.PrivateFormat
 
@@ -100,13 +101,13 @@ def test_each_bad_pair_is_refused_with_its_cause(files, authority, tmp_path):
 
 def test_an_expired_one_is_warned_of_at_the_start_and_refused_on_reloading(authority, caplog):
     files = authority.issue("lapsing", days=(-9, -1))
-    (certificate := Certificate(files.cert, files.key)).report()
+    (certificate := Certificate(files.cert, files.key)).report(log)
     assert caplog.records[-1].levelno == logging.WARNING and "has expired" in caplog.text
     authority.issue("lapsing")
-    assert certificate.reload()
+    assert certificate.reload(log)
     good = certificate.der
     authority.issue("lapsing", days=(-9, -1))
-    assert not certificate.reload() and certificate.der == good
+    assert not certificate.reload(log) and certificate.der == good
 
 
 def test_files_caught_half_written_never_replace_the_old_certificate(authority, caplog):
@@ -119,7 +120,7 @@ def test_files_caught_half_written_never_replace_the_old_certificate(authority, 
         for size in {*range(0, len(whole) - 2, 37), len(leaf) + 3} - {len(leaf) - 1, len(leaf)}:
             if size < len(whole):
                 path.write_bytes(whole[:size])
-                assert not certificate.reload() and certificate.der == old
+                assert not certificate.reload(log) and certificate.der == old
                 assert "keeping the old certificate" in caplog.messages[-1]
         path.write_bytes(whole)
-    assert certificate.reload() and certificate.der != old
+    assert certificate.reload(log) and certificate.der != old

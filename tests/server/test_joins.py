@@ -10,8 +10,8 @@ from support import frame, shake
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode.protocol.hello import make_hello
-from vgc_multiplayer.server import admission
-from vgc_multiplayer.server.admission import JoinLimit
+from vgc_multiplayer.service import admission
+from vgc_multiplayer.service.admission import JoinLimit
 
 HELLO = shake(2) + frame(make_hello(maze.RULES, 1, host=False, name="", room="").encode()[:-2])
 PING = frame(struct.pack("<BI", 8, 0))

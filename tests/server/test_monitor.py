@@ -18,14 +18,14 @@ from support import ROOT, free_port, until
 from companion.cli import vgc
 from companion.commands.serve import command as serve_command
 from vgc_multiplayer.games import maze, pong
+from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
-from vgc_multiplayer.server.monitor import http
-from vgc_multiplayer.server.relay import Relay
+from vgc_multiplayer.service.monitor import http
 from vgc_multiplayer.transports.endpoint import Listen
 
 pytest.importorskip("prometheus_client")
 
-from vgc_multiplayer.server.monitor import monitor
+from vgc_multiplayer.service.monitor import monitor
 
 
 @pytest.fixture

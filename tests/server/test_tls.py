@@ -22,9 +22,10 @@ from vgc_multiplayer.netcode.authority.feed import LaneOffer
 from vgc_multiplayer.netcode.protocol import MAX_DATAGRAM, PING, Kind
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import make_hello
-from vgc_multiplayer.server import Server, handshakes
-from vgc_multiplayer.server.handshakes import AcceptedChannel
+from vgc_multiplayer.server import Server
 from vgc_multiplayer.server.pool import USE_TLS
+from vgc_multiplayer.service import handshakes
+from vgc_multiplayer.service.handshakes import AcceptedChannel
 from vgc_multiplayer.transports.tls.channel import TlsChannel
 from vgc_multiplayer.transports.tls.trust import client_context
 

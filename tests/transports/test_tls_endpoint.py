@@ -14,7 +14,7 @@ from support import Log, channel_of, run_python, settle, until
 from benchmarks.certificates import Authority
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.link.base import manager_of, use_finder
-from vgc_multiplayer.server.certificate import Certificate
+from vgc_multiplayer.service.certificate import Certificate
 from vgc_multiplayer.transports.endpoint import Tls, endpoint_to_dial, parse_endpoint
 from vgc_multiplayer.transports.tls import finder, trust
 from vgc_multiplayer.transports.tls.finder import FIRST_PAUSE, LONGEST_PAUSE, TlsFinder

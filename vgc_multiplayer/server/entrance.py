@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..reasons import Code, Reason
-from .admission import Admission, JoinLimit, Verdict
+from ..service.admission import Admission, JoinLimit, Verdict
 from .client import Client
 from .limits import Limits
 

@@ -2,7 +2,7 @@
 
 from ..netcode.authority.authority import Authority
 from ..netcode.authority.seat import Seat
-from .admission import origin_of
+from ..service.admission import origin_of
 
 
 class Holdings:

@@ -14,11 +14,11 @@ from ..netcode.protocol import MAX_DATAGRAM, TIMEOUT, TOKEN
 from ..netcode.protocol.goodbye import FINAL, TIMED_OUT, make_goodbye
 from ..netcode.protocol.hello import SERVER_HELLO
 from ..reasons import Code, Reason
+from ..service.listener import Listener
 from .client import Client
 from .holdings import Holdings
 from .lane import Lane, SealedLane
 from .limits import Limits
-from .listener import Listener
 from .lobby import Lobby, hosted
 from .log import log
 from .pool import Pool

@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Protocol
 
 from ..clock import monotonic
 from ..reasons import Code, Reason
+from ..service.admission import origin_of
+from ..service.listener import Listener
+from ..service.loop import Loop
+from ..service.stalls import Stalls
 from ..transports.sockets import SocketChannel
 from ..transports.waiting import READ
 from ..wire.events import Closing, Connected, Disconnected
 from ..wire.frames import PREFIX
-from .admission import origin_of
 from .client import Client
 from .entrance import Entrance
 from .limits import Limits
-from .listener import Listener
 from .log import log
-from .loop import Loop
-from .stalls import Stalls
 from .stats import Totals
 
 if TYPE_CHECKING:
-    from .handshakes import AcceptedChannel
+    from ..service.handshakes import AcceptedChannel
 
 BACKLOG_LIMIT = 192 * 1024
 """Unsent bytes past which a client counts as not reading."""

@@ -9,23 +9,25 @@ from typing import Any
 
 from ..clock import monotonic
 from ..netcode import Rules
+from ..netcode.guest.lane import can_seal
 from ..reasons import Code, Reason
+from ..service.cluster.member import Member
+from ..service.daemon import Daemon
+from ..service.listener import FilePath, Listener, load_certificate, parse_listen
+from ..service.monitor.metric import Figure, Metric
 from ..wire.connection import CLOSE_TIMEOUT
-from .cluster.member import Member
 from .cluster.router import Router
-from .daemon import Daemon
 from .drain import Drain
 from .limits import Limits
-from .listener import FilePath, Listener, load_certificate, parse_listen
 from .lobby import Lobby
 from .log import log
-from .monitor.games import game_figures
-from .monitor.metric import Figure, Metric
+from .metrics import game_figures
 from .players import Players
 from .stats import Load
 from .watchdog import Watchdog
 
 _SWEEP_INTERVAL = 0.02
+_NO_CRYPTOGRAPHY = 'with TLS it needs cryptography, from pip install ".[server]"'
 
 
 class Server(Daemon[Load]):
@@ -116,7 +118,7 @@ class Server(Daemon[Load]):
         Returns:
             False if the old certificate stays, as the files are bad, or if there is none.
         """
-        return self._certificate is not None and self._certificate.reload()
+        return self._certificate is not None and self._certificate.reload(log)
 
     def kick(self, room: str | int, player: int, reason: str = "") -> bool:
         """Remove a player. Their client does not redial. Call it between polls.
@@ -164,7 +166,8 @@ class Server(Daemon[Load]):
         self._drain, self._lobby.draining = None, False
 
     def _listen(self) -> Listener:
-        return Listener(self._endpoint, certificate=self._certificate)
+        udp = not self._certificate or can_seal()
+        return Listener(self._endpoint, udp=udp, certificate=self._certificate)
 
     def _open(self, listener: Listener, opened: ExitStack) -> None:
         self._players = players = Players(self._lobby, listener, self._limits, self._router.meet)
@@ -177,9 +180,10 @@ class Server(Daemon[Load]):
             receive = partial(players.receive_datagrams, listener.udp)
             players.pool.selector.register(listener.udp, selectors.EVENT_READ, receive)
         else:
-            log.warning("no UDP lane (%s); everyone will use the pipe", listener.udp_failure)
+            why = listener.udp_failure or _NO_CRYPTOGRAPHY
+            log.warning("no UDP lane (%s); everyone will use the pipe", why)
         if self._certificate:
-            self._certificate.report()
+            self._certificate.report(log)
         log.info("serving %s on %s", ", ".join(self._lobby.games), listener.address)
 
     def _count_connections(self) -> int:

@@ -12,9 +12,9 @@ from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode import Session
 from vgc_multiplayer.netcode.protocol import Can
 from vgc_multiplayer.netcode.protocol.hello import make_hello
+from vgc_multiplayer.relay import Relay, RelayLimits
 from vgc_multiplayer.server import Limits, Server
-from vgc_multiplayer.server.cluster.directory import MemoryDirectory, MemoryTable
-from vgc_multiplayer.server.relay import Relay, RelayLimits
+from vgc_multiplayer.service.cluster.directory import MemoryDirectory, MemoryTable
 
 CLUSTER = "vgc_multiplayer.server.cluster"
 
@@ -22,8 +22,9 @@ CLUSTER = "vgc_multiplayer.server.cluster"
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
     """However busy the machine is, no node counts as dead or slow unless a test says so."""
-    for name in ("directory.NODE_LIFE", "member.QUIET_AFTER", "dial.DIAL_TIME", "tunnel.DIAL_TIME"):
-        monkeypatch.setattr(f"{CLUSTER}.{name}", 600)
+    monkeypatch.setattr(f"{CLUSTER}.tunnel.DIAL_TIME", 600)
+    for name in ("directory.NODE_LIFE", "member.QUIET_AFTER", "dial.DIAL_TIME"):
+        monkeypatch.setattr(f"vgc_multiplayer.service.cluster.{name}", 600)
 
 
 @pytest.fixture(scope="session")
@@ -38,8 +39,8 @@ def _redis_server():
 @pytest.fixture
 def redis(_redis_server, monkeypatch):
     """An empty Redis, which settles at once, and for which a busy machine is never too slow."""
-    monkeypatch.setattr(f"{CLUSTER}.redis_session.SETTLE_TIME", 0.001)
-    monkeypatch.setattr(f"{CLUSTER}.redis_session.TIMEOUT", 20)
+    monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_session.SETTLE_TIME", 0.001)
+    monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_session.TIMEOUT", 20)
     monkeypatch.delenv("VGC_REDIS_PASSWORD", raising=False)
     if _redis_server.process.poll() is not None:
         _redis_server.start()
@@ -184,8 +185,8 @@ class _Polled:
 @pytest.fixture
 def _brisk(monkeypatch, caplog):
     caplog.set_level(logging.INFO, "vgc_multiplayer")
-    monkeypatch.setattr(f"{CLUSTER}.member.BEAT_INTERVAL", 0.04)
-    monkeypatch.setattr(f"{CLUSTER}.member._ASK_AGAIN", 0.02)
+    monkeypatch.setattr("vgc_multiplayer.service.cluster.member.BEAT_INTERVAL", 0.04)
+    monkeypatch.setattr("vgc_multiplayer.service.cluster.member._ASK_AGAIN", 0.02)
     monkeypatch.setattr(f"{CLUSTER}.gathering.CLAIM_INTERVAL", 0.05)
     monkeypatch.setattr("vgc_multiplayer.client.client._RETRY_PAUSE", 0.05)
 
@@ -204,5 +205,5 @@ def nodes(_brisk, monkeypatch, stack):
     def directory_at(url, realm):
         return MemoryDirectory(tables.setdefault(realm, MemoryTable()))
 
-    monkeypatch.setattr(f"{CLUSTER}.member.directory_at", directory_at)
+    monkeypatch.setattr("vgc_multiplayer.service.cluster.member.directory_at", directory_at)
     return Cluster("memory", stack)

@@ -12,18 +12,18 @@ from support import PATIENCE, free_port, until
 
 from benchmarks.redis_server import RedisServer
 from vgc_multiplayer.server.cluster import directory as contract
-from vgc_multiplayer.server.cluster.directory import (
+from vgc_multiplayer.service.cluster.directory import (
     DirectoryError,
     MemoryDirectory,
     MemoryTable,
     Miss,
     key_for,
 )
-from vgc_multiplayer.server.cluster.member import directory_at
-from vgc_multiplayer.server.cluster.node import Node, read_card
+from vgc_multiplayer.service.cluster.member import directory_at
+from vgc_multiplayer.service.cluster.node import Node, read_card
 
 KEY, OTHER_KEY = key_for(b"one"), key_for(b"two")
-SESSION = "vgc_multiplayer.server.cluster.redis_session"
+SESSION = "vgc_multiplayer.service.cluster.redis_session"
 
 
 class Handle:
@@ -173,7 +173,7 @@ def test_nothing_is_taken_twice_after_redis_has_lost_everything(in_redis, redis,
 
 @pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="needs SIGSTOP")
 def test_a_redis_that_hangs_holds_nobody_up_and_its_queue_is_bounded(in_redis, redis, monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.server.cluster.redis_directory.MAX_REQUESTS", 10)
+    monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_directory.MAX_REQUESTS", 10)
     a, answers = in_redis().settled(), []
     a.directory._session._connection._sock.settimeout(0.2)
     redis.process.send_signal(signal.SIGSTOP)

@@ -13,8 +13,9 @@ from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.netcode.protocol import PING, Can, Forward, Join, Kind
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import make_hello
-from vgc_multiplayer.server.cluster import tickets, tunnel, visit
+from vgc_multiplayer.server.cluster import tunnel, visit
 from vgc_multiplayer.server.cluster.keys import game_of, room_key
+from vgc_multiplayer.service.cluster import tickets
 
 WELCOME = frame(bytes([Kind.WELCOME]) + bytes(12))[:11]
 DEN = room_key(game_of(pong.RULES), "den")

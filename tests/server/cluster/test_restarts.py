@@ -6,9 +6,9 @@ import pytest
 
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong
+from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
-from vgc_multiplayer.server.cluster.directory import MemoryDirectory
-from vgc_multiplayer.server.relay import Relay
+from vgc_multiplayer.service.cluster.directory import MemoryDirectory
 
 
 def start_as(nodes, address, make, endpoint=None):

@@ -10,9 +10,9 @@ from vgc_multiplayer.client.listing import RoomQuery
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode import Phase
 from vgc_multiplayer.server import Server
-from vgc_multiplayer.server.cluster import member, tickets
-from vgc_multiplayer.server.cluster.directory import MemoryDirectory
 from vgc_multiplayer.server.cluster.keys import game_of, room_key
+from vgc_multiplayer.service.cluster import member, tickets
+from vgc_multiplayer.service.cluster.directory import MemoryDirectory
 
 
 def rooms(*nodes):
@@ -206,7 +206,7 @@ def test_without_redis_matches_go_on_and_only_a_new_private_room_waits(cluster, 
 
     # The room's node is the last to come back, and the room must not be made again meanwhile.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("vgc_multiplayer.server.cluster.redis_session.SETTLE_TIME", 60)
+        patch.setattr("vgc_multiplayer.service.cluster.redis_session.SETTLE_TIME", 60)
         patch.setattr(a._member, "advance", lambda now: None)
         cluster.wait(lambda: not a._member._beating)
         redis.start()

@@ -6,11 +6,11 @@ import pytest
 from support import free_port, run_vgc
 
 from vgc_multiplayer.games import pong
+from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
-from vgc_multiplayer.server.cluster import tickets
-from vgc_multiplayer.server.cluster.node import Node
-from vgc_multiplayer.server.cluster.redis_url import parse_redis_url
-from vgc_multiplayer.server.relay import Relay
+from vgc_multiplayer.service.cluster import tickets
+from vgc_multiplayer.service.cluster.node import Node
+from vgc_multiplayer.service.cluster.redis_url import parse_redis_url
 
 NODE = Node(bytes(6), "x:1", b"k" * 32, clock=50.0, heard_at=7000.0)
 

@@ -5,8 +5,9 @@ import pytest
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode.protocol import ListedRoom, Rooms
 from vgc_multiplayer.netcode.protocol.listing import read_answer
-from vgc_multiplayer.server.cluster import member, shared_rooms
-from vgc_multiplayer.server.cluster.node import MAX_GAMES, MAX_LISTING
+from vgc_multiplayer.server.cluster import shared_rooms
+from vgc_multiplayer.service.cluster import member
+from vgc_multiplayer.service.cluster.node import MAX_GAMES, MAX_LISTING
 
 
 def test_every_node_is_listed_and_rooms_that_are_not_shown_are_counted(cluster, monkeypatch):

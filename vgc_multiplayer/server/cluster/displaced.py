@@ -5,11 +5,11 @@ from functools import partial
 from math import inf
 
 from ...clock import monotonic
+from ...service.cluster.directory import Miss
+from ...service.cluster.member import Member
+from ...service.cluster.node import Node
 from ..lobby import HostedRoom
 from . import gathering
-from .directory import Miss
-from .member import Member
-from .node import Node
 
 
 class DisplacedRooms:

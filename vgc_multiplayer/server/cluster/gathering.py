@@ -5,11 +5,11 @@ from typing import Any
 
 from ...clock import monotonic
 from ...netcode.rules import Rules
+from ...service.cluster.directory import Miss
+from ...service.cluster.member import Member
+from ...service.cluster.node import Node
 from ..lobby import HostedRoom, Lobby
-from .directory import Miss
 from .keys import game_of, room_key
-from .member import Member
-from .node import Node
 
 CLAIM_INTERVAL = 0.5
 

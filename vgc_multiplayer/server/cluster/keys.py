@@ -6,7 +6,7 @@ from typing import Any
 from ...netcode.protocol import Hello
 from ...netcode.protocol.hello import make_hello
 from ...netcode.rules import Rules
-from .directory import key_for
+from ...service.cluster.directory import key_for
 
 
 def game_asked_for(hello: Hello) -> str:

@@ -5,9 +5,9 @@ from math import inf
 
 from ...netcode.participant import MAX_FALLBACKS
 from ...netcode.protocol import CONSOLE_LARGEST
+from ...service.cluster.member import Member
+from ...service.cluster.node import Node
 from ...transports.endpoint import split_address
-from .member import Member
-from .node import Node
 
 _SAMPLE_LIFE = 60.0
 _MAX_CALLERS = 4096

@@ -10,24 +10,24 @@ from ...netcode.authority.caller import Caller
 from ...netcode.authority.seat import Seat
 from ...netcode.protocol.listing import chosen_room
 from ...reasons import Code, Reason
+from ...service.cluster.directory import Miss
+from ...service.cluster.member import Member
+from ...service.cluster.node import ID_SIZE, Node
 from ..client import Client
 from ..limits import Limits
 from ..lobby import HostedRoom, Lobby
 from ..log import log
 from ..pool import Pool
-from .directory import Miss
 from .displaced import DisplacedRooms
 from .gathering import Gathering
 from .keys import game_of, room_key
-from .member import Member
 from .neighbours import Neighbours
-from .node import ID_SIZE, Node
 from .shared_rooms import SharedRooms, make_listing
 from .tunnel import Tunnel, pin_of
 from .visit import NO_DIRECTORY, NO_NODE, NO_SEAT, Visit
 
 if TYPE_CHECKING:
-    from ..certificate import Certificate
+    from ...service.certificate import Certificate
 
 IMBALANCE = 0.1
 """A new room stays on the node that was dialled, unless another is emptier by this much."""

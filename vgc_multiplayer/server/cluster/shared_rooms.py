@@ -11,8 +11,8 @@ from itertools import islice
 
 from ...netcode.protocol import ListedRoom, Rooms
 from ...netcode.protocol.listing import shortlist
-from .member import Member
-from .node import MAX_GAMES, Node
+from ...service.cluster.member import Member
+from ...service.cluster.node import MAX_GAMES, Node
 
 ROOMS_IN_A_VIEW = 512
 """The nodes of a view divide these between them, which bounds a heartbeat's answer."""

@@ -9,14 +9,14 @@ from ...clock import monotonic
 from ...link.stream import Stream
 from ...netcode.protocol import TIMEOUT
 from ...reasons import Code, Reason
+from ...service.cluster.dial import DIAL_TIME, Dial
+from ...service.cluster.node import Node
+from ...service.loop import Loop
 from ...transports.base import Channel
 from ...transports.sockets import SocketChannel
 from ...transports.waiting import READ
 from ...wire.events import Closing, Connected, Disconnected
 from ...wire.frames import MESSAGE_TAG, pack_header
-from ..loop import Loop
-from .dial import DIAL_TIME, Dial
-from .node import Node
 
 if TYPE_CHECKING:
     from ssl import SSLContext

@@ -8,13 +8,13 @@ from ...netcode.authority.seat import Seat
 from ...netcode.protocol import Can, Forward, Hello, goodbye, hello
 from ...netcode.protocol.hello import RefusedError
 from ...reasons import Code, Reason
+from ...service.cluster import tickets
+from ...service.cluster.member import MAX_HOPS
+from ...service.cluster.node import Node
 from ...transports.endpoint import is_numeric
 from ..client import Client
 from ..log import log
-from . import tickets
 from .keys import game_asked_for, room_key
-from .member import MAX_HOPS
-from .node import Node
 from .renumbering import Renumbering
 from .tunnel import Tunnel
 

@@ -4,10 +4,10 @@ import hmac
 from functools import partial
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from ...transports.online.protocol import Hello, Reply, Role, is_short
-from ..cluster.directory import Miss, key_for
-from ..cluster.member import Member
-from ..cluster.node import Node
+from ..service.cluster.directory import Miss, key_for
+from ..service.cluster.member import Member
+from ..service.cluster.node import Node
+from ..transports.online.protocol import Hello, Reply, Role, is_short
 
 C = TypeVar("C")
 C_contra = TypeVar("C_contra", contravariant=True)

@@ -4,6 +4,7 @@ The standard library's servers give each caller a thread and as long as it likes
 competes with the ticks for the interpreter's lock, so this one rests far longer than it works.
 """
 
+import logging
 import socket
 import threading
 import time
@@ -18,8 +19,9 @@ from ...transports.endpoint import Listen
 from ...transports.forking import closed_in_child
 from ...transports.waiting import READ, WRITE
 from ..listener import Listener
-from ..log import log
 from ..loop import Loop
+
+log = logging.getLogger("vgc_multiplayer.server")
 
 MAX_CONNECTIONS = 32
 """One more takes the oldest one's place, so idle connections cannot keep a health check out."""

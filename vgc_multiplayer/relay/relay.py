@@ -7,9 +7,16 @@ from functools import partial
 from math import inf
 from typing import NamedTuple
 
-from ...clock import monotonic
-from ...transports.endpoint import RELAY_PORT
-from ...transports.online.protocol import (
+from ..clock import monotonic
+from ..service.cluster.member import Member
+from ..service.cluster.node import Node
+from ..service.daemon import Daemon
+from ..service.listener import Listener, parse_listen
+from ..service.loop import Loop
+from ..service.monitor.metric import Figure, Metric
+from ..service.stalls import Stalls
+from ..transports.endpoint import RELAY_PORT
+from ..transports.online.protocol import (
     HELLO_SIZE,
     REFUSALS,
     Hello,
@@ -17,14 +24,7 @@ from ...transports.online.protocol import (
     is_short,
     parse_hello,
 )
-from ...transports.waiting import READ
-from ..cluster.member import Member
-from ..cluster.node import Node
-from ..daemon import Daemon
-from ..listener import Listener, parse_listen
-from ..loop import Loop
-from ..monitor.metric import Figure, Metric
-from ..stalls import Stalls
+from ..transports.waiting import READ
 from .caller import Caller
 from .callers import Callers
 from .forwarding import Forwarder

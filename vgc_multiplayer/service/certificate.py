@@ -1,6 +1,7 @@
 """The server's certificate and key, which can be replaced while it runs."""
 
 import contextlib
+import logging
 import os
 import ssl
 import tempfile
@@ -14,7 +15,6 @@ from ..transports.tls import CertificateError, pem
 from ..transports.tls.failures import EXPIRED, NOT_YET_VALID, openssl_words
 from ..transports.tls.pem import Block
 from ..transports.tls.trust import new_context
-from .log import log
 
 _MISMATCH = {"KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"}
 _OPEN_FILES = Path("/proc/self/fd")
@@ -56,11 +56,11 @@ class Certificate:
         """The Unix time at which it ends, or 0 if it was out of date when it was loaded."""
         return self._loaded.expires
 
-    def report(self) -> None:
+    def report(self, log: logging.Logger) -> None:
         """Log which certificate is in use."""
         (log.info if self._loaded.in_date else log.warning)("TLS: %s", self._loaded.summary)
 
-    def reload(self) -> bool:
+    def reload(self, log: logging.Logger) -> bool:
         """Read the files again, and log the outcome. False if the old certificate stays."""
         try:
             loaded = _load(*self._paths)

@@ -4,15 +4,15 @@ import struct
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from ...clock import monotonic
-from ...transports.endpoint import is_numeric
-from ...transports.online.greeting import Greeting
-from ...transports.online.protocol import HELLO_SIZE, Hello, Reply, parse_hello
-from ...transports.sockets import SocketChannel
-from ..cluster import tickets
-from ..cluster.dial import Dial
-from ..cluster.member import MAX_HOPS, Member
-from ..cluster.node import Node
+from ..clock import monotonic
+from ..service.cluster import tickets
+from ..service.cluster.dial import Dial
+from ..service.cluster.member import MAX_HOPS, Member
+from ..service.cluster.node import Node
+from ..transports.endpoint import is_numeric
+from ..transports.online.greeting import Greeting
+from ..transports.online.protocol import HELLO_SIZE, Hello, Reply, parse_hello
+from ..transports.sockets import SocketChannel
 from .caller import Caller
 from .callers import Callers
 from .mailboxes import mailbox_key

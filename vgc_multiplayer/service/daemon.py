@@ -9,7 +9,7 @@ from typing import Generic, Self, TypeVar
 from ..transports import forking
 from .cluster.member import ClusterLoad, Member
 from .listener import Listener
-from .log import LogLimit
+from .log_limit import LogLimit
 from .monitor.metric import Figure, Metric
 
 L_co = TypeVar("L_co", covariant=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...transports.online.protocol import Role
+from ..transports.online.protocol import Role
 
 MAX_IDLE_ACCOUNTS = 65_536
 ACCOUNT_LIFE = 60.0

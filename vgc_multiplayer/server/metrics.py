@@ -6,11 +6,11 @@ first copied in one step, which the loop cannot interrupt.
 
 from collections.abc import Iterator
 
-from ...reasons import Code
-from ..limits import Limits
-from ..lobby import Lobby
-from ..stats import TICK_BUCKETS
-from .metric import Figure, Histogram, Metric
+from ..reasons import Code
+from ..service.monitor.metric import Figure, Histogram, Metric
+from .limits import Limits
+from .lobby import Lobby
+from .stats import TICK_BUCKETS
 
 # These start at 0, since Prometheus sees no increase in a series' first sample.
 _COMMON = Code.REFUSED, Code.TIMED_OUT, Code.TRY_AGAIN, Code.RULES_FAILED, Code.SHUTTING_DOWN

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from math import inf
 from typing import Any
 
-from ...transports.base import is_from_os
-from ...transports.online.greeting import Greeting
-from ...transports.online.protocol import Hello
-from ...transports.sockets import tcp_channel
-from ...transports.waiting import READ, WRITE
-from ..loop import Loop
+from ..service.loop import Loop
+from ..transports.base import is_from_os
+from ..transports.online.greeting import Greeting
+from ..transports.online.protocol import Hello
+from ..transports.sockets import tcp_channel
+from ..transports.waiting import READ, WRITE
 from .limits import Account
 
 HELLO_TIMEOUT = 5.0

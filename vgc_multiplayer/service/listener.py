@@ -7,7 +7,6 @@ import socket
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..netcode.guest.lane import can_seal
 from ..transports.addresses import lan_address
 from ..transports.base import describe
 from ..transports.endpoint import DEFAULT_PORT, Listen, join_address, parse_endpoint
@@ -20,7 +19,6 @@ if TYPE_CHECKING:  # Only a server with a certificate pays for importing ssl.
 
 _ACCEPTS_PER_TURN = 16
 _UDP_BUFFER = 4 << 20
-_NO_CRYPTOGRAPHY = 'with TLS it needs cryptography, from pip install ".[server]"'
 
 FilePath = str | os.PathLike[str]
 
@@ -65,8 +63,6 @@ class Listener:
         self.address = join_address(host or lan_address(), self.port)
         self.udp: socket.socket | None = None
         self.udp_failure = ""
-        if udp and certificate and not can_seal():
-            udp, self.udp_failure = False, _NO_CRYPTOGRAPHY
         try:
             if udp:
                 self.udp = bound_socket(address, socket.SOCK_DGRAM)
