@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from imgui_bundle import ImVec2, imgui, implot
 
-from vgc_multiplayer.runtime import events, painter, sdl_events
+from vgc_multiplayer.runtime import clipboard, events, painter
 from vgc_multiplayer.runtime.window import Window
 
 from . import controls, theme
@@ -57,8 +57,8 @@ class Canvas:
         io.config_input_text_cursor_blink = False  # So that an idle window need not be drawn.
         io.config_input_trickle_event_queue = False  # ``handle`` gives each event its own frame.
         platform = imgui.get_platform_io()
-        platform.platform_get_clipboard_text_fn = lambda _: sdl_events.clipboard_text()
-        platform.platform_set_clipboard_text_fn = lambda _, text: painter.set_clipboard_text(text)
+        platform.platform_get_clipboard_text_fn = lambda _: clipboard.read()
+        platform.platform_set_clipboard_text_fn = _copy
         theme.apply()
         imgui.get_style().anti_aliased_lines = not window.painter.in_software
         self._fonts = Fonts()
@@ -229,6 +229,10 @@ class Canvas:
             )
             self.window.painter.clip((left, top, right - left, bottom - top))
             self.window.painter.draw(command.get_tex_id(), mesh)
+
+
+def _copy(_: object, text: str) -> None:
+    clipboard.write(text)
 
 
 def _items(vector: Any) -> list[Any]:

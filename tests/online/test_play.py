@@ -5,7 +5,8 @@ import json
 from stages import open_stage
 from support import run_vgc, until
 
-from vgc_multiplayer.runtime import Key, Typed
+from vgc_multiplayer.runtime import Key, Pointer, Typed
+from vgc_multiplayer.runtime.events import Pasted
 
 BOT = "--bot", "--headless", "--json"
 DOWN, ENTER = Key("down"), Key("return")
@@ -41,6 +42,30 @@ def test_inviting_and_joining_from_the_menu(stack, relay):
     assert "12 digits" in guest.do(DOWN, DOWN, ENTER, Typed(invitation[:10]), ENTER)
     guest.do(Typed(" " + invitation[10:]), ENTER)
     guest.wait("you", host)
+
+
+def test_an_invitation_is_copied_from_one_window_and_pasted_into_another(stack, relay, window):
+    window((128, 128))
+    from vgc_multiplayer.runtime import clipboard
+
+    host, guest = open_stage(stack, endpoint=f"share:{relay.address}"), open_stage(stack)
+    assert "copied" not in host.wait("copy (ctrl+c)")
+    invitation = host.scene._client.invitation
+    for way in (Key("c", ctrl=True), ENTER, Pointer(64, 104, "press")):
+        clipboard.write("")
+        assert "invitation copied" in host.do(way)
+        assert clipboard.read() == invitation
+
+    guest.do(DOWN, DOWN, ENTER, Typed("half an address"), Key("tab"))
+    shown = guest.do(Pasted(f"{invitation}\r\n"))
+    assert invitation[-20:] in shown and "half" not in shown and "anyone" in shown
+    guest.do(ENTER)
+    guest.wait("you", host)
+
+    clipboard.write("")
+    host.wait("you", guest)
+    assert "invitation copied" in host.do(Key("c", ctrl=True))
+    assert clipboard.read() == invitation
 
 
 def test_without_the_extra_the_menu_says_so_and_the_rest_works(stack, monkeypatch):

@@ -1,4 +1,6 @@
 import ctypes
+import itertools
+import string
 
 import pytest
 from support import colour_at, needs_linux, run_python
@@ -36,6 +38,24 @@ def test_text_is_drawn_with_or_without_a_font_file(window, monkeypatch, system_f
         screen.text(0, 4, "Hé\0\ud800" + "x" * 500, WHITE)
         opened.show(screen, opened.begin(BLACK))
         assert lit(opened, Rect(0, 0, 60, 20)) > 10
+
+
+def test_every_character_of_an_invitation_looks_like_no_other(window):
+    window, pictures = window((640, 64)), set()
+    characters = string.ascii_letters + string.digits + "@.-_:[]%"
+    for character in characters:
+        screen = Screen()
+        screen.text(0, 2, f"{character}@")
+        window.show(screen, window.begin(BLACK)._replace(h=640))
+        spots = itertools.product(range(0, 20, 2), range(0, 45, 3))
+        pictures.add(tuple(colour_at(window, *spot) for spot in spots))
+    assert len(pictures) == len(characters)
+
+
+def test_the_lines_of_a_wrapped_address_share_a_font():
+    screen = Screen()
+    screen.text(0, 0, "@" + "relay." * 9)
+    assert [line.in_pixel_font for line in list(screen)[1:]] == [False, False]
 
 
 def test_high_dpi_draws_points_as_several_pixels(window, monkeypatch):

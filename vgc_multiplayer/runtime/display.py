@@ -13,6 +13,13 @@ def require_display() -> None:
     sdl.start()
 
 
+def copy_text(text: str) -> bool:
+    """Put text on the clipboard. False if that failed, as it does with no window open."""
+    from . import clipboard
+
+    return clipboard.write(text)
+
+
 def open_window(
     title: str, size: tuple[int, int], *, minimum: tuple[int, int], offset: int = 0
 ) -> "Window":

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from . import pixelfont
 from .sdl import sdl2, sdlgfx, sdlttf
 
+ADVANCE = 0.6
+"""A monospaced character's width, as a share of the font's size."""
+
 _FONT_FILES = [
     "/usr/share/fonts/truetype/dejavu/DejaVuSansMono.ttf",
     "/System/Library/Fonts/Menlo.ttc",
@@ -68,7 +71,9 @@ class Fonts:
             white = sdl2.SDL_Color(255, 255, 255)
             return self._from_surface(sdlttf.TTF_RenderUTF8_Blended(font, data, white))
         picture = self._from_surface(_gfx_surface(text))
-        return picture._replace(w=max(1, round(pixels * 0.6)) * len(text), h=round(pixels * 0.8))
+        return picture._replace(
+            w=max(1, round(pixels * ADVANCE)) * len(text), h=round(pixels * 0.8)
+        )
 
     def _from_surface(self, surface: Any) -> TextTexture:
         if not surface:  # Text with no width.

@@ -1,4 +1,4 @@
-"""What a widget library needs from SDL: textured triangles, the clipboard and the mouse cursor."""
+"""What a widget library needs from SDL: textured triangles and the mouse cursor."""
 
 import functools
 from ctypes import POINTER, c_float, c_void_p, cast
@@ -62,10 +62,6 @@ class Painter:
             *(cast(mesh.uv, POINTER(c_float)), mesh.stride),
             *(mesh.vertices, c_void_p(mesh.first_index), mesh.indices, mesh.index_size),
         )
-
-
-def set_clipboard_text(text: str) -> None:
-    sdl2.SDL_SetClipboardText(text.encode(errors="replace"))
 
 
 def set_cursor(name: Cursor) -> None:

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from . import pixelfont
 from .geometry import Colour
 from .pixelfont import CELL_HEIGHT, CELL_WIDTH
 
@@ -24,6 +25,8 @@ class Text(NamedTuple):
     text: str
     colour: Colour
     size: int
+    in_pixel_font: bool
+    """Otherwise it is in the system's. All the lines of one text are in the same font."""
 
 
 class Screen:
@@ -97,7 +100,8 @@ class Screen:
         Args:
             x: Each line's left end, middle or right end, as ``align`` says.
             y: The top of the first line.
-            text: Control characters become spaces. Text that is not ASCII uses the system's font.
+            text: Control characters become spaces. Text that holds an ``@``, or is not ASCII, uses
+                the system's font.
             colour: The letters'.
             size: A whole number to magnify by.
             align: "left", "centre" or "right".
@@ -108,11 +112,12 @@ class Screen:
         text = "".join(c if c.isprintable() else " " for c in text)
         columns = max(1, self.width // (CELL_WIDTH * size) - 1)
         lines = textwrap.wrap(text, columns) if len(text) > columns else [text]
+        in_pixel_font = pixelfont.covers(text)
         for row, line in enumerate(lines):
             width = (len(line) * CELL_WIDTH - 1) * size
             left = x - {"left": 0, "centre": width // 2, "right": width}[align]
             top = y + row * (CELL_HEIGHT + 1) * size
-            self._add(Text(round(left), round(top), line, colour, size))
+            self._add(Text(round(left), round(top), line, colour, size, in_pixel_font))
 
     def _add(self, shape: FilledRect | Text) -> None:
         if len(self._shapes) >= MAX_SHAPES:

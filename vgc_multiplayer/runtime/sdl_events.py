@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from ctypes import byref, c_int, c_void_p
 from typing import Any
 
+from . import clipboard
 from .events import (
     Closed,
     Dropped,
@@ -25,7 +26,6 @@ from .sdl import sdl2
 EVERY_WINDOW = 0
 
 _BLOCKED_AFTER = 0.01
-_PASTE_LIMIT = 256 * 1024
 _STICK_THRESHOLD = 12_000
 _STICK = {0: ("pad stick left", "pad stick right"), 1: ("pad stick up", "pad stick down")}
 _MOUSE = {sdl2.SDL_MOUSEBUTTONDOWN: "press", sdl2.SDL_MOUSEBUTTONUP: "release"}
@@ -102,11 +102,6 @@ def pending_events() -> Iterator[tuple[int, ToolEvent]]:
             yield from ((EVERY_WINDOW, key) for key in _gamepad(raw))
 
 
-def clipboard_text() -> str:
-    """The start of what is on the clipboard."""
-    return bytes(sdl2.SDL_GetClipboardText() or b"")[:_PASTE_LIMIT].decode(errors="replace")
-
-
 def _key(raw: Any) -> Key | Typed:
     name = sdl2.SDL_GetKeyName(raw.keysym.sym).decode(errors="replace").lower()
     key = Key(
@@ -117,7 +112,7 @@ def _key(raw: Any) -> Key | Typed:
         shift=bool(raw.keysym.mod & sdl2.KMOD_SHIFT),
     )
     if key.down and key.ctrl and name == "v":
-        return Pasted(clipboard_text())
+        return Pasted(clipboard.read())
     return key
 
 

@@ -10,8 +10,8 @@ from . import fonts, sdl, sdl_events
 from .events import Event, NoDisplayError, Pointer, RightButton, ToolEvent, Wheel
 from .geometry import Colour, Rect
 from .painter import Painter
-from .pixelfont import CELL_HEIGHT, CELL_WIDTH
-from .screen import FilledRect, Screen
+from .pixelfont import CELL_WIDTH
+from .screen import FilledRect, Screen, Text
 from .sdl import sdl2
 
 _TITLE_BAR = 40
@@ -117,7 +117,7 @@ class Window:
                     sdl2.SDL_SetRenderDrawColor(self._renderer, *shape.colour, 255)
                     self._fill_pixels(x, y, shape.w * dot, shape.h * dot)
                 elif shape.text:
-                    self._write_on_screen(x, y, shape.text, shape.colour, dot * shape.size)
+                    self._write_on_screen(x, y, shape, dot * shape.size)
         return shown
 
     @contextmanager
@@ -128,15 +128,15 @@ class Window:
         finally:
             sdl2.SDL_RenderSetClipRect(self._renderer, None)
 
-    def _write_on_screen(self, x: int, y: int, text: str, colour: Colour, dot: int) -> None:
-        if text.isascii():
-            picture = self._fonts.picture(text, 0)
+    def _write_on_screen(self, x: int, y: int, text: Text, dot: int) -> None:
+        if text.in_pixel_font:
+            picture = self._fonts.picture(text.text, 0)
             box = sdl2.SDL_Rect(x, y, picture.w * dot, picture.h * dot)
-        else:  # The pixel font has only ASCII, so other text uses the system's font.
-            picture = self._fonts.picture(text, CELL_HEIGHT * dot)
-            width = min(picture.w, len(text) * CELL_WIDTH * dot)
+        else:
+            picture = self._fonts.picture(text.text, round(CELL_WIDTH * dot / fonts.ADVANCE))
+            width = min(picture.w, len(text.text) * CELL_WIDTH * dot)
             box = sdl2.SDL_Rect(x, y + (5 * dot - picture.h) // 2, width, picture.h)
-        self._draw_texture(picture, colour, box)
+        self._draw_texture(picture, text.colour, box)
 
     def _draw_texture(self, picture: fonts.TextTexture, colour: Colour, box: Any) -> None:
         sdl2.SDL_SetTextureColorMod(picture.texture, *colour)

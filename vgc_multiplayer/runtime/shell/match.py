@@ -23,6 +23,7 @@ from ..buttons import BUTTON_OF_KEY
 from ..events import Event
 from ..gamefile import Game
 from . import hud
+from .invitation import InvitationScreen, asks_to_copy
 
 _CHAT_TIME = 8.0
 _FEED_TIME = 4.0
@@ -81,8 +82,11 @@ class MatchScene(Scene):
         self._back = back
         self._to_announce = announce
         self._announcement: Announcement | None = None
-        self._invitation: str | None = None
-        self._menu = Menu({"back" if back else "quit": lambda: self.go(back)}, top=110)
+        self._inviting: InvitationScreen | None = None
+        self._leave: dict[str, Callable[[], object]] = {
+            "back" if back else "quit": lambda: self.go(back)
+        }
+        self._menu = Menu(self._leave, top=110)
         self._overlay = False
         self._draft: str | None = None
         self._chat: list[tuple[str, str]] = []
@@ -140,8 +144,11 @@ class MatchScene(Scene):
     def handle(self, event: Event) -> None:
         session = self._playing
         key = event.name if isinstance(event, Key) and event.down else None
-        if not session:
-            self._menu.handle(event)
+        if self._inviting and asks_to_copy(event):
+            self._feed.append((monotonic() + _FEED_TIME, self._inviting.copy()))
+        elif not session:
+            inviting = self._invitation_on_show()
+            (inviting.menu if inviting else self._menu).handle(event)
             if BUTTON_OF_KEY.get(key or "") == "menu":
                 self.go(self._back)
         elif self._draft is not None:
@@ -247,9 +254,10 @@ class MatchScene(Scene):
             self._to_announce, port = False, split_address(address)[1]
             with contextlib.suppress(MissingExtraError):
                 self._announcement = announce_games(Listen(None, port), [self._game.rules.name])
-        if client.invitation != self._invitation and client.status.code is not Code.CONNECTING:
-            self._invitation = client.invitation
-            self._options.invite(str(client.invitation))
+        invitation, known = client.invitation, self._inviting and self._inviting.invitation
+        if invitation and invitation != known and client.status.code is not Code.CONNECTING:
+            self._inviting = InvitationScreen(invitation, self._leave)
+            self._options.invite(invitation)
 
     def _watch_connection(self) -> None:
         options, connection, session = self._options, self._client, self._playing
@@ -292,15 +300,17 @@ class MatchScene(Scene):
         looking = status.code in (Code.LISTENING, Code.CONNECTING, Code.HANDSHAKING)
         return "looking" if looking else "not found", status
 
+    def _invitation_on_show(self) -> InvitationScreen | None:
+        """The status names the invitation for as long as a friend can use it."""
+        inviting = self._inviting
+        return inviting if inviting and inviting.invitation in self._looking()[1] else None
+
     def _draw_looking(self, screen: Screen) -> None:
         title, detail = self._looking()
+        if inviting := self._invitation_on_show():
+            inviting.render(screen, detail)
+            return
         screen.clear(palette.NIGHT)
         screen.text(64, 22, title, palette.GOLD, size=2, align="centre")
-        top = 44
-        if self._invitation and self._invitation in detail:
-            code, at, relay = self._invitation.partition("@")
-            screen.text(64, 44, code, palette.WHITE, size=2, align="centre")
-            screen.text(64, 58, (at + relay)[:62], palette.WHITE, align="centre")
-            top, detail = 76, detail.replace(self._invitation, "above")
-        screen.text(64, top, detail[:240], palette.WHITE, align="centre")
+        screen.text(64, 44, detail[:240], palette.WHITE, align="centre")
         self._menu.render(screen)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from ...clock import monotonic
 from ...netcode.authority.authority import MAX_NAME
-from ...transports.endpoint import endpoint_to_dial, parse_endpoint, parse_invitation
+from ...transports.endpoint import Join, endpoint_to_dial, parse_endpoint, parse_invitation
 from ...transports.online import INSTALL, MissingExtraError
 from ...transports.online.nearby import Nearby, NearbyHost
 from .. import Key, Menu, Pointer, Scene, Screen, Typed, palette
 from ..buttons import BUTTON_OF_KEY
-from ..events import Event
+from ..events import Event, Pasted
 from ..geometry import Rect
 from .match import MatchScene, Options
 from .rooms import RoomsScene
@@ -18,6 +18,7 @@ from .rooms import RoomsScene
 _MAX_ADDRESS = 280
 _NEARBY_ROWS = [Rect(4, 77 + 7 * row, 120, 7) for row in range(3)]
 _LIST_BUTTON = Rect(85, 58, 39, 11)
+_ADDRESS_BLANK = "localhost, or paste: ctrl+v"
 _ADDRESS_HINT = "write it as [tls:]HOST[:PORT]"
 
 
@@ -167,7 +168,7 @@ class JoinScene(_FormScene):
     """
 
     def __init__(self, options: Options, back: Scene) -> None:
-        self._address = _Field("an address or an invitation", "", "localhost", _MAX_ADDRESS)
+        self._address = _Field("an address or an invitation", "", _ADDRESS_BLANK, _MAX_ADDRESS)
         self._room = _Field("a private room", options.room, "anyone", MAX_NAME, width=77)
         self._nearby: Nearby | None = None
         super().__init__(options, back, "join", "connect", [self._address, self._room])
@@ -185,6 +186,9 @@ class JoinScene(_FormScene):
         if self._asks_for_rooms(event):
             self._list_rooms()
             return
+        if isinstance(event, Pasted) and (invitation := _invitation_in(event.text)):
+            # Whatever has the focus: in the room's field, the secret would be sent as a name.
+            self._address.text, self._focus, event = "", 0, Typed(str(invitation))
         super().handle(event)
         self.menu.focus = -1 if self._on_list_button else max(0, self.menu.focus)
         hosts, chosen = self._hosts()
@@ -240,7 +244,7 @@ class JoinScene(_FormScene):
     def _list_rooms(self) -> None:
         text = "".join(self._address.text.split())
         endpoint = endpoint_to_dial(text or "localhost")
-        if _means_an_invitation(text):
+        if _means_an_invitation(self._address.text):
             self._error = "an invitation has no rooms: choose connect"
         elif self._check(endpoint, _ADDRESS_HINT):
             self.go(RoomsScene(self._options, endpoint, self))
@@ -248,14 +252,21 @@ class JoinScene(_FormScene):
     def _submit(self) -> None:
         text = "".join(self._address.text.split())
         self._options.room = self._room.text.strip()
-        if _means_an_invitation(text):
-            self._start(f"join:{text}", "an invitation is 12 digits, and perhaps @HOST")
+        if _means_an_invitation(self._address.text):
+            hint = "an invitation is 12 digits, and perhaps @HOST"
+            self._start(f"join:{self._address.text}", hint)
         else:
             self._start(endpoint_to_dial(text or "localhost"), _ADDRESS_HINT)
 
 
+def _invitation_in(text: str) -> Join | None:
+    try:
+        return parse_invitation(text)
+    except ValueError:
+        return None
+
+
 def _means_an_invitation(text: str) -> bool:
     """Even a mistyped one, since no host's name is all digits and dashes."""
-    with contextlib.suppress(ValueError):
-        return bool(parse_invitation(text))
-    return "@" in text or text.replace("-", "").isdigit()
+    digits = text.replace("-", "").replace(" ", "")
+    return bool(_invitation_in(text)) or "@" in text or digits.isdigit()
