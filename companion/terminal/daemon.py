@@ -10,7 +10,6 @@ from math import inf
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from vgc_multiplayer.service.daemon import Daemon
-from vgc_multiplayer.service.monitor.metric import Metric
 from vgc_multiplayer.transports.endpoint import Listen
 from vgc_multiplayer.transports.online import require
 
@@ -19,7 +18,7 @@ from .background import Output, background_output
 from .signals import first_sigterm, noting_sighup, stop_on_signals
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.service.monitor.monitor import Monitor
+    from vgc_multiplayer.service.monitor import Monitor
 
 L = TypeVar("L")
 
@@ -99,11 +98,15 @@ def run_daemon(
 
 def _monitor(endpoint: Listen, daemon: Daemon[object], output: Output) -> "Monitor":
     require("--metrics", "prometheus_client", extra="server")
-    from vgc_multiplayer.service.monitor.monitor import Monitor
+    from prometheus_client.core import CounterMetricFamily, Metric
+
+    from vgc_multiplayer.service.metrics import labelled
+    from vgc_multiplayer.service.monitor import Monitor
 
     def lost() -> Iterator[Metric]:
         lines = {"stdout": output.out.lost, "stderr": output.err.lost}
-        yield Metric("vgc_log_lines_lost_total", "Lines that were not written.", lines, "stream")
+        name, meaning = "vgc_log_lines_lost_total", "Lines that were not written."
+        yield labelled(CounterMetricFamily, name, meaning, "stream", lines)
 
     try:
         return Monitor(endpoint, daemon, lost)

@@ -108,11 +108,10 @@ def test_printing_waits_for_nobody_and_leaves_the_log_its_share(monkeypatch):
     device.mended.set()
 
 
-def test_a_flood_of_one_kind_is_summed_up_and_hides_no_other(caplog, clock, monkeypatch):
-    monkeypatch.setattr(limits, "monotonic", clock)
+def test_a_flood_of_one_kind_is_summed_up_and_hides_no_other(caplog, clock):
     clock.held_at = 1024.0
     logger = logging.getLogger("flooded")
-    limit = LogLimit(logger)
+    limit = LogLimit(logger, clock)
     limit.start()
     for number in range(1000):
         logger.warning("%d joined", number)

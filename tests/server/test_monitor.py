@@ -1,9 +1,12 @@
-"""The metrics port: its figures, its health check, and callers that misbehave."""
+"""The metrics port: its figures, its health check, and clients that misbehave."""
 
+import logging
 import re
 import shutil
 import socket
 import subprocess
+import sys
+import threading
 import time
 from contextlib import closing
 from types import SimpleNamespace
@@ -13,29 +16,33 @@ from click.testing import CliRunner
 from netcode import tally
 from relays import RunningRelay
 from scraping import get, scrape
-from support import ROOT, free_port, until
+from support import PATIENCE, ROOT, free_port, needs_linux, until
 
 from companion.cli import vgc
 from companion.commands.serve import command as serve_command
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
-from vgc_multiplayer.service.monitor import http
+from vgc_multiplayer.service import http_server as http
 from vgc_multiplayer.transports.endpoint import Listen
 
 pytest.importorskip("prometheus_client")
 
-from vgc_multiplayer.service.monitor import monitor
+from vgc_multiplayer.service import monitor
 
 
 @pytest.fixture
-def watch(stack, monkeypatch):
-    monkeypatch.setattr(monitor, "STALL", 600)
-    monkeypatch.setattr(http, "_REST_FOR_WORK", 0)
+def time_():
+    """The monitor's time, which moves only when a test moves it."""
+    return SimpleNamespace(now=0.0)
 
-    def watch(node):
+
+@pytest.fixture
+def watch(stack, time_):
+    def watch(node, more=tuple):
         port = free_port()
-        stack.enter_context(closing(monitor.Monitor(Listen("127.0.0.1", port), node))).start()
+        watch.monitor = monitor.Monitor(Listen("127.0.0.1", port), node, more, lambda: time_.now)
+        stack.enter_context(closing(watch.monitor)).start()
         return port
 
     return watch
@@ -112,18 +119,15 @@ def test_the_manual_names_every_figure_and_promtool_accepts_them(watch, authorit
         subprocess.run(["promtool", "check", "metrics"], input=page, text=True, check=True)
 
 
-def test_health_fails_while_draining_and_while_the_loop_is_stuck(stack, port, idle, monkeypatch):
-    clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(monitor, "monotonic", lambda: clock.now)
-    watcher = stack.enter_context(closing(monitor.Monitor(Listen("127.0.0.1", port), idle)))
-    watcher.start()
+def test_health_fails_while_draining_and_while_the_loop_is_stuck(watch, idle, time_, monkeypatch):
+    port = watch(idle)
     assert get(port, "/healthz") == (200, "ok\n")
-    clock.now += 3
+    time_.now += 3
     assert get(port, "/healthz") == (503, "stalled: the loop has not turned for 3 s\n")
     assert scrape(port)["vgc_loop_age_seconds"] == 3
-    watcher.beat()
+    watch.monitor.beat()
     assert get(port, "/healthz?probe=1", "HEAD") == (200, "")
-    idle._member._up = False
+    monkeypatch.setattr(Server, "cluster_load", idle.cluster_load._replace(directory_up=False))
     assert get(port, "/healthz") == (200, "ok, but Redis is down\n")
     idle.drain()
     assert get(port, "/healthz") == (503, "draining\n")
@@ -134,10 +138,10 @@ def test_health_fails_while_draining_and_while_the_loop_is_stuck(stack, port, id
     [
         (b"GET /healthz HTTP/1.0\n\n", 200),
         (b"GET / HTTP/1.1\r\n\r\n", 404),
-        (b"POST /metrics HTTP/1.1\r\n\r\n", 405),
+        (b"POST /metrics HTTP/1.1\r\n\r\n", 501),
         (b"\xff\x00\r\n\r\n", 400),
-        (b"\r\n\r\n", 400),
-        (b"x" * (http.MAX_REQUEST + 1), 431),
+        (b"GET /metrics HTTP/9.9\r\n\r\n", 505),
+        (b"GET / HTTP/1.1\r\nA: ".ljust(http.MAX_REQUEST + 1, b"x"), 431),
     ],
     ids=range(6),
 )
@@ -146,35 +150,87 @@ def test_any_request_gets_one_answer(watch, idle, dial, request_, status):
     peer.write(request_[:3])
     peer.write(request_[3:])
     until(peer.has_ended)
-    assert peer.seen.startswith(b"HTTP/1.1 %d " % status)
+    assert peer.seen.startswith(b"HTTP/1.0 %d " % status)
 
 
-def test_idle_callers_are_bounded_and_keep_nobody_out(watch, idle, dial, monkeypatch):
-    monkeypatch.setattr(http, "PATIENCE", 600)
+def test_idle_clients_are_bounded_and_keep_nobody_out(watch, idle, dial):
     port = watch(idle)
     peers = [dial(port) for _ in range(http.MAX_CONNECTIONS + 10)]
     assert get(port, "/healthz")[0] == 200
     until(lambda: sum(peer.has_ended() for peer in peers) == 11)
 
 
-def test_a_caller_that_dawdles_is_dropped(watch, idle, dial, monkeypatch):
-    monkeypatch.setattr(http, "PATIENCE", 0.05)
+def test_a_client_that_never_finishes_its_request_is_dropped(watch, idle, dial, time_):
     peer = dial(watch(idle))
-    until(peer.has_ended)
+    peer.write(b"GET /metr")
+
+    def has_ended_a_second_later():
+        time_.now += 1
+        return peer.has_ended()
+
+    until(has_ended_a_second_later)
     assert not peer.seen
 
 
 def test_a_page_larger_than_the_sockets_buffers_arrives_whole(stack, port):
     text = "x" * (8 << 20)
     pages = {"/": lambda: http.text_page(http.HTTPStatus.OK, text)}
-    stack.enter_context(closing(http.HttpPort(Listen("127.0.0.1", port), pages))).start()
+    server = http.PageServer(Listen("127.0.0.1", port), pages, logging.getLogger(), lambda: 0)
+    stack.enter_context(closing(server)).start()
     assert len(get(port, "/")[1]) == len(text) + 1
 
 
 def test_a_fault_in_the_figures_leaves_the_health_check(watch, idle):
-    idle.figures = lambda: 1 / 0
     port = watch(idle)
+    idle.collect = lambda: 1 / 0
     assert get(port, "/metrics")[0] == 500 and get(port, "/healthz")[0] == 200
+
+
+def test_many_scrapers_at_once_share_a_few_renderings(watch, idle, dial):
+    renderings, released = [], threading.Event()
+
+    def more():
+        renderings.append(not renderings or released.wait(PATIENCE))
+        return []
+
+    port = watch(idle, more)
+    peers = [dial(port) for _ in range(20)]
+    for peer in peers:
+        peer.write(b"GET /metrics HTTP/1.1\r\n\r\n")
+    assert get(port, "/healthz")[0] == 200  # Which does not wait for a rendering.
+    released.set()
+    until(lambda: all(peer.has_ended() for peer in peers))
+    assert all(b"vgc_rooms" in peer.seen for peer in peers) and len(renderings) < 10
+
+
+OUT_OF_DESCRIPTORS = """
+import contextlib, os, resource, sys
+from vgc_multiplayer.relay import Relay
+from vgc_multiplayer.service.monitor import Monitor
+from vgc_multiplayer.transports.endpoint import Listen
+
+Monitor(Listen("127.0.0.1", int(sys.argv[1])), Relay(), clock=lambda: 0).start()
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+with contextlib.suppress(OSError):
+    while True:
+        os.dup(0)
+print(flush=True)
+input()
+"""
+
+
+@needs_linux
+def test_both_pages_answer_when_descriptors_have_run_out(port):
+    command = [sys.executable, "-c", OUT_OF_DESCRIPTORS, str(port)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            for _ in range(2):
+                figures = scrape(port)
+                assert figures["process_open_fds"] == figures["process_max_fds"] == 64
+                assert get(port, "/healthz") == (200, "ok\n")
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize("value", ["", "0", "70000", "localhost", ":9100", "[::1]", "::1:9100"])

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from math import inf
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..clock import monotonic
 from ..service.cluster.member import Member
 from ..service.cluster.node import Node
+from ..service.cluster_load import ClusterLoad
 from ..service.daemon import Daemon
 from ..service.listener import Listener, parse_listen
 from ..service.loop import Loop
-from ..service.monitor.metric import Figure, Metric
 from ..service.stalls import Stalls
 from ..transports.endpoint import RELAY_PORT
 from ..transports.online.protocol import (
@@ -30,6 +30,9 @@ from .callers import Callers
 from .forwarding import Forwarder
 from .limits import RelayLimits
 from .mailboxes import Mailboxes
+
+if TYPE_CHECKING:
+    from prometheus_client.core import Metric
 
 log = logging.getLogger("vgc_multiplayer.relay")
 
@@ -76,8 +79,8 @@ class Relay(Daemon[RelayLoad]):
     ) -> None:
         self._endpoint = parse_listen(endpoint, RELAY_PORT)
         self._limits = limits = limits or RelayLimits()
-        member = Member("relay", cluster, advertise, self._endpoint.port, log)
-        super().__init__(member, log, limits.connections)
+        self._member = member = Member("relay", cluster, advertise, self._endpoint.port, log)
+        super().__init__(log, limits.connections, in_cluster=cluster is not None)
         self._mailboxes: Mailboxes[Caller] = Mailboxes(self._member, self)
         self._callers = Callers(limits, self.drop)
         self._forwarder = Forwarder(member, self._callers, self)
@@ -100,16 +103,16 @@ class Relay(Daemon[RelayLoad]):
         settled = monotonic() >= self._last_parting + HEALING_TIME
         return self.draining and settled and not any(caller.paired for caller in self._callers)
 
-    def figures(self) -> Iterator[Figure]:
-        load, throttled = self.load, len(self._callers.paused)
-        counted = (reply for reply in REFUSALS if reply is not Reply.EXPIRED)
-        refusals = {reply.name.lower(): self._refusals[reply] for reply in counted}
-        yield from super().figures()
-        yield Metric("vgc_pairs", "Pairs of friends that are joined.", load.pairs)
-        yield Metric("vgc_waiting_callers", "Callers at a mailbox.", load.waiting)
-        yield Metric("vgc_throttled_callers", "Callers held to --max-bytes.", throttled)
-        yield Metric("vgc_pairings_total", "Pairs made.", load.pairings)
-        yield Metric("vgc_refusals_total", "Callers turned away.", refusals, "code")
+    @property
+    def cluster_load(self) -> ClusterLoad:
+        """Whether the directory is up, how many nodes it has, and the clients sent to them."""
+        return self._member.load
+
+    def collect(self) -> Iterator["Metric"]:
+        from .metrics import relay_metrics  # Only now, as it needs the server extra.
+
+        yield from super().collect()
+        yield from relay_metrics(self.load, len(self._callers.paused), self._refusals)
 
     def poll(self, timeout: float) -> None:
         """Serve for ``timeout`` seconds. Raises ``RuntimeError`` unless it has been started."""

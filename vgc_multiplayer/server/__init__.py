@@ -1,6 +1,6 @@
 """A dedicated server for netcode games. See ``docs/server.md``."""
 
-from ..service.cluster.member import ClusterLoad
+from ..service.cluster_load import ClusterLoad
 from .limits import Limits
 from .server import Server
 from .stats import Load

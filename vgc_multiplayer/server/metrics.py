@@ -1,16 +1,26 @@
-"""A game server's figures.
+"""A game server's own metrics. Importing this needs the server extra.
 
 They are read from the monitor's thread, at no cost to the loop between scrapes. So each table is
 first copied in one step, which the loop cannot interrupt.
 """
 
 from collections.abc import Iterator
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import HistogramMetricFamily as Histogram
+from prometheus_client.core import Metric
 
 from ..reasons import Code
-from ..service.monitor.metric import Figure, Histogram, Metric
+from ..service.metrics import labelled
 from .limits import Limits
 from .lobby import Lobby
 from .stats import TICK_BUCKETS
+
+if TYPE_CHECKING:
+    from ..service.certificate import Certificate
 
 # These start at 0, since Prometheus sees no increase in a series' first sample.
 _COMMON = Code.REFUSED, Code.TIMED_OUT, Code.TRY_AGAIN, Code.RULES_FAILED, Code.SHUTTING_DOWN
@@ -18,7 +28,9 @@ _REFUSALS = dict.fromkeys((*_COMMON, Code.FULL, Code.MISMATCH, Code.NOT_NETCODE,
 _DROPS = dict.fromkeys((*_COMMON, Code.LEFT, Code.BROKEN, Code.STALLED, Code.KICKED), 0)
 
 
-def game_figures(lobby: Lobby, limits: Limits) -> Iterator[Figure]:
+def server_metrics(
+    lobby: Lobby, limits: Limits, certificate: "Certificate | None"
+) -> Iterator[Metric]:
     totals, none = lobby.totals, dict.fromkeys(lobby.games, 0)
     rooms, players, away, on_lane = dict(none), dict(none), dict(none), dict(none)
     for room in list(lobby.rooms.values()):
@@ -30,29 +42,32 @@ def game_figures(lobby: Lobby, limits: Limits) -> Iterator[Figure]:
                 on_lane[game] += feed.lane is not None
             else:
                 away[game] += 1
-    yield Metric("vgc_rooms", "Rooms that are open.", rooms, "game")
-    yield Metric("vgc_max_rooms", "The limit on rooms.", limits.rooms)
-    yield Metric("vgc_players", "Players who are seated and connected.", players, "game")
-    yield Metric("vgc_away_players", "Dropped players whose seats are kept.", away, "game")
-    yield Metric("vgc_lane_players", "Players whose snapshots go by UDP.", on_lane, "game")
+    yield labelled(Gauge, "vgc_rooms", "Rooms that are open.", "game", rooms)
+    yield Gauge("vgc_max_rooms", "The limit on rooms.", limits.rooms)
+    yield labelled(Gauge, "vgc_players", "Players who are seated and connected.", "game", players)
+    yield labelled(Gauge, "vgc_away_players", "Dropped players whose seats are kept.", "game", away)
+    yield labelled(Gauge, "vgc_lane_players", "Players whose snapshots go by UDP.", "game", on_lane)
 
-    yield Metric("vgc_ticks_total", "Ticks, over all rooms.", totals.ticks)
-    yield Metric(
+    yield Counter("vgc_ticks_total", "Ticks, over all rooms.", totals.ticks)
+    yield Counter(
         "vgc_late_ticks_total", "Ticks begun a whole tick after their time.", totals.late_ticks
     )
+    bounds = [*map(str, TICK_BUCKETS), "+Inf"]
     yield Histogram(
         "vgc_tick_duration_seconds",
         "Time for a room's ticks from one snapshot to the next, with any that it had to make up.",
-        TICK_BUCKETS,
-        list(totals.tick_buckets),
+        list(zip(bounds, accumulate(list(totals.tick_buckets)), strict=True)),
         totals.tick_seconds,
     )
 
     joins, rejoins = none | totals.joins, none | totals.rejoins
     refusals, drops = _REFUSALS | totals.refusals, _DROPS | totals.drops
-    yield Metric("vgc_joins_total", "New seats.", joins, "game")
-    yield Metric("vgc_rejoins_total", "Seats taken back.", rejoins, "game")
-    yield Metric("vgc_refusals_total", "Callers turned away.", refusals, "code")
-    yield Metric("vgc_drops_total", "Players' connections that ended.", drops, "code")
-    yield Metric("vgc_refused_messages_total", "Players' bad messages.", totals.refused_messages)
-    yield Metric("vgc_listings_total", "Requests for the list of rooms.", totals.listings)
+    yield labelled(Counter, "vgc_joins_total", "New seats.", "game", joins)
+    yield labelled(Counter, "vgc_rejoins_total", "Seats taken back.", "game", rejoins)
+    yield labelled(Counter, "vgc_refusals_total", "Connections turned away.", "code", refusals)
+    yield labelled(Counter, "vgc_drops_total", "Players' connections that ended.", "code", drops)
+    yield Counter("vgc_refused_messages_total", "Players' bad messages.", totals.refused_messages)
+    yield Counter("vgc_listings_total", "Requests for the list of rooms.", totals.listings)
+    if certificate:
+        name = "vgc_certificate_expiry_timestamp_seconds"
+        yield Gauge(name, "When the TLS certificate ends.", certificate.expires)

@@ -5,26 +5,28 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..clock import monotonic
 from ..netcode import Rules
 from ..netcode.guest.lane import can_seal
 from ..reasons import Code, Reason
 from ..service.cluster.member import Member
+from ..service.cluster_load import ClusterLoad
 from ..service.daemon import Daemon
 from ..service.listener import FilePath, Listener, load_certificate, parse_listen
-from ..service.monitor.metric import Figure, Metric
 from ..wire.connection import CLOSE_TIMEOUT
 from .cluster.router import Router
 from .drain import Drain
 from .limits import Limits
 from .lobby import Lobby
 from .log import log
-from .metrics import game_figures
 from .players import Players
 from .stats import Load
 from .watchdog import Watchdog
+
+if TYPE_CHECKING:
+    from prometheus_client.core import Metric
 
 _SWEEP_INTERVAL = 0.02
 _NO_CRYPTOGRAPHY = 'with TLS it needs cryptography, from pip install ".[server]"'
@@ -66,8 +68,8 @@ class Server(Daemon[Load]):
         self._limits = limits = limits or Limits()
         self._lobby = Lobby(games, limits, monotonic())
         realm = "tls" if self._certificate else "clear"  # So that no client is sent between them.
-        member = Member(realm, cluster, advertise, self._endpoint.port, log)
-        super().__init__(member, log, limits.connections)
+        self._member = member = Member(realm, cluster, advertise, self._endpoint.port, log)
+        super().__init__(log, limits.connections, in_cluster=cluster is not None)
         self._router = Router(self._lobby, limits, member, self._certificate)
         self._players: Players | None = None
         self._drain: Drain | None = None
@@ -91,13 +93,17 @@ class Server(Daemon[Load]):
         """Whether it is draining, and its last match has ended, with any that it forwards."""
         return self.draining and not (self._lobby.rooms or self._member.forwarding)
 
-    def figures(self) -> Iterator[Figure]:
-        """For our own ``--metrics``. Unlike the other methods, any thread may call it."""
-        yield from super().figures()
-        yield from game_figures(self._lobby, self._limits)
-        if certificate := self._certificate:
-            name = "vgc_certificate_expiry_timestamp_seconds"
-            yield Metric(name, "When the TLS certificate ends.", certificate.expires)
+    @property
+    def cluster_load(self) -> ClusterLoad:
+        """Whether the directory is up, how many nodes it has, and the clients sent to them."""
+        return self._member.load
+
+    def collect(self) -> Iterator["Metric"]:
+        """Yield the metrics for ``--metrics``. Unlike the other methods, any thread may call it."""
+        from .metrics import server_metrics  # Only now, as it needs the server extra.
+
+        yield from super().collect()
+        yield from server_metrics(self._lobby, self._limits, self._certificate)
 
     def poll(self, timeout: float) -> None:
         """Serve for ``timeout`` seconds.

@@ -1,16 +1,18 @@
-"""What a game server and a relay have in common: a port, a place in a cluster, and a life."""
+"""What a game server and a relay have in common: a port, a log, metrics, starting and stopping."""
 
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 from ..transports import forking
-from .cluster.member import ClusterLoad, Member
+from .cluster_load import ClusterLoad
 from .listener import Listener
 from .log_limit import LogLimit
-from .monitor.metric import Figure, Metric
+
+if TYPE_CHECKING:
+    from prometheus_client.core import Metric
 
 L_co = TypeVar("L_co", covariant=True)
 
@@ -21,8 +23,9 @@ class Daemon(ABC, Generic[L_co]):
     It may then be started again. No total is reset by that.
     """
 
-    def __init__(self, member: Member, log: logging.Logger, max_connections: int) -> None:
-        self._member, self._max_connections = member, max_connections
+    def __init__(self, log: logging.Logger, max_connections: int, *, in_cluster: bool) -> None:
+        self.log = log
+        self._max_connections, self._in_cluster = max_connections, in_cluster
         self._log_limit = LogLimit(log)
         self._listener: Listener | None = None
         """None unless it has been started."""
@@ -49,18 +52,21 @@ class Daemon(ABC, Generic[L_co]):
     def drained(self) -> bool: ...
 
     @property
+    @abstractmethod
     def cluster_load(self) -> ClusterLoad:
         """Whether the directory is up, how many nodes it has, and the clients sent to them."""
-        return self._member.load
 
-    def figures(self) -> Iterator[Figure]:
-        """For our own ``--metrics``. Unlike the other methods, any thread may call it."""
-        left_out = self._log_limit.left_out
-        yield Metric("vgc_draining", "1 while it lets its last games finish.", self.draining)
-        yield Metric("vgc_connections", "Connections that are open.", self._count_connections())
-        yield Metric("vgc_max_connections", "The limit on connections.", self._max_connections)
-        yield Metric("vgc_log_lines_left_out_total", "Log lines left out of a flood.", left_out)
-        yield from self._member.figures()
+    def collect(self) -> Iterator["Metric"]:
+        """Yield the metrics for ``--metrics``. Unlike the other methods, any thread may call it."""
+        from .metrics import daemon_metrics  # Only now, as it needs the server extra.
+
+        yield from daemon_metrics(
+            draining=self.draining,
+            connections=self._count_connections(),
+            max_connections=self._max_connections,
+            lines_left_out=self._log_limit.left_out,
+            cluster=self.cluster_load if self._in_cluster else None,
+        )
 
     def start(self) -> None:
         """Open the ports. Does nothing if they are open.

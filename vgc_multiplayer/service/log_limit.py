@@ -1,9 +1,10 @@
 """The limit that keeps a flood of any one kind of line out of a log."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 
-from ..clock import monotonic
+from ..clock import Clock, monotonic
+from ..rate_limit import TokenBucket
 
 BURST, RATE = 300, 10
 """Lines of one kind at once, and then in a second."""
@@ -11,21 +12,21 @@ BURST, RATE = 300, 10
 _TRACEBACK_LINES = 30
 _SUMMARY_INTERVAL = 5.0
 
-_Kind = tuple[str, int]  # The file and line that log it.
+_Kind = tuple[str, int]  # The file and the line number of the call that logs it.
 
 
 class LogLimit(logging.Filter):
-    """Filters a logger from ``start`` to ``close``, before any handler or formatting is paid for.
+    """Filters a logger from ``start`` to ``close``, before any handler spends time on a line.
 
     Each kind of line has its own allowance, so that a flood of joins hides no traceback.
     """
 
-    def __init__(self, logger: logging.Logger) -> None:
+    def __init__(self, logger: logging.Logger, clock: Clock = monotonic) -> None:
         super().__init__()
         self.left_out = 0
-        """Lines so far."""
-        self._logger = logger
-        self._full_at: dict[_Kind, float] = {}
+        """How many lines it has left out so far."""
+        self._logger, self._clock = logger, clock
+        self._allowances: dict[_Kind, TokenBucket] = defaultdict(lambda: TokenBucket(RATE, BURST))
         self._unreported: Counter[_Kind] = Counter()
         self._latest: dict[_Kind, tuple[int, str]] = {}
         self._summary_due = 0.0
@@ -38,10 +39,8 @@ class LogLimit(logging.Filter):
         self._summarize()
 
     def filter(self, record: logging.LogRecord) -> bool:
-        kind, now = (record.pathname, record.lineno), monotonic()
-        full_at = max(self._full_at.get(kind, now), now)
-        if full_at - now < BURST / RATE:
-            self._full_at[kind] = full_at + (_TRACEBACK_LINES if record.exc_info else 1) / RATE
+        kind = record.pathname, record.lineno
+        if self._allowances[kind].take(self._clock(), _TRACEBACK_LINES if record.exc_info else 1):
             return True
         self.left_out += 1
         self._unreported[kind] += 1
@@ -49,7 +48,7 @@ class LogLimit(logging.Filter):
         return False
 
     def sweep(self, now: float) -> None:
-        """Now and then, say what has been left out."""
+        """Log how many lines were left out, if it is time to. Call it regularly."""
         if self._unreported and now >= self._summary_due:
             self._summary_due = now + _SUMMARY_INTERVAL
             self._summarize()

@@ -11,7 +11,7 @@ import pytest
 from support import PATIENCE, free_port, until
 
 from benchmarks.redis_server import RedisServer
-from vgc_multiplayer.server.cluster import directory as contract
+from vgc_multiplayer.service.cluster import directory as contract
 from vgc_multiplayer.service.cluster.directory import (
     DirectoryError,
     MemoryDirectory,

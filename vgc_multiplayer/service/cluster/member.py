@@ -6,13 +6,13 @@ import secrets
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from ...clock import monotonic
 from ...transports.online import require
 from ...transports.waiting import READ
+from ..cluster_load import ClusterLoad
 from ..loop import Loop
-from ..monitor.metric import Metric
 from .directory import Answer, Directory, MemoryDirectory, Miss, View
 from .node import ID_SIZE, SECRET_SIZE, Node, parse_advertise
 from .redis_url import parse_redis_url
@@ -28,23 +28,6 @@ MAX_HOPS = 3
 """How many nodes may send one caller on."""
 
 _ASK_AGAIN = 0.25
-
-
-class ClusterLoad(NamedTuple):
-    """How a node stands in its cluster. One that stands alone is a cluster of one."""
-
-    directory_up: bool
-    """It answered the last heartbeat."""
-    nodes: int
-    """Alive at the last heartbeat that was answered, with this one."""
-    redirects: int
-    """Clients sent to another node so far."""
-    forwards: int
-    """Clients carried to another node so far."""
-    forwarding: int
-    """Clients being carried now."""
-    retries: int
-    """Callers told so far to try again, because the directory or a node did not answer."""
 
 
 class Tenant(Protocol):
@@ -118,19 +101,6 @@ class Member:
     def load(self) -> ClusterLoad:
         totals = self.redirects, self.forwards, self.forwarding, self.retries
         return ClusterLoad(self._up, self._nodes, *totals)
-
-    def figures(self) -> list[Metric]:
-        """For ``--metrics``: none unless it is in a cluster. Any thread may call it."""
-        load = self.load
-        figures = [
-            Metric("vgc_directory_up", "Whether Redis answers.", int(load.directory_up)),
-            Metric("vgc_cluster_nodes", "Nodes that are alive, with this one.", load.nodes),
-            Metric("vgc_redirects_total", "Clients sent to another node.", load.redirects),
-            Metric("vgc_forwards_total", "Clients carried to another node.", load.forwards),
-            Metric("vgc_forwarded_clients", "Clients being carried now.", load.forwarding),
-            Metric("vgc_cluster_retries_total", "Callers told to try again.", load.retries),
-        ]
-        return [] if self.alone else figures
 
     def start(self, tenant: Tenant, loop: Loop) -> None:
         """Register. Raises ``DirectoryError``, an ``OSError``, if that cannot be done."""

@@ -1,1 +1,0 @@
-"""``--metrics``: Prometheus figures and a health check. See ``docs/server.md``."""
