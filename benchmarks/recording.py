@@ -12,7 +12,7 @@ from vgc_multiplayer.netcode.protocol import TOKEN, Can, Kind
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
 from vgc_multiplayer.netcode.testing.network import Network
 from vgc_multiplayer.server import Limits
-from vgc_multiplayer.server.lobby import Lobby
+from vgc_multiplayer.server.rooms.lobby import Lobby
 
 RATE = pong.RULES.tick_rate
 SECONDS = 60

@@ -10,7 +10,7 @@ from vgc_multiplayer.netcode.participant import Participant
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
 from vgc_multiplayer.server import Limits
-from vgc_multiplayer.server.lobby import Lobby
+from vgc_multiplayer.server.rooms.lobby import Lobby
 
 PACKET = 64
 

@@ -15,7 +15,7 @@ from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO, make_hello
 from vgc_multiplayer.netcode.session import participant_of
 from vgc_multiplayer.netcode.testing import SimulatedMatch
 from vgc_multiplayer.server import Limits
-from vgc_multiplayer.server.lobby import Lobby
+from vgc_multiplayer.server.rooms.lobby import Lobby
 
 FIXED = replace(tally.RULES, join=None, players=2)
 

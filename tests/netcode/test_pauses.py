@@ -10,7 +10,7 @@ from vgc_multiplayer.netcode.protocol import Can, Join
 from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.netcode.testing import SimulatedMatch
 from vgc_multiplayer.server import Limits
-from vgc_multiplayer.server.lobby import Lobby
+from vgc_multiplayer.server.rooms.lobby import Lobby
 
 RATE = 10
 RULES = replace(tally.RULES, join=None, players=2, tick_rate=RATE, grace=10)

@@ -68,7 +68,7 @@ def serve(stack, port, caplog):
 @pytest.fixture
 def serve_in_steps(serve, clock, monkeypatch):
     """Like ``serve``, for a test that counts on every tick: time passes only as the test waits."""
-    for name in ("server", "pool", "players", "client", "cluster.router"):
+    for name in ("server", "players.pool", "players.players", "players.player", "cluster.router"):
         monkeypatch.setattr(f"vgc_multiplayer.server.{name}.monotonic", clock)
     monkeypatch.setattr("vgc_multiplayer.client.client.monotonic", clock)
     clock.hold()

@@ -12,7 +12,8 @@ from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.server import Server, drain
+from vgc_multiplayer.server import Server
+from vgc_multiplayer.server.rooms import drain
 
 needs_sigterm = pytest.mark.skipif(WINDOWS, reason="Windows cannot send SIGTERM")
 

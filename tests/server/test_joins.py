@@ -20,7 +20,7 @@ PING = frame(struct.pack("<BI", 8, 0))
 @pytest.fixture
 def clock(clock, monkeypatch):
     """The server's clock, which its clients do not share."""
-    for name in ("server", "pool", "players", "client"):
+    for name in ("server", "players.pool", "players.players", "players.player"):
         monkeypatch.setattr(f"vgc_multiplayer.server.{name}.monotonic", clock)
     return clock
 

@@ -12,7 +12,7 @@ from vgc_multiplayer.netcode.participant import Participant
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
 from vgc_multiplayer.netcode.testing.network import Cable, Network, Station
 from vgc_multiplayer.server import Limits
-from vgc_multiplayer.server.lobby import Lobby
+from vgc_multiplayer.server.rooms.lobby import Lobby
 
 
 class Player:

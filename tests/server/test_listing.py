@@ -24,7 +24,8 @@ from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
 from vgc_multiplayer.netcode.protocol.listing import MAX_LISTED, make_answer, read_answer, shortlist
 from vgc_multiplayer.runtime import Key, Pointer, Typed
 from vgc_multiplayer.runtime.shell import rooms as rooms_scene
-from vgc_multiplayer.server import Server, lobby
+from vgc_multiplayer.server import Server
+from vgc_multiplayer.server.rooms import lobby
 
 RELEASED_HELLO = Hello(MAGIC, 1, True, 0, "", 0, 0, 0, b"").encode()
 PAIRS = dataclasses.replace(tally.RULES, players=2)

@@ -15,7 +15,7 @@ from support import needs_linux, until
 
 from companion.terminal import background
 from companion.terminal.background import Outlet, background_output
-from vgc_multiplayer.server.overruns import Overrun
+from vgc_multiplayer.server.rooms.overruns import Overrun
 from vgc_multiplayer.service import log_limit as limits
 from vgc_multiplayer.service.log_limit import LogLimit
 

@@ -18,9 +18,10 @@ from support import WINDOWS, until
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pongbreak
 from vgc_multiplayer.netcode.protocol.hello import RefusedError
-from vgc_multiplayer.server import Limits, Server, alarm, overruns, watchdog
-from vgc_multiplayer.server.lobby import Lobby
-from vgc_multiplayer.server.overruns import Overrun, Penalties
+from vgc_multiplayer.server import Limits, Server
+from vgc_multiplayer.server.rooms import alarm, overruns, watchdog
+from vgc_multiplayer.server.rooms.lobby import Lobby
+from vgc_multiplayer.server.rooms.overruns import Overrun, Penalties
 
 # An interruption may strike a finalizer that the rules set off, and is then simply raised again.
 pytestmark = pytest.mark.filterwarnings(

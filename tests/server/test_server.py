@@ -257,7 +257,7 @@ def test_garbled_and_flooding_clients_are_dropped_and_others_play_on(
 def test_silent_and_non_reading_clients_are_dropped(
     serve_in_steps, dial, port, caplog, monkeypatch
 ):
-    for module in ("server.players", "netcode.protocol", "netcode.feed"):
+    for module in ("server.players.players", "netcode.protocol", "netcode.feed"):
         monkeypatch.setattr(f"vgc_multiplayer.{module}.TIMEOUT", 1.0)
     s = serve_in_steps(rate=10_000)
     mute, seated, deaf = dial(port), dial(port), dial(port)

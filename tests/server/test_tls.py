@@ -23,7 +23,7 @@ from vgc_multiplayer.netcode.protocol import MAX_DATAGRAM, PING, Kind
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Server
-from vgc_multiplayer.server.pool import USE_TLS
+from vgc_multiplayer.server.players.pool import USE_TLS
 from vgc_multiplayer.service import handshakes
 from vgc_multiplayer.service.handshakes import AcceptedChannel
 from vgc_multiplayer.transports.tls.channel import TlsChannel
@@ -169,8 +169,9 @@ def test_without_cryptography_everything_takes_the_pipe(
 
 
 def test_a_tls_client_opens_no_clear_lane_whatever_it_is_offered(s, port, monkeypatch, datagrams):
-    monkeypatch.setattr("vgc_multiplayer.server.lane.SealedLane.make_keys", lambda *_: b"")
-    monkeypatch.setattr("vgc_multiplayer.server.players.LaneOffer", lambda *_: LaneOffer(port, 1))
+    monkeypatch.setattr("vgc_multiplayer.server.players.lane.SealedLane.make_keys", lambda *_: b"")
+    offer = "vgc_multiplayer.server.players.players.LaneOffer"
+    monkeypatch.setattr(offer, lambda *_: LaneOffer(port, 1))
     player = s.join(tally)
     s.flowing(player)
     assert player.session.udp_port == port and not datagrams["sent"]
@@ -192,7 +193,7 @@ def test_a_silent_or_stalled_client_loses_its_slot(s, dial, port, client_hello, 
     answered.write(client_hello)
     pool = s.server._players.pool
     s.wait(lambda: len(pool.clients) == 3 and answered.seen)
-    monkeypatch.setattr("vgc_multiplayer.server.players.TIMEOUT", 0)
+    monkeypatch.setattr("vgc_multiplayer.server.players.players.TIMEOUT", 0)
     monkeypatch.setattr("vgc_multiplayer.wire.connection.CLOSE_TIMEOUT", 0.05)
     s.wait(lambda: not (pool.clients or pool.closing))
     s.wait(lambda: b"tls:HOST" in silent.seen)  # As an SDK build is, until it is spoken to.

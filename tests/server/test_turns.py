@@ -22,8 +22,8 @@ from vgc_multiplayer.netcode.protocol import (
 from vgc_multiplayer.netcode.protocol.delta import apply_delta
 from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Limits
-from vgc_multiplayer.server.lobby import Lobby
-from vgc_multiplayer.server.schedule import GROUPING
+from vgc_multiplayer.server.rooms.lobby import Lobby
+from vgc_multiplayer.server.rooms.schedule import GROUPING
 
 
 class Table:

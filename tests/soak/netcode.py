@@ -24,7 +24,7 @@ from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
 from vgc_multiplayer.netcode.session import session_for
 from vgc_multiplayer.netcode.testing.network import Cable, Network, Station
 from vgc_multiplayer.server import Limits, Server
-from vgc_multiplayer.server.lobby import Lobby
+from vgc_multiplayer.server.rooms.lobby import Lobby
 
 RULES = dataclasses.replace(tally.RULES, tick_rate=20, grace=60)
 CUT = Reason(Code.BROKEN, "cut")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from math import inf
 from typing import Any
 
-from ..service.loop import Loop
+from ..link.loop import Loop
 from ..transports.base import is_from_os
 from ..transports.online.greeting import Greeting
 from ..transports.online.protocol import Hello

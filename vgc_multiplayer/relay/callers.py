@@ -6,8 +6,8 @@ import socket
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..link.loop import Loop
 from ..service.admission import Admission, Verdict, origin_of
-from ..service.loop import Loop
 from ..transports.online.protocol import Reply
 from .caller import HELLO_TIMEOUT, Caller
 from .limits import Account, Accounts, RelayLimits

@@ -8,12 +8,12 @@ from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..clock import monotonic
+from ..link.loop import Loop
 from ..service.cluster.member import Member
 from ..service.cluster.node import Node
 from ..service.cluster_load import ClusterLoad
 from ..service.daemon import Daemon
 from ..service.listener import Listener, parse_listen
-from ..service.loop import Loop
 from ..service.stalls import Stalls
 from ..transports.endpoint import RELAY_PORT
 from ..transports.online.protocol import (

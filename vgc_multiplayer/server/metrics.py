@@ -16,7 +16,7 @@ from prometheus_client.core import Metric
 from ..reasons import Code
 from ..service.metrics import labelled
 from .limits import Limits
-from .lobby import Lobby
+from .rooms.lobby import Lobby
 from .stats import TICK_BUCKETS
 
 if TYPE_CHECKING:

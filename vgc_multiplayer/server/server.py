@@ -17,13 +17,13 @@ from ..service.daemon import Daemon
 from ..service.listener import FilePath, Listener, load_certificate, parse_listen
 from ..wire.connection import CLOSE_TIMEOUT
 from .cluster.router import Router
-from .drain import Drain
 from .limits import Limits
-from .lobby import Lobby
 from .log import log
-from .players import Players
+from .players.players import Players
+from .rooms.drain import Drain
+from .rooms.lobby import Lobby
+from .rooms.watchdog import Watchdog
 from .stats import Load
-from .watchdog import Watchdog
 
 if TYPE_CHECKING:
     from prometheus_client.core import Metric

@@ -187,7 +187,7 @@ def _brisk(monkeypatch, caplog):
     caplog.set_level(logging.INFO, "vgc_multiplayer")
     monkeypatch.setattr("vgc_multiplayer.service.cluster.member.BEAT_INTERVAL", 0.04)
     monkeypatch.setattr("vgc_multiplayer.service.cluster.member._ASK_AGAIN", 0.02)
-    monkeypatch.setattr(f"{CLUSTER}.gathering.CLAIM_INTERVAL", 0.05)
+    monkeypatch.setattr(f"{CLUSTER}.matchmaker.CLAIM_INTERVAL", 0.05)
     monkeypatch.setattr("vgc_multiplayer.client.client._RETRY_PAUSE", 0.05)
 
 

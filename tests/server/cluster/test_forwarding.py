@@ -13,7 +13,8 @@ from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.netcode.protocol import PING, Can, Forward, Join, Kind
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import make_hello
-from vgc_multiplayer.server.cluster import tunnel, visit
+from vgc_multiplayer.server.cluster import player as visit
+from vgc_multiplayer.server.cluster import tunnel
 from vgc_multiplayer.server.cluster.keys import game_of, room_key
 from vgc_multiplayer.service.cluster import tickets
 
@@ -168,7 +169,7 @@ def test_a_burst_of_forwarded_clients_is_not_taken_for_one_address(nodes, raw, s
 def test_neither_end_of_a_tunnel_can_fill_the_node_between(nodes, raw, monkeypatch):
     a, b = nodes.node(rate=10**9), nodes.node(rate=10**9)
     monkeypatch.setattr(tunnel, "SILENCE", 60)
-    monkeypatch.setattr("vgc_multiplayer.server.players.Players.drop_idle", lambda *_: None)
+    monkeypatch.setattr("vgc_multiplayer.server.players.players.Players.drop_idle", lambda *_: None)
     raw(a, nodes.opening(room="den"))
     peer = raw(b, nodes.opening(room="den"))
     [carried], [between] = b._router._tunnels, b._players.pool.clients

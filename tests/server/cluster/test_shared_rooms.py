@@ -11,7 +11,7 @@ from vgc_multiplayer.service.cluster.node import MAX_GAMES, MAX_LISTING
 
 
 def test_every_node_is_listed_and_rooms_that_are_not_shown_are_counted(cluster, monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.server.lobby._LISTING_LIFE", 0)
+    monkeypatch.setattr("vgc_multiplayer.server.rooms.lobby._LISTING_LIFE", 0)
     monkeypatch.setattr(shared_rooms, "ROOMS_IN_A_VIEW", 2 * 19)
     monkeypatch.setattr(member, "BEAT_INTERVAL", 0.3)
     nodes = [cluster.node(pong.RULES) for _ in range(20)]

@@ -8,8 +8,8 @@ from ...clock import monotonic
 from ...service.cluster.directory import Miss
 from ...service.cluster.member import Member
 from ...service.cluster.node import Node
-from ..lobby import HostedRoom
-from . import gathering
+from ..rooms.lobby import HostedRoom
+from . import matchmaker
 
 
 class DisplacedRooms:
@@ -37,6 +37,6 @@ class DisplacedRooms:
     def _on_answer(self, key: bytes, room: HostedRoom, found: Node | Miss) -> None:
         if (key, room) in self._claim_at and not room.closed:
             now = monotonic()
-            self._claim_at[key, room] = now + gathering.CLAIM_INTERVAL
+            self._claim_at[key, room] = now + matchmaker.CLAIM_INTERVAL
             if isinstance(found, Node) and self._member.can_send_to(found):
                 self._on_taken(room, found, now)

@@ -13,18 +13,18 @@ from ...reasons import Code, Reason
 from ...service.cluster.directory import Miss
 from ...service.cluster.member import Member
 from ...service.cluster.node import ID_SIZE, Node
-from ..client import Client
 from ..limits import Limits
-from ..lobby import HostedRoom, Lobby
 from ..log import log
-from ..pool import Pool
+from ..players.player import Client
+from ..players.pool import Pool
+from ..rooms.lobby import HostedRoom, Lobby
 from .displaced import DisplacedRooms
-from .gathering import Gathering
 from .keys import game_of, room_key
+from .matchmaker import Gathering
 from .neighbours import Neighbours
+from .player import NO_DIRECTORY, NO_NODE, NO_SEAT, Visit
 from .shared_rooms import SharedRooms, make_listing
 from .tunnel import Tunnel, pin_of
-from .visit import NO_DIRECTORY, NO_NODE, NO_SEAT, Visit
 
 if TYPE_CHECKING:
     from ...service.certificate import Certificate

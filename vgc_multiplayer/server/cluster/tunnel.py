@@ -6,12 +6,12 @@ from functools import cache
 from typing import TYPE_CHECKING, Protocol
 
 from ...clock import monotonic
+from ...link.loop import Loop
 from ...link.stream import Stream
 from ...netcode.protocol import TIMEOUT
 from ...reasons import Code, Reason
 from ...service.cluster.dial import DIAL_TIME, Dial
 from ...service.cluster.node import Node
-from ...service.loop import Loop
 from ...transports.base import Channel
 from ...transports.sockets import SocketChannel
 from ...transports.waiting import READ

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from ...link.loop import Loop
 from ...transports.endpoint import split_address
 from ...transports.sockets import SocketChannel
 from ...transports.tcp import ConnectFinder
-from ..loop import Loop
 from .node import Node
 
 DIAL_TIME = 2.0

@@ -9,10 +9,10 @@ from functools import partial
 from typing import Protocol
 
 from ...clock import monotonic
+from ...link.loop import Loop
 from ...transports.online import require
 from ...transports.waiting import READ
 from ..cluster_load import ClusterLoad
-from ..loop import Loop
 from .directory import Answer, Directory, MemoryDirectory, Miss, View
 from .node import ID_SIZE, SECRET_SIZE, Node, parse_advertise
 from .redis_url import parse_redis_url

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from ..reasons import Code, Reason
-from ..service.admission import Admission, JoinLimit, Verdict
-from .client import Client
-from .limits import Limits
+from ...reasons import Code, Reason
+from ...service.admission import Admission, JoinLimit, Verdict
+from ..limits import Limits
+from .player import Client
 
 TOO_MANY_JOINS = Reason(Code.TRY_AGAIN, "too many joins have come from this address")
 

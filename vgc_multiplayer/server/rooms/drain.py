@@ -1,6 +1,6 @@
 """Emptying a server without cutting a match short."""
 
-from ..netcode.protocol import Phase
+from ...netcode.protocol import Phase
 from .lobby import DRAINING, HostedRoom, Lobby
 
 RESULT_TIME = 1.0

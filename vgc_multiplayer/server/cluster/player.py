@@ -12,8 +12,8 @@ from ...service.cluster import tickets
 from ...service.cluster.member import MAX_HOPS
 from ...service.cluster.node import Node
 from ...transports.endpoint import is_numeric
-from ..client import Client
 from ..log import log
+from ..players.player import Client
 from .keys import game_asked_for, room_key
 from .renumbering import Renumbering
 from .tunnel import Tunnel

@@ -15,9 +15,9 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from ..clock import monotonic
-from ..netcode.authority.room import Room
-from ..netcode.rules import hooks_of
+from ...clock import monotonic
+from ...netcode.authority.room import Room
+from ...netcode.rules import hooks_of
 from .alarm import Alarm, frame_of, raise_in, safe_look
 from .lobby import HostedRoom, Lobby
 from .overruns import Overrun, code_of

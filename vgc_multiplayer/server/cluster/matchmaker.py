@@ -8,7 +8,7 @@ from ...netcode.rules import Rules
 from ...service.cluster.directory import Miss
 from ...service.cluster.member import Member
 from ...service.cluster.node import Node
-from ..lobby import HostedRoom, Lobby
+from ..rooms.lobby import HostedRoom, Lobby
 from .keys import game_of, room_key
 
 CLAIM_INTERVAL = 0.5

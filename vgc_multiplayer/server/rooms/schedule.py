@@ -11,9 +11,9 @@ from math import ceil, floor, inf
 from operator import attrgetter
 from typing import Any
 
-from ..netcode.authority.room import Room
-from ..netcode.timestep import Timestep
-from .stats import TICK_BUCKETS, Totals
+from ...netcode.authority.room import Room
+from ...netcode.timestep import Timestep
+from ..stats import TICK_BUCKETS, Totals
 
 GROUPING = 0.004
 """Seconds by which a room's first turn may be brought forward, to join a group."""

@@ -9,9 +9,9 @@ from inspect import unwrap
 from types import CodeType
 from typing import Any, NamedTuple
 
-from ..netcode.protocol.hello import RefusedError
-from ..netcode.rules import Rules
-from ..reasons import Code
+from ...netcode.protocol.hello import RefusedError
+from ...netcode.rules import Rules
+from ...reasons import Code
 
 FIRST_PAUSE, LONGEST_PAUSE = 30.0, 600.0
 """Seconds for which a game that keeps overrunning gets no new room. Each is twice the last."""

@@ -6,10 +6,10 @@ import struct
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ..netcode.protocol import KEY_SIZE, LANE_KEYS, TOKEN, Can, Join, Kind
+from ...netcode.protocol import KEY_SIZE, LANE_KEYS, TOKEN, Can, Join, Kind
 
 if TYPE_CHECKING:
-    from ..netcode.protocol.seal import Seal
+    from ...netcode.protocol.seal import Seal
 
 Ancillary = list[tuple[int, int, bytes]]
 
@@ -64,7 +64,7 @@ class SealedLane(Lane):
         if self._seal or not (self._udp and able):  # A guest takes keys only once.
             return b""
 
-        from ..netcode.protocol.seal import Seal
+        from ...netcode.protocol.seal import Seal
 
         theirs, ours = secrets.token_bytes(KEY_SIZE), secrets.token_bytes(KEY_SIZE)
         self._seal = Seal(ours, theirs)

@@ -6,21 +6,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..clock import monotonic
-from ..netcode.authority.caller import Caller
-from ..netcode.authority.feed import LaneOffer
-from ..netcode.authority.seat import Seat
-from ..netcode.protocol import MAX_DATAGRAM, TIMEOUT, TOKEN
-from ..netcode.protocol.goodbye import FINAL, TIMED_OUT, make_goodbye
-from ..netcode.protocol.hello import SERVER_HELLO
-from ..reasons import Code, Reason
-from ..service.listener import Listener
-from .client import Client
-from .holdings import Holdings
+from ...clock import monotonic
+from ...netcode.authority.caller import Caller
+from ...netcode.authority.feed import LaneOffer
+from ...netcode.authority.seat import Seat
+from ...netcode.protocol import MAX_DATAGRAM, TIMEOUT, TOKEN
+from ...netcode.protocol.goodbye import FINAL, TIMED_OUT, make_goodbye
+from ...netcode.protocol.hello import SERVER_HELLO
+from ...reasons import Code, Reason
+from ...service.listener import Listener
+from ..limits import Limits
+from ..log import log
+from ..rooms.lobby import Lobby, hosted
+from ..rooms.seats_by_address import Holdings
 from .lane import Lane, SealedLane
-from .limits import Limits
-from .lobby import Lobby, hosted
-from .log import log
+from .player import Client
 from .pool import Pool
 
 _DATAGRAMS_PER_TURN = 256  # Well over what a full core's players send between two groups' turns.

@@ -5,15 +5,15 @@ import socket
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ..clock import monotonic
-from ..link.stream import Stream
-from ..reasons import Reason
-from ..service.stalls import Stalls
-from ..transports.sockets import SocketChannel, tcp_channel
-from ..wire.frames import MESSAGE_TAG, pack_header
+from ...clock import monotonic
+from ...link.stream import Stream
+from ...reasons import Reason
+from ...service.stalls import Stalls
+from ...transports.sockets import SocketChannel, tcp_channel
+from ...wire.frames import MESSAGE_TAG, pack_header
 
 if TYPE_CHECKING:
-    from ..service.handshakes import AcceptedChannel
+    from ...service.handshakes import AcceptedChannel
 
 _KERNEL_BUFFER = 16 * 1024  # Small, so that a client which stops reading is soon noticed.
 

@@ -4,24 +4,24 @@ import selectors
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
-from ..clock import monotonic
-from ..reasons import Code, Reason
-from ..service.admission import origin_of
-from ..service.listener import Listener
-from ..service.loop import Loop
-from ..service.stalls import Stalls
-from ..transports.sockets import SocketChannel
-from ..transports.waiting import READ
-from ..wire.events import Closing, Connected, Disconnected
-from ..wire.frames import PREFIX
-from .client import Client
-from .entrance import Entrance
-from .limits import Limits
-from .log import log
-from .stats import Totals
+from ...clock import monotonic
+from ...link.loop import Loop
+from ...reasons import Code, Reason
+from ...service.admission import origin_of
+from ...service.listener import Listener
+from ...service.stalls import Stalls
+from ...transports.sockets import SocketChannel
+from ...transports.waiting import READ
+from ...wire.events import Closing, Connected, Disconnected
+from ...wire.frames import PREFIX
+from ..limits import Limits
+from ..log import log
+from ..stats import Totals
+from .admission import Entrance
+from .player import Client
 
 if TYPE_CHECKING:
-    from ..service.handshakes import AcceptedChannel
+    from ...service.handshakes import AcceptedChannel
 
 BACKLOG_LIMIT = 192 * 1024
 """Unsent bytes past which a client counts as not reading."""

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any
 
-from ..netcode.authority.authority import Authority
-from ..netcode.authority.room import Room
-from ..netcode.authority.seat import Seat
-from ..netcode.protocol import ListedRoom
-from ..netcode.protocol.hello import RefusedError
-from ..netcode.protocol.listing import make_answer
-from ..netcode.rules import Rules
-from ..reasons import Code, Reason
-from .limits import Limits
-from .log import log
+from ...netcode.authority.authority import Authority
+from ...netcode.authority.room import Room
+from ...netcode.authority.seat import Seat
+from ...netcode.protocol import ListedRoom
+from ...netcode.protocol.hello import RefusedError
+from ...netcode.protocol.listing import make_answer
+from ...netcode.rules import Rules
+from ...reasons import Code, Reason
+from ..limits import Limits
+from ..log import log
+from ..stats import Totals
 from .overruns import Overrun, Penalties, is_from_signal, trimmed
 from .schedule import Schedule
-from .stats import Totals
 
 DRAINING = Reason(Code.SHUTTING_DOWN, "the server is shutting down, and starts no new match")
 

@@ -1,8 +1,8 @@
 """The seats that each address could rejoin, whether their players are here or away."""
 
-from ..netcode.authority.authority import Authority
-from ..netcode.authority.seat import Seat
-from ..service.admission import origin_of
+from ...netcode.authority.authority import Authority
+from ...netcode.authority.seat import Seat
+from ...service.admission import origin_of
 
 
 class Holdings:

@@ -1,0 +1,1 @@
+"""A server's connections: who is let in, and each player's pipe and UDP lane."""
