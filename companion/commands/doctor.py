@@ -8,7 +8,8 @@ from vgc_multiplayer import Link
 from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.endpoint import Serial, Share, parse_endpoint, parse_invitation
+from vgc_multiplayer.transports.endpoint import Serial, Share, parse_endpoint
+from vgc_multiplayer.transports.invitation import means_an_invitation
 
 from ..terminal.output import say, styled
 from ..terminal.signals import stop_on_signals
@@ -19,8 +20,9 @@ from .options import ENDPOINT, baud_option, timeout_option
 
 def _endpoint(ctx: click.Context, param: click.Parameter, text: str) -> str:
     with contextlib.suppress(ValueError):
-        return f"join:{parse_invitation(text)}"
-    return ENDPOINT.convert(text, param, ctx)
+        parse_endpoint(text)
+        return text
+    return ENDPOINT.convert(f"join:{text}" if means_an_invitation(text) else text, param, ctx)
 
 
 @click.command("doctor")

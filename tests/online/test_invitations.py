@@ -10,6 +10,7 @@ from support import run_python, until
 
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.transports.endpoint import Connect, Join, Share, parse_endpoint
+from vgc_multiplayer.transports.invitation import means_an_invitation
 from vgc_multiplayer.transports.online.mdns import usable_hosts
 
 
@@ -27,6 +28,52 @@ def test_an_invitation_survives_being_passed_on(text):
     invitation = parse_endpoint(f"join:{text}")
     assert invitation == Join("081516", "034200", Connect("relay.example.org", 12978))
     assert str(invitation) == "081516-034200@relay.example.org"
+
+
+SURROUNDINGS = [
+    *["{}", "vgc join {}", "tell your friend to run: vgc join {}", "join:{}", "{} see you soon"],
+    *["{},", "{}.", "{}. See you at 8", "{}...", "{}!", "{}?", "{}; ok", "{}: that one", "{}/"],
+    *['"{}"', "'{}'", "\u201c{}\u201d", "\u2018{}\u2019", "\u00ab\u00a0{}\u00a0\u00bb", "({})"],
+    *["[{}]", "<{}>", "`{}`", "```\n{}\n```", "**{}**", "_{}_", "~~{}~~", "||{}||", "> {}"],
+    *["<mailto:{0}|{0}>", "[{0}](mailto:{0})", "{0}<mailto:{0}>", "mailto:{}", "{0}\r\n{0}"],
+    *["[20:15] @ann: {} \U0001f3ae", "at 8 {} 5 minutes", "{}\u2014see you", "{} - see you"],
+    *["call 44 7911 123456 or use {}", "ann@example.org says {}", "\u300c{}\u3067\u53c2\u52a0"],
+    "https://example.org/game/#{}",
+]
+
+
+@pytest.mark.parametrize("relay", ["", "@localhost", "@my-relay.example.org", "@[::1]:9", "@h:9"])
+def test_an_invitation_is_found_in_whatever_is_pasted_with_it(relay):
+    invitation = f"081516-034200{relay}"
+    found = {form: str(parse_endpoint(f"join:{form.format(invitation)}")) for form in SURROUNDINGS}
+    assert found == dict.fromkeys(SURROUNDINGS, invitation)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "081516-034200@my\u2013relay.example.org : 9000",
+        "081516\u2212034200@my-relay. example. org:9000",
+        "\uff1081516\u2014034200\uff20my-relay.example.org:9000",
+        r"081516\-034200@my\-relay\.example\.org:9000",
+        "**081516-034200**@my-relay.example.org:9000",
+        "[081516-034200@my-relay.example.org](mailto:081516-034200@my-relay.example.org):9000",
+        "the code is 081516-034200, so 081516-034200@my-relay.example.org:9000",
+    ],
+)
+def test_what_a_chat_program_changes_inside_one_is_undone(text):
+    assert str(parse_endpoint(f"join:{text}")) == "081516-034200@my-relay.example.org:9000"
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        *[(text, True) for text in ("1111-22", "1@h", "try 111111-22222!", "`111111-222222`")],
+        *[(text, False) for text in ("", "192.168.100.200:9", "ip-192-168-100-200", "[::1]:9")],
+    ],
+)
+def test_an_invitation_is_told_from_an_address(text, verdict):
+    assert means_an_invitation(text) == verdict
 
 
 def test_the_other_forms():
@@ -48,13 +95,24 @@ def test_the_other_forms():
         ("join:111111-222222@a@b", "no host"),
         ("join:111111-222222@a\x1b[2J", "no host"),
         ("join:111111-222222@host:0", "a port"),
+        ("join:111111-222222@host:111111222222", "a port"),
+        ("join:111111-222222@fe80::1", "brackets"),
+        ("join:111111-222222-3", "has 13"),
+        ("join:11111l-222222", "has 6"),
+        ("join:not 111111-222222 but 333333-444444", "more than one"),
+        ("join:111111-222222@a or 111111-222222@b", "more than one"),
+        pytest.param("join:111111-222222" + " " * 10_000, "10,000 characters", id="long"),
+        ("111111-222222@host", "needs join:"),
+        ("connect:111111-222222@host", "an invitation"),
+        ("share:111111-222222@host", "an invitation"),
         ("share:", "must follow"),
         ("share:::1", "brackets"),
     ],
 )
-def test_a_bad_one_says_what_is_wrong(text, words):
-    with pytest.raises(ValueError, match=words):
+def test_a_bad_one_says_what_is_wrong_and_keeps_the_secret(text, words):
+    with pytest.raises(ValueError, match=words) as error:
         Link(text)
+    assert "22222" not in str(error.value)
 
 
 @given(

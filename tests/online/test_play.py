@@ -40,7 +40,7 @@ def test_inviting_and_joining_from_the_menu(stack, relay):
     assert invitation.replace("@", " @") in host.wait("the invitation is above")
 
     assert "12 digits" in guest.do(DOWN, DOWN, ENTER, Typed(invitation[:10]), ENTER)
-    guest.do(Typed(" " + invitation[10:]), ENTER)
+    guest.do(Typed(f" {invitation[10:]}, see you soon"), ENTER)
     guest.wait("you", host)
 
 

@@ -1,6 +1,10 @@
-import pytest
+import socket
+import sys
 
-from vgc_multiplayer import Link
+import pytest
+from support import until
+
+from vgc_multiplayer import Code, Link
 from vgc_multiplayer.transports.endpoint import Auto, Connect, Listen, Serial, parse_endpoint
 
 
@@ -43,3 +47,13 @@ def test_valid_forms(text, meaning):
 def test_a_malformed_endpoint_names_the_valid_forms(text):
     with pytest.raises(ValueError, match=r"bad endpoint.*connect:HOST\[:PORT\]"):
         Link(text)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has only one loopback address")
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_listener_that_names_a_host_answers_nowhere_else(link, port, host):
+    listener = link(f"listen:{host}:{port}")
+    until(lambda: listener.status.code is Code.LISTENING, listener)
+    socket.create_connection(("127.0.0.1", port)).close()
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.2", port))

@@ -2,12 +2,12 @@
 
 import re
 import socket
-import unicodedata
 from typing import NamedTuple
+
+from .invitation import CODE_DIGITS, find_invitation, hide_codes, means_an_invitation
 
 DEFAULT_PORT = 12977  # 0x32B1, fixed in the SDK.
 RELAY_PORT = 12978
-CODE_DIGITS = 6  # In each half of an invitation's code.
 
 FORMS = (
     "auto[:PORT], listen[:[HOST:]PORT], connect:HOST[:PORT], tls:HOST[:PORT], usb[:WHICH], "
@@ -67,21 +67,23 @@ Endpoint = Auto | Listen | Connect | Tls | Serial | Share | Join
 def parse_endpoint(text: str, listen_port: int = DEFAULT_PORT) -> Endpoint:
     if not isinstance(text, str):
         raise TypeError(f"an endpoint is a string, one of {FORMS}; got {type(text).__name__}")
+    if text.lstrip().startswith("join:"):
+        return parse_invitation(text)
     try:
         return _parse(text.strip(), listen_port)
     except ValueError as error:
-        raise ValueError(f"bad endpoint {text!r}: {error}. The valid forms are {FORMS}.") from None
+        problem = hide_codes(f"bad endpoint {text!r}: {error}")
+        raise ValueError(f"{problem}. The valid forms are {FORMS}.") from None
 
 
 def parse_invitation(text: str) -> Join:
-    """Read one as people pass it on: with any spaces, and any kind of dash or none."""
-    # Chat programs add invisible format characters, and turn a hyphen into a longer dash.
-    text = "".join(c for c in text if not c.isspace() and unicodedata.category(c) != "Cf")
-    code, at, relay = text.partition("@")
-    digits = "".join(c for c in code if unicodedata.category(c) != "Pd")
-    if not (len(digits) == 2 * CODE_DIGITS and digits.isascii() and digits.isdigit()):
-        raise ValueError("an invitation is 12 digits and perhaps a relay: NNNNNN-NNNNNN[@HOST]")
-    return Join(digits[:CODE_DIGITS], digits[CODE_DIGITS:], parse_relay(relay) if at else None)
+    """Read the one invitation in ``text``, whatever stands round it. No error shows its code."""
+    digits, address = find_invitation(text)
+    try:
+        relay = parse_relay(address) if address else None
+    except ValueError as error:
+        raise ValueError(hide_codes(f"the invitation's relay is wrong: {error}")) from None
+    return Join(digits[:CODE_DIGITS], digits[CODE_DIGITS:], relay)
 
 
 def endpoint_to_dial(address: str) -> str:
@@ -91,20 +93,23 @@ def endpoint_to_dial(address: str) -> str:
 
 
 def parse_relay(text: str) -> Connect:
-    if not text.isprintable() or "@" in text:
+    if not text.isprintable():
         raise ValueError(f"{text!r} is no host name or address")
     return Connect(*split_address(text, RELAY_PORT))
 
 
 def _parse(text: str, listen_port: int) -> Endpoint:
-    if text.startswith("join:"):
-        return parse_invitation(text.removeprefix("join:"))
     if not text.isprintable():
         raise ValueError("it holds a control character")
     kind, colon, rest = text.partition(":")
     if kind not in ("auto", "listen", "connect", "tls", "usb", "serial", "share", "join"):
         if not is_port_name(text):
-            raise ValueError("that is no kind of endpoint")
+            invitation = means_an_invitation(text)
+            raise ValueError(
+                "an invitation needs join: before it"
+                if invitation
+                else "that is no kind of endpoint"
+            )
         return _serial(text, console=True)
     if not rest and (colon or kind in ("connect", "tls", "serial", "join")):
         raise ValueError(f"something must follow '{kind}:'")
@@ -151,6 +156,8 @@ def is_port_name(text: str) -> bool:
 
 def split_address(text: str, default_port: int = DEFAULT_PORT) -> tuple[str, int]:
     """Split ``HOST[:PORT]``, where an IPv6 host stands in brackets."""
+    if "@" in text:  # Looking it up would send the invitation's secret to a name server.
+        raise ValueError("that is no host name or address; is it an invitation?")
     if text.startswith("["):
         host, bracket, rest = text[1:].partition("]")
         if not bracket or rest[:1] not in ("", ":") or not is_numeric(host.partition("%")[0]):

@@ -1,6 +1,9 @@
 """share, join and relay, and the other commands with an invitation."""
 
 import json
+import os
+import select
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -9,7 +12,6 @@ from support import Log, free_port, run_vgc, until
 
 from companion.cli import vgc
 from companion.commands import join
-from companion.commands.join import _split
 from companion.traffic.diagnose import explain
 from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.transports.endpoint import Connect, Listen
@@ -20,8 +22,16 @@ def relay(stack):
     return stack.enter_context(RunningRelay())
 
 
-def invoke(*arguments):
-    return CliRunner().invoke(vgc, list(map(str, arguments)))
+@pytest.fixture
+def joined(monkeypatch):
+    """The game's and the friend's endpoints, for each ``vgc join`` that got as far as linking."""
+    given = []
+    monkeypatch.setattr(join, "play_with_friend", lambda *endpoints, **_: given.append(endpoints))
+    return given
+
+
+def invoke(*arguments, **options):
+    return CliRunner().invoke(vgc, list(map(str, arguments)), **options)
 
 
 def test_a_console_plays_a_desktop_game_and_a_relay_that_restarts(spawn, console, link, port):
@@ -106,17 +116,54 @@ def test_any_command_can_share_and_a_wrong_code_ends_any_that_joins(spawn, relay
         ("111 111 222 222 @ host", "usb"),
         ("111111222222@host auto:9", "auto:9"),
         ("111111 - 222222@host COM3", "COM3"),
+        ("111111-222222@host ./console", "./console"),
+        ("111111-222222@host listen", "listen"),
+        ("auto 111111-222222@host", "auto"),
+        ("111111-222222@host :)", "usb"),
+        ("111111-222222@host see you soon", "usb"),
+        ("use \u201c111111-222222@host\u201d, thanks", "usb"),
+        ("111111-222222@host is what I share", "usb"),
+        ("111111-222222@host see you soon usb:123456789012", "usb:123456789012"),
+        ("run `vgc join 111111-222222@host auto`, and/or call", "auto"),
     ],
 )
-def test_an_invitation_may_be_typed_as_several_words(typed, endpoint):
-    assert _split(tuple(typed.split())) == ("111111-222222@host", endpoint)
+def test_an_invitation_may_be_typed_as_several_words(joined, typed, endpoint):
+    assert invoke("join", *typed.split()).exit_code == 0
+    assert joined == [(endpoint, "join:111111-222222@host")]
+
+
+@pytest.mark.parametrize("endpoint", [[], ["auto"]])
+def test_with_no_invitation_join_asks_for_one(joined, endpoint):
+    result = invoke("join", *endpoint, input="Hi!\r\nUse '111111-222222@host'.\r\nAnn\r\n")
+    assert "invitation" in result.stderr and not result.stdout
+    assert joined == [(endpoint[0] if endpoint else "usb", "join:111111-222222@host")]
+    result = invoke("join", *endpoint, input="111111-22222\nAnn\n")
+    assert result.exit_code == 2 and "this one has 11" in result.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pty")
+def test_at_a_terminal_join_asks_again_and_leaves_the_shell_none_of_the_paste(
+    joined, stack, monkeypatch, capsys
+):
+    keyboard, terminal = os.openpty()
+    stack.callback(os.close, keyboard)
+    monkeypatch.setattr("sys.stdin", stack.enter_context(open(terminal)))  # noqa: SIM115
+    os.write(keyboard, b"111111-22222\n111111-222222\nreboot if it fails\n")
+    join.command([], standalone_mode=False)
+    assert joined == [("usb", "join:111111-222222")] and "has 11" in capsys.readouterr().err
+    assert not select.select([terminal], [], [], 0)[0]
 
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["join", "111111-22222", "auto"], "12 digits"),
-        (["join", "auto"], "12 digits"),
+        (["join", "auto"], "no invitation was given"),
+        (["join", "111111-222222", "or", "333333-444444"], "more than one invitation"),
+        (["join", "111111-222222", "with", "usb", "or", "auto"], "more than one word"),
+        (["join", "111111-222222", "auto:x"], "a port is"),
+        (["doctor", "111111-22222"], "this one has 11"),
+        (["play", "pong", "--join", "111111-22222"], "this one has 11"),
         (["join", "111111-222222", "nowhere"], "no kind of endpoint"),
         (["share", "--relay", "host:0"], "a port is"),
         (["share", "--convert"], "No such option"),
@@ -127,7 +174,7 @@ def test_an_invitation_may_be_typed_as_several_words(typed, endpoint):
 )
 def test_bad_arguments(arguments, words):
     result = invoke(*arguments)
-    assert result.exit_code == 2 and words in result.stderr
+    assert result.exit_code == 2 and words in result.stderr and "22222" not in result.stderr
 
 
 def test_doctor_walks_an_invitation(doctor, spawn, relay, port):
@@ -166,8 +213,6 @@ def test_doctor_mentions_routers_only_where_one_could_be_in_the_way(port):
     assert "vgc share" in fix(Listen(None, port), Code.LISTENING)
 
 
-def test_join_gives_its_baud_rate_to_the_games_port(monkeypatch):
-    given = []
-    monkeypatch.setattr(join, "play_with_friend", lambda *endpoints, **_: given.append(endpoints))
-    join.command(["111111", "222222", "serial:loop://", "--baud", "9600"], standalone_mode=False)
-    assert given == [("serial:loop://@9600", "join:111111-222222")]
+def test_join_gives_its_baud_rate_to_the_games_port(joined):
+    invoke("join", "111111", "222222", "serial:loop://", "--baud", "9600")
+    assert joined == [("serial:loop://@9600", "join:111111-222222")]

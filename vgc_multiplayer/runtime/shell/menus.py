@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ...clock import monotonic
 from ...netcode.authority.authority import MAX_NAME
 from ...transports.endpoint import Join, endpoint_to_dial, parse_endpoint, parse_invitation
+from ...transports.invitation import means_an_invitation
 from ...transports.online import INSTALL, MissingExtraError
 from ...transports.online.nearby import Nearby, NearbyHost
 from .. import Key, Menu, Pointer, Scene, Screen, Typed, palette
@@ -123,16 +124,16 @@ class _FormScene(_MenuScene):
     def _submit(self) -> None:
         raise NotImplementedError
 
-    def _check(self, endpoint: str, hint: str) -> bool:
-        """Whether the endpoint is well formed. If not, show ``hint``."""
+    def _check(self, endpoint: str, hint: str = "") -> bool:
+        """Whether the endpoint is well formed. If not, show ``hint``, or else the cause."""
         try:
             parse_endpoint(endpoint)
             self._error = ""
-        except ValueError:
-            self._error = hint
+        except ValueError as error:
+            self._error = hint or str(error)
         return not self._error
 
-    def _start(self, endpoint: str, hint: str) -> None:
+    def _start(self, endpoint: str, hint: str = "") -> None:
         """Go to the match, or show ``hint`` if the endpoint is malformed."""
         try:
             if self._check(endpoint, hint):
@@ -244,7 +245,7 @@ class JoinScene(_FormScene):
     def _list_rooms(self) -> None:
         text = "".join(self._address.text.split())
         endpoint = endpoint_to_dial(text or "localhost")
-        if _means_an_invitation(self._address.text):
+        if means_an_invitation(self._address.text):
             self._error = "an invitation has no rooms: choose connect"
         elif self._check(endpoint, _ADDRESS_HINT):
             self.go(RoomsScene(self._options, endpoint, self))
@@ -252,9 +253,8 @@ class JoinScene(_FormScene):
     def _submit(self) -> None:
         text = "".join(self._address.text.split())
         self._options.room = self._room.text.strip()
-        if _means_an_invitation(self._address.text):
-            hint = "an invitation is 12 digits, and perhaps @HOST"
-            self._start(f"join:{self._address.text}", hint)
+        if means_an_invitation(self._address.text):
+            self._start(f"join:{self._address.text}")
         else:
             self._start(endpoint_to_dial(text or "localhost"), _ADDRESS_HINT)
 
@@ -264,9 +264,3 @@ def _invitation_in(text: str) -> Join | None:
         return parse_invitation(text)
     except ValueError:
         return None
-
-
-def _means_an_invitation(text: str) -> bool:
-    """Even a mistyped one, since no host's name is all digits and dashes."""
-    digits = text.replace("-", "").replace(" ", "")
-    return bool(_invitation_in(text)) or "@" in text or digits.isdigit()

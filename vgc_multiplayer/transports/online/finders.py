@@ -6,7 +6,8 @@ from math import inf
 
 from ...reasons import Code, Reason, Status
 from ..base import RETRY_INTERVAL, Channel, Finder
-from ..endpoint import CODE_DIGITS, Connect, Join
+from ..endpoint import Connect, Join
+from ..invitation import CODE_DIGITS
 from ..waiting import Watch
 from .exchange import GUESSES, Exchange, Guesses, Outcome
 from .keys import Credential, load_library

@@ -4,7 +4,7 @@ import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..endpoint import CODE_DIGITS
+from ..invitation import CODE_DIGITS
 
 MAGIC = b"VGCR"
 VERSION = 1
