@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from .failures import raise_failures
+from .privacy import hide_secret_arguments
 from .terminal.streams import set_up_streams
 
 # The summaries live here so that ``vgc --help`` imports no sub-command.
@@ -73,7 +75,7 @@ class _Vgc(click.Group):
                     stream.flush()
                 except BrokenPipeError:  # Or the interpreter's own flush would fail at exit.
                     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-            return None
+            result = None
         except ImportError as error:
             from vgc_multiplayer.errors import Error  # Here, so that --help loads no library.
 
@@ -83,6 +85,7 @@ class _Vgc(click.Group):
         except OSError as error:  # Such as a full disk behind stdout.
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{where}{error.strerror or error}.") from None
+        raise_failures(ctx)
         return result
 
 
@@ -107,6 +110,7 @@ def vgc() -> None:
 
 
 def main() -> None:
+    hide_secret_arguments(sys.argv[1:])
     set_up_streams()
     # The commands report their links' status themselves.
     logging.getLogger("vgc_multiplayer").addHandler(logging.NullHandler())

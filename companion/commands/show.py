@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from ..privacy import make_output_private
 from ..terminal.formatter import Formatter
 from ..terminal.output import say, wants_colour
 from ..traffic.capture import CaptureError, read_capture
@@ -40,9 +41,10 @@ def command(
 
     if csv is not None and as_json:
         raise click.UsageError("give only one of --csv and --json.")
+    make_output_private()
     types = take_types(options)
     selection = Selection(types, compile_filter(options["filter"], types))
-    records = selection.over(read_capture(file, file.name, on_damage))
+    records = selection.over(read_capture(file, file.name, on_damage, on_cut=say))
     if csv is None:
         colour = wants_colour(sys.stdout)
         describe = Formatter(colour=colour, full=full, as_json=as_json, types=types)

@@ -13,6 +13,7 @@ import numpy as np
 
 from vgc_multiplayer.transports.job import Job
 
+from ..privacy import open_private
 from ..traffic.capture import VERSION, CaptureError, Record, read_capture
 from ..traffic.decode import Types
 from ..traffic.export import write_csv
@@ -145,7 +146,7 @@ class Save:
             raise ValueError("it is not an ordinary file")
         partial = f"{target}.{os.getpid()}.part"
         try:
-            with open(partial, "w", encoding="utf-8", newline="") as out:
+            with open(partial, "w", encoding="utf-8", newline="", opener=open_private) as out:
                 if as_csv:
                     write_csv(self._records(), out, self._types, self._type_name)
                 else:

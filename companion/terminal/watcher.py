@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
+from ..privacy import make_output_private
 from ..traffic.capture import Record, Recorder
 from ..traffic.decode import Types
 from ..traffic.filter import Filter
@@ -41,6 +42,7 @@ def open_watcher(
 
     The filter applies to the display alone.
     """
+    make_output_private()
     formatter = Formatter(colour=wants_colour(sys.stdout), full=full, as_json=as_json, types=types)
     formatter.labels |= labels or {}
     selection = Selection(types, filter, connections=not as_json)

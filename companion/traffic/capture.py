@@ -1,5 +1,6 @@
 """Captures: a link's traffic as JSON Lines. ``docs/companion.md`` has the format."""
 
+import contextlib
 import io
 import json
 import os
@@ -12,6 +13,9 @@ import click
 from vgc_multiplayer.errors import Error
 from vgc_multiplayer.userfiles import sniff_encoding
 from vgc_multiplayer.wire.frames import MAX_MESSAGE
+
+from ..failures import failure_reporter
+from ..privacy import open_private
 
 VERSION = 1
 MAX_LINE = 1 << 20
@@ -55,15 +59,20 @@ class Record(NamedTuple):
 
 
 class Recorder:
-    """Writes each record as it comes. If a write fails, it calls ``on_error`` once and stops."""
+    """Writes each record as it comes, to a file that only its owner can read.
+
+    If a write fails it stops, calls ``on_error`` once, and makes the command's status 1.
+    """
 
     def __init__(self, path: str, on_error: Callable[[str], None], *, overwrite: bool) -> None:
         self.path = path
         self.count = 0
         self._on_error = on_error
+        self._fail_at_exit = failure_reporter()
         device = os.path.exists(path) and not os.path.isfile(path)
+        mode = "wb" if overwrite or device else "xb"
         try:
-            self._file = open(path, "wb" if overwrite or device else "xb", buffering=0)  # noqa: SIM115
+            self._file = io.FileIO(path, mode, opener=open_private)
         except FileExistsError:
             raise CaptureError(f"{path} exists; choose another name, or add --force") from None
         except OSError as error:
@@ -84,7 +93,10 @@ class Recorder:
             self.count += len(records)
 
     def close(self) -> None:
-        self._file.close()
+        try:
+            self._file.close()
+        except OSError as error:  # A network drive may report a failed write only here.
+            self._report(error)
 
     def _write(self, line: str) -> bool:
         data = f"{line}\n".encode()
@@ -92,18 +104,30 @@ class Recorder:
             while data:
                 data = data[self._file.write(data) :]
         except OSError as error:
-            self.close()
-            self._on_error(
-                f"recording to {self.path} stopped after {self.count} records: {error.strerror}. "
-                "The link carries on."
-            )
+            with contextlib.suppress(OSError):
+                self._file.close()
+            self._report(error)
         return not data
+
+    def _report(self, error: OSError) -> None:
+        self._fail_at_exit(f"the recording in {self.path} was cut short")
+        self._on_error(
+            f"recording to {self.path} stopped after {self.count} records: {error.strerror}. "
+            "The link carries on."
+        )
 
 
 def read_capture(
-    file: "io.BufferedReader", name: str, on_damage: Callable[[CaptureError], None] | None = None
+    file: "io.BufferedReader",
+    name: str,
+    on_damage: Callable[[CaptureError], None] | None = None,
+    *,
+    on_cut: Callable[[str], None] | None = None,
 ) -> Iterator[Record]:
-    """Yield the records. A damaged line goes to ``on_damage``, or else raises ``CaptureError``."""
+    """Yield the records. A damaged line goes to ``on_damage``, or else raises ``CaptureError``.
+
+    A last line that was cut short is no damage, and ``on_cut`` gets a sentence about it.
+    """
 
     def damaged(number: int, cause: object) -> None:
         error = CaptureError(f"{name}, line {number}: {cause}")
@@ -137,6 +161,8 @@ def read_capture(
             yield record
     if unparsed and _is_complete(line):
         damaged(unparsed, "not valid JSON")
+    elif unparsed and on_cut:
+        on_cut(f"{name} was cut short: it ends inside the record on line {unparsed}")
 
 
 def _is_complete(line: str) -> bool:

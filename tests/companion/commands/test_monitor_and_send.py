@@ -87,10 +87,10 @@ def test_a_file_is_overwritten_only_when_asked(console, tmp_path):
 
 
 @needs_linux
-def test_a_full_disk_stops_the_recording_and_the_link_carries_on(console):
+def test_a_full_disk_stops_the_recording_but_not_the_link_and_fails_the_command(console):
     done = run_vgc("monitor", console("player").endpoint, "--count", 3, "--record", "/dev/full")
-    assert done.stderr.count("No space left") == 1
-    assert (done.returncode, done.stdout.count(" in ")) == (0, 3)
+    assert done.stderr.count("No space left") == 1 and "was cut short" in done.stderr
+    assert (done.returncode, done.stdout.count(" in ")) == (1, 3)
 
 
 @needs_linux

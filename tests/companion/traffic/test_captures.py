@@ -79,7 +79,8 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_a_capture_as_people_save_it_reads_like_a_clean_one(show, name):
     result = show(SAVED[name], "--json")
-    assert (result.exit_code, result.stdout, result.stderr) == (0, RECORDS, "")
+    assert (result.exit_code, result.stdout) == (0, RECORDS)
+    assert "was cut short" in result.stderr if "cut " in name else not result.stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
