@@ -9,6 +9,7 @@ from support import frame, free_port, shake, until
 
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
+from vgc_multiplayer.client.listening import MAX_UNSEATED
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode.protocol.hello import make_hello
 
@@ -66,6 +67,15 @@ def test_a_host_seats_several_guests_and_goes_on_past_every_wrong_one(players, d
     players.wait(lambda: len(guests[0].session.names) == 4 and strays[1].has_ended())
     assert list(host.session.names.values()) == ["ada", "bo", "cy", "d" * 24]
     assert host.status.code is Code.CONNECTED and host.session.is_host
+
+
+def test_silent_sockets_do_not_keep_a_guest_from_a_host(players, dial):
+    host, seated = players.host(), players.join(name="bo")
+    silent = [dial(players.port) for _ in range(2 * MAX_UNSEATED)]
+    players.wait(lambda: silent[0].has_ended() and silent[-1].seen)
+    players.join(name="cy")
+    players.wait(lambda: {"bo", "cy"} < set(host.session.names.values()))
+    assert seated.status.code is Code.CONNECTED and not host.session.away
 
 
 def test_a_guest_rejoins_a_host_and_its_goodbye_frees_the_seat(players):

@@ -1,43 +1,70 @@
 """A host's connections: any number at once, on a port that stays open."""
 
+import sys
 from math import inf
 
-from ..clock import monotonic
+from ..clock import Clock, monotonic
 from ..link.base import DROPPED
+from ..link.loop import Loop
 from ..link.manager import OFF
-from ..link.stream import Stream
+from ..link.pool import Peer, Pool
+from ..netcode.protocol.goodbye import make_goodbye
 from ..reasons import Code, Reason, Status
-from ..transports.base import Finder
-from ..transports.waiting import Watch, wait_once
-from ..wire.connection import HANDSHAKE_TIMEOUT, State
-from ..wire.events import Connected, Disconnected
-from ..wire.frames import MESSAGE_TAG, pack_header
+from ..transports.base import Channel, Finder
+from ..transports.waiting import LONGEST_WAIT, Watch
+from ..wire.connection import State
 from .pipes import Handlers, OnOpen, Pipe, Pipes
 
 MAX_UNSEATED = 64
-"""Connections beyond the game's seats. Any more are closed at once."""
+"""Connections beyond the game's seats. One more replaces the oldest silent one, or is closed."""
+
+_LONGEST_WAIT = 0.1 if sys.platform == "win32" else LONGEST_WAIT  # There Ctrl-C cannot end a wait.
 
 
-class _Guest:
-    def __init__(self, stream: Stream) -> None:
-        self.stream, self.connection = stream, stream.connection
+class _Guest(Peer):
+    """One accepted connection, which is a ``Pipe`` from each handshake on."""
+
+    def __init__(self, pool: Pool, channel: Channel, on_open: OnOpen, clock: Clock) -> None:
+        super().__init__(pool, channel, clock())
         self.handlers: Handlers | None = None
-        self.give_up_at = inf
+        self._on_open, self._clock = on_open, clock
 
-    def send(self, message: bytes) -> None:
+    def hang_up(self) -> None:
+        self.handlers = None
+        self.drop(DROPPED, self._clock())
+
+    def on_connect(self, now: float) -> None:
+        self.handlers = self._on_open(Pipe(self._send_if_connected, self.hang_up, True, False))
+
+    def on_message(self, message: bytes, now: float) -> None:
+        self.settle()  # From here on, the netcode times it out.
+        if self.handlers:
+            self.handlers.on_message(message)
+
+    def on_disconnect(self, reason: Reason, now: float) -> None:
+        handlers, self.handlers = self.handlers, None
+        if handlers:
+            handlers.on_close(reason)
+
+    def on_close(self, reason: Reason, now: float) -> None:
+        if self.handlers:  # The pool has dropped it, so the netcode has not said why.
+            self._send_if_connected(make_goodbye(reason))
+        self.on_disconnect(reason, now)
+
+    def _send_if_connected(self, message: bytes) -> None:
         if self.connection.state is State.CONNECTED:
-            self.stream.send(pack_header(MESSAGE_TAG, len(message)) + message, 1)
-
-    def drop(self) -> None:
-        self.handlers, now = None, monotonic()
-        self.connection.close(DROPPED, now)
-        self.stream.advance(now)
+            self.send(message)
 
 
 class ListeningPipes(Pipes):
-    def __init__(self, finder: Finder, seats: int, on_open: OnOpen) -> None:
-        self._finder, self._most, self._on_open = finder, seats + MAX_UNSEATED, on_open
-        self._guests: list[_Guest] = []
+    """Takes every connection that a listening finder finds."""
+
+    def __init__(
+        self, finder: Finder, seats: int, on_open: OnOpen, clock: Clock = monotonic
+    ) -> None:
+        self._finder, self._on_open, self._clock = finder, on_open, clock
+        self._max_connections = seats + MAX_UNSEATED
+        self._pool = Pool(Loop())
         self._listening = False
 
     @property
@@ -46,7 +73,7 @@ class ListeningPipes(Pipes):
 
     @property
     def connected(self) -> Reason | None:
-        names = [guest.stream.channel.name for guest in self._guests if guest.handlers]
+        names = [guest.stream.channel.name for guest in self._guests() if guest.handlers]
         who = names[0] if len(names) == 1 else f"{len(names)} guests"
         return Reason(Code.CONNECTED, f"connected to {who}") if names else None
 
@@ -60,80 +87,56 @@ class ListeningPipes(Pipes):
 
     @property
     def stopped(self) -> bool:
-        return not (self._listening or self._guests)
+        return not (self._listening or self._pool.peers or self._pool.closing)
 
     def start(self) -> None:
         self._listening = True
-        self._accept(monotonic())
+        self._accept(self._clock())
 
     def poll(self, timeout: float, others: Watch) -> None:
-        watch = others | (self._finder.watch() if self._listening else {})
-        due = self._finder.deadline if self._listening else inf
-        for guest in self._guests:
-            stream, writing = guest.stream, guest.connection.outbox.pending
-            if not stream.closed:
-                watch[stream.channel.fd] = stream.channel.watch(reading=True, writing=writing)
-            urgent = stream.closed or stream.has_input or guest.connection.events
-            due = 0.0 if urgent else min(due, guest.connection.deadline, guest.give_up_at)
-        ready = {fd for fd, _ in wait_once(watch, min(timeout, due - monotonic()))}
-        now = monotonic()
-        for guest in list(self._guests):
-            self._serve(guest, now, readable=guest.stream.channel.fd in ready)
-        self._guests = [g for g in self._guests if not g.stream.closed or g.connection.events]
-        if self._listening and (
-            now >= self._finder.deadline or ready & self._finder.watch().keys()
-        ):
+        pool, now = self._pool, self._clock()
+        port = self._finder.watch() if self._listening else {}
+        search_at = self._finder.deadline if self._listening else inf
+        seconds = min(timeout, min(search_at, pool.due(now)) - now, _LONGEST_WAIT)
+        # These sockets are watched only while we wait, since their owners may close them.
+        borrowed = others | port
+        try:
+            for fd, mask in borrowed.items():
+                pool.loop.watch(fd, mask)
+            ready = pool.loop.wait(max(seconds, 0.0))
+        finally:
+            for fd in borrowed:
+                pool.loop.watch(fd, 0)
+        now = self._clock()
+        for key, _ in ready:
+            if key.fd not in borrowed:
+                key.data(now)
+        pool.sweep(now)
+        if self._listening and (now >= search_at or any(key.fd in port for key, _ in ready)):
             self._accept(now)
 
     def stop(self) -> None:
         self._listening = False
         self._finder.close()
-        for guest in self._guests:
-            guest.drop()
+        for guest in self._guests():
+            guest.hang_up()
 
     def close(self) -> None:
         try:
             self.stop()
-            while self._guests:  # Each gives up by itself if its peer stops reading.
+            while self._pool.closing:  # Each gives up by itself if its peer stops reading.
                 self.poll(inf, {})
         finally:
-            for guest in self._guests:
-                guest.stream.channel.close()
-            self._guests = []
+            self._pool.close(DROPPED, self._clock())
+            self._pool.loop.close()
+
+    def _guests(self) -> list[_Guest]:
+        return [peer for peer in self._pool.peers if isinstance(peer, _Guest)]
 
     def _accept(self, now: float) -> None:
+        pool = self._pool
         for channel in self._finder.search(now, []):
-            if len(self._guests) < self._most:
-                self._guests.append(_Guest(Stream(channel, now)))
+            if len(pool.peers) < self._max_connections or pool.make_room(now):
+                _Guest(pool, channel, self._on_open, self._clock)
             else:
                 channel.close()
-
-    def _serve(self, guest: _Guest, now: float, *, readable: bool) -> None:
-        stream, connection = guest.stream, guest.connection
-        try:
-            if not stream.closed and (readable or stream.has_input):
-                stream.read(now)
-            if now >= guest.give_up_at:
-                connection.abort(DROPPED)
-            stream.advance(now)
-            events, connection.events = connection.events, []
-            for event in events:
-                self._deliver(guest, event, now)
-        except BaseException:
-            connection.recover(now)
-            raise
-
-    def _deliver(self, guest: _Guest, event: object, now: float) -> None:
-        if isinstance(event, list):
-            for message in event:
-                if guest.handlers:
-                    guest.handlers.on_message(message)
-        elif isinstance(event, Connected) and self._listening:
-            guest.give_up_at = inf
-            guest.handlers = self._on_open(Pipe(guest.send, guest.drop, True, False))
-        elif isinstance(event, Disconnected):
-            # The peer may shake hands on this socket again, but cannot keep it for ever.
-            handlers, guest.handlers = guest.handlers, None
-            guest.give_up_at = inf if guest.connection.closing else now + HANDSHAKE_TIMEOUT
-            if handlers:
-                handlers.on_close(event.reason)

@@ -1,7 +1,6 @@
-"""Waiting on thousands of sockets, for the game server and the relay."""
+"""Waiting on thousands of sockets, for a hosting client, the game server and the relay."""
 
 import selectors
-import socket
 import time
 from collections.abc import Callable
 from math import inf
@@ -20,15 +19,15 @@ _EVENTS = {
 
 
 class Loop:
-    """A selector whose every key holds a ``Handler``. It begins with the listening socket."""
+    """A selector whose every key holds a ``Handler``."""
 
-    def __init__(self, listener: socket.socket, accept: Handler) -> None:
-        self.selector = closed_in_child(selectors.DefaultSelector())
-        self.selector.register(listener, selectors.EVENT_READ, accept)
+    def __init__(self) -> None:
+        self.selector = selectors.DefaultSelector()
+        self.capacity: float = inf
+        """The most sockets that it can watch, which is known once it watches one."""
         self._keys = self.selector.get_map()
-        limited = isinstance(self.selector, selectors.SelectSelector)  # As on Windows.
-        self.capacity = select_limit(listener.fileno()) if limited else inf
-        """The most sockets that it can watch."""
+        self._closed = False
+        closed_in_child(self)
 
     @property
     def has_room(self) -> bool:
@@ -37,8 +36,8 @@ class Loop:
     def watch(self, fd: int, mask: int, handler: Handler | None = None) -> None:
         """Wait for this, or with 0 for nothing. A socket that is watched keeps its handler."""
         if fd not in self._keys:
-            if mask:
-                self.selector.register(fd, _EVENTS[mask], handler)
+            if mask and not self._closed:
+                self._register(fd, mask, handler)
         elif mask:
             self.selector.modify(fd, _EVENTS[mask], handler or self._keys[fd].data)
         else:
@@ -50,3 +49,13 @@ class Loop:
             return self.selector.select(seconds)
         time.sleep(seconds)  # Windows refuses to select on nothing, as can happen while closing.
         return []
+
+    def close(self) -> None:
+        """Release the selector. After this, ``watch`` does nothing."""
+        self._closed = True
+        self.selector.close()
+
+    def _register(self, fd: int, mask: int, handler: Handler | None) -> None:
+        self.selector.register(fd, _EVENTS[mask], handler)
+        if self.capacity == inf and isinstance(self.selector, selectors.SelectSelector):
+            self.capacity = select_limit(fd)  # As on Windows.

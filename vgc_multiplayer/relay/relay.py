@@ -201,8 +201,9 @@ class Relay(Daemon[RelayLoad]):
         return Listener(self._endpoint, udp=False)
 
     def _open(self, listener: Listener, opened: ExitStack) -> None:
-        self._loop = self._callers.loop = Loop(listener.tcp, partial(self._accept, listener))
-        opened.callback(self._loop.selector.close)
+        self._loop = self._callers.loop = Loop()
+        opened.callback(self._loop.close)
+        self._loop.watch(listener.tcp.fileno(), READ, partial(self._accept, listener))
         self._member.start(self._mailboxes, self._loop)
         opened.callback(self._member.close)
         log.info("relaying on %s", listener.address)

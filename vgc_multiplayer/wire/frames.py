@@ -28,6 +28,10 @@ def handshake_frame(value: int) -> bytes:
     return HANDSHAKE_TAG + bytes((value,))
 
 
+def message_frame(message: bytes) -> bytes:
+    return pack_header(MESSAGE_TAG, len(message)) + message
+
+
 def frame_size(frames: bytes | bytearray, start: int) -> int:
     """Measure the frame at ``start`` in bytes that we framed ourselves."""
     if frames.startswith(HANDSHAKE_TAG, start):

@@ -64,7 +64,8 @@ class Pool:
         self.clients: set[Client] = set()
         self.closing: set[Client] = set()
         """Dropped, and kept until the reason has reached them."""
-        self.loop = Loop(listener.tcp, self._accept)
+        self.loop = Loop()
+        self.loop.watch(listener.tcp.fileno(), READ, self._accept)
         self.selector = self.loop.selector
         self._listener, self._limits, self._service = listener, limits, service
         self.entrance = Entrance(limits, service.may_rejoin)
