@@ -1,12 +1,12 @@
 """Starting a process that cannot outlive us."""
 
 import contextlib
+import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
-
-from . import reaper
 
 # In a group of its own, a child misses the terminal's Ctrl-C, so that is never taken for a crash.
 _OWN_GROUP: dict[str, Any]
@@ -17,36 +17,38 @@ else:
 
 
 @contextlib.contextmanager
-def child_process(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run a command for the ``with`` block. The options are ``Popen``'s."""
-    with contextlib.ExitStack() as cleanup:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **_OWN_GROUP, **options)
+def child_process(
+    command: Sequence[str], env: Mapping[str, str] = os.environ, **options: Any
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Run a command for the ``with`` block, and then end it and all that it started.
+
+    The options are ``Popen``'s.
+    """
+    import psutil
+
+    from . import reaper
+
+    mark = f"VGC_CHILD_{os.urandom(8).hex().upper()}"
+    packages = str(Path(psutil.__file__).parent.parent)
+    # The reaper starts first, so that there is no moment at which the child has none.
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", reaper.__file__, mark, packages],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        **_OWN_GROUP,
+    ) as watcher:
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, env={**env, mark: "1"}, **_OWN_GROUP, **options
+        )
+        family = reaper.Family(mark, process.pid)
         try:
-            cleanup.enter_context(_reaper_of(process.pid))
+            assert watcher.stdin
+            watcher.stdin.write(b"%d\n" % process.pid)
             yield process
         finally:
-            _end(process)
-
-
-@contextlib.contextmanager
-def _reaper_of(pid: int) -> Iterator[None]:
-    command = [sys.executable, "-I", "-S", reaper.__file__, str(pid)]
-    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, **quiet, **_OWN_GROUP) as watcher:
-        try:
-            yield
-        finally:
-            watcher.communicate(b"released")
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    try:
-        if process.poll() is None:
-            reaper.end_group(process.pid, force=False)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(reaper.GRACE)
-    finally:
-        if sys.platform != "win32":  # A launcher script may have left the game behind.
-            reaper.end_group(process.pid, force=True)
-        process.kill()
-        process.wait()
+            family.end()
+            process.kill()
+            process.wait()
+            watcher.kill()
