@@ -82,6 +82,8 @@ class Board:
         idle = quiet and self._last_input == inf
         if port and listening and not idle and (ticked or not self._paced):
             self._receive(port, now)
+        if ticked and self._port:
+            self._port.refuse_others()
 
         rest = self._next_tick - now if self._next_tick > now else 0.0
         if machine.output and not self._flush(port, now) and port:

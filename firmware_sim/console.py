@@ -20,13 +20,15 @@ from .desktop.executable import is_program
 from .desktop.layouts import Layouts, TypesSource
 from .desktop.on_console import ProgramFile
 from .desktop.program import Arguments, Program, ScreenKind, press
+from .desktop.saves import Folder, saves_folder
 from .errors import GameError
 from .findings import Finding
 from .game import BUILT_IN, GameFile
 from .machine import Machine
+from .port_link import claim_link, make_link, remove_link
 
 if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+    from vgc_multiplayer.link.base import Sendable
 
 RECEIVED_MESSAGES = 10_000
 RECEIVED_BYTES = 2 << 20
@@ -48,6 +50,8 @@ class Console:
             sees the console's struct layouts, not this computer's.
         screen: where a desktop build draws. "virtual" is Xvfb, which ``press`` and ``screenshot``
             need, or nowhere if that is missing; "real" is a window; "none" is nowhere.
+        saves: the folder in which a desktop build keeps its save files, on Linux. By default it
+            is a temporary one, which lasts from ``start`` to ``stop``.
         link: a path to keep pointing at the pty, across replugs.
         socket: serve on a loopback ``socket://`` port, as it does anyway where there is no pty.
         heap: the largest message that it can hold, as in a standalone build. By default it has
@@ -60,7 +64,7 @@ class Console:
         GameError: the game's file cannot be read, compiled or run, or ``types`` cannot be read.
             Also from any method that has waited 5 s for the game to return from a call.
         ValueError: ``link`` was given for a ``socket://`` port, ``heap`` is negative, or
-            ``args`` or ``types`` were given for a Python game.
+            ``args``, ``types`` or ``saves`` were given for a Python game.
     """
 
     def __init__(
@@ -70,6 +74,7 @@ class Console:
         args: Arguments = (),
         types: "TypesSource | None" = None,
         screen: ScreenKind = "virtual",
+        saves: Folder | None = None,
         link: str | os.PathLike[str] | None = None,
         socket: bool = False,
         heap: int | None = None,
@@ -85,16 +90,16 @@ class Console:
             self._file = ProgramFile(game, args, screen, layouts)
         else:
             self._file = GameFile(game)
-            if args or types:
+            if args or types or saves is not None:
                 raise ValueError(
-                    f"arguments and types are for a desktop build, which {game} is not"
+                    f"arguments, types and saves are for a desktop build, which {game} is not"
                 )
         self._on_socket = socket or not ports.HAS_PTY
         if link is not None and self._on_socket:
             raise ValueError("a link needs a pty; a socket:// port keeps its name without one")
         if heap is not None and heap < 0:
             raise ValueError(f"heap is a number of bytes, and cannot be {heap}")
-        self._heap = heap
+        self._heap, self._saves = heap, saves
         self._link = None if link is None else os.path.abspath(link)
         self._lenient, self._paced, self._sandbox = lenient, paced, sandbox
 
@@ -122,17 +127,20 @@ class Console:
 
         Raises:
             GameError: the game raised an exception, or ended, as it started.
-            OSError: the port cannot be made, or the path given as ``link`` is taken.
+            OSError: the port cannot be made, the path given as ``link`` is taken, or the folder
+                given as ``saves`` cannot be used.
         """
         if self._thread:
             return
         with contextlib.ExitStack() as cleanup:
             if self._link:
-                ports.check_link(self._link)
+                cleanup.enter_context(claim_link(self._link))
                 self._path = self._link
             elif not self._on_socket:
                 folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="vgc-sim-"))
                 self._path = os.path.join(folder, "console")
+            if isinstance(self._file, ProgramFile):
+                self._file.saves = cleanup.enter_context(saves_folder(self._saves))
             cleanup.callback(self._unplug)
             cleanup.callback(lambda: self._board.machine.switch_off())
             self.reboot()
@@ -199,11 +207,11 @@ class Console:
         """The last 4,000 bytes of a desktop build's stdout and stderr. Empty for a Python game."""
         return program.stdout.tail if (program := self._program) else ""
 
-    def send(self, message: "ReadableBuffer") -> None:
+    def send(self, message: "Sendable") -> None:
         """Call ``send_message`` as the game would. With no PC connected, nothing is sent.
 
         Args:
-            message: any bytes-like object.
+            message: any bytes-like object, or a typed message.
 
         Raises:
             ValueError: it is longer than 65,535 bytes.
@@ -288,7 +296,7 @@ class Console:
             self._unplug()
             if sys.platform != "win32" and not self._on_socket:
                 self._port = ports.PtyPort()
-                ports.point_link(self._path, self._port.name)
+                make_link(self._path, self._port.name)
             else:
                 self._port = ports.SocketPort(self._path)
                 self._path = self._port.name
@@ -386,7 +394,7 @@ class Console:
         self._board.plug(None)
         if port:
             if not self._on_socket:
-                ports.point_link(self._path, None)
+                remove_link(self._path, port.name)
             port.close()
 
     def _run(self) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from vgc_multiplayer.link.base import as_bytes
 from vgc_multiplayer.runtime import Screen
 
 from .context import current_machine
@@ -12,7 +13,7 @@ from .firmware import Firmware
 from .game import Game, GameFile, describe_crash
 
 if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+    from vgc_multiplayer.link.base import Sendable
 
     from .desktop.on_console import ProgramFile
 
@@ -70,8 +71,8 @@ class Machine:
     def set_multiplayer(self, enabled: bool) -> None:
         self.firmware.set_enabled(enabled)
 
-    def send(self, message: "ReadableBuffer") -> None:
-        data = memoryview(message).tobytes()
+    def send(self, message: "Sendable") -> None:
+        data = as_bytes(message)
         if len(data) > 0xFFFF:
             raise ValueError(f"a message holds at most 65,535 bytes, not {len(data):,}")
         self.firmware.send(data)

@@ -7,7 +7,7 @@ import socket
 import sys
 from typing import Protocol
 
-from vgc_multiplayer.transports.waiting import READ, WRITE, Watch
+from vgc_multiplayer.transports.waiting import READ, WRITE, Watch, wait_once
 
 HAS_PTY = sys.platform != "win32"
 
@@ -32,6 +32,9 @@ class Port(Protocol):
     def writable(self) -> Watch: ...
 
     def at_1200_baud(self) -> bool: ...
+
+    def refuse_others(self) -> None:
+        """Turn away a program that tries to open the port while another has it."""
 
     def close(self) -> None: ...
 
@@ -79,6 +82,14 @@ class SocketPort:
 
     def at_1200_baud(self) -> bool:
         return False
+
+    def refuse_others(self) -> None:
+        if not (self._client and wait_once({self._listener.fileno(): READ}, 0)):
+            return
+        # Unread bytes may be those of a program that has closed the port, and is opening it again.
+        if not wait_once({self._client.fileno(): READ}, 0):
+            with contextlib.suppress(OSError):
+                self._listener.accept()[0].close()
 
     def close(self) -> None:
         self._listener.close()
@@ -147,21 +158,8 @@ if sys.platform != "win32":
                 return bool(termios.tcgetattr(self._master)[5] == termios.B1200)
             return False
 
+        def refuse_others(self) -> None:
+            """A pty cannot. Our own programs keep each other out with ``flock``."""
+
         def close(self) -> None:
             os.close(self._master)
-
-
-def check_link(link: str) -> None:
-    """Raise ``OSError`` unless the path is free, or is a link that a killed simulator left."""
-    if os.path.lexists(link) and not (os.path.islink(link) and os.readlink(link)[:5] == "/dev/"):
-        raise FileExistsError(f"{link} already exists; choose another path for the link")
-    if not os.path.isdir(os.path.dirname(link)):
-        raise FileNotFoundError(f"cannot make the link {link}: its folder does not exist")
-
-
-def point_link(link: str, target: str | None) -> None:
-    """Make ``link`` a symbolic link to ``target``, or with None remove it. Never touches a file."""
-    if os.path.islink(link):
-        os.unlink(link)
-    if target:
-        os.symlink(target, link)

@@ -71,6 +71,15 @@ def vgc_pair(request: pytest.FixtureRequest) -> Iterator[tuple[WatchedLink, Watc
 
 
 @pytest.fixture
+def _vgc_saves() -> Iterator[str | None]:
+    """This test's folder for save files, so that a game which it restarts finds them again."""
+    from .desktop.saves import saves_folder
+
+    with saves_folder(None) as folder:
+        yield folder
+
+
+@pytest.fixture
 def _vgc_sdk_port() -> Iterator[ExitStack]:
     """This test's turn with the SDK's one port, and whatever it has running there."""
     from .testing.desktop_game import port_lock
@@ -81,18 +90,20 @@ def _vgc_sdk_port() -> Iterator[ExitStack]:
 
 @pytest.fixture
 def vgc_desktop_game(
-    request: pytest.FixtureRequest, _vgc_sdk_port: ExitStack
+    request: pytest.FixtureRequest, _vgc_saves: str | None, _vgc_sdk_port: ExitStack
 ) -> Callable[..., DesktopGame]:
     """A function that starts a desktop build headless, and links to it.
 
-    It takes the program, its arguments and ``timeout=15``, and returns an object with ``link``,
-    ``process``, ``output``, ``press`` and ``screenshot``. It raises ``AssertionError`` if the game
-    does not link in time. A second call restarts the game; ``vgc_desktop_pair`` runs two.
+    It takes the program, its arguments, ``timeout=15`` and ``saves=None``, and returns an object
+    with ``link``, ``process``, ``output``, ``press`` and ``screenshot``. It raises
+    ``AssertionError`` if the game does not link in time. A second call restarts the game, with the
+    same save files; ``vgc_desktop_pair`` runs two.
     """
     from .testing.desktop_game import DesktopGame
 
     def start(program: Any, *args: Any, **options: Any) -> DesktopGame:
         _vgc_sdk_port.close()
+        options.setdefault("saves", _vgc_saves)
         game = DesktopGame(_find(request, program), *args, **options)
         _add_reports(request, game.report)
         return _vgc_sdk_port.enter_context(game)
@@ -102,19 +113,21 @@ def vgc_desktop_game(
 
 @pytest.fixture
 def vgc_desktop_pair(
-    request: pytest.FixtureRequest, _vgc_sdk_port: ExitStack
+    request: pytest.FixtureRequest, _vgc_saves: str | None, _vgc_sdk_port: ExitStack
 ) -> Callable[..., DesktopPair]:
     """A function that starts two desktop builds headless, with a bridge between them.
 
-    It takes the program, optionally another, and ``args=()``, ``types=None`` and ``timeout=15``.
-    It returns ``(a, b, traffic)`` once they have linked, or at once if the timeout is None, and
-    raises ``AssertionError`` if they do not. A crash fails the test. A second call restarts both.
+    It takes the program, optionally another, and ``args=()``, ``types=None``, ``timeout=15`` and
+    ``saves=None``. It returns ``(a, b, traffic)`` once they have linked, or at once if the timeout
+    is None, and raises ``AssertionError`` if they do not. A crash fails the test. A second call
+    restarts both, with the same save files.
     """
     from .testing.desktop_pair import PairRunner
 
     def start(program: Any, other: Any = None, **options: Any) -> DesktopPair:
         _vgc_sdk_port.close()
         paths = _find(request, program), other and _find(request, other)
+        options.setdefault("saves", _vgc_saves)
         runner = PairRunner(*paths, **_find_types(request, options))
         _checks.setdefault(request.node, []).append(runner.check)
         _add_reports(request, runner.report)

@@ -11,7 +11,7 @@ from vgc_multiplayer.runtime.buttons import check_button
 from .context import current_machine
 
 if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+    from vgc_multiplayer.link.base import Sendable
 
     from .machine import Machine
 
@@ -47,11 +47,11 @@ def is_multiplayer_connected() -> bool:
     return _machine().connected
 
 
-def send_message(data: "ReadableBuffer") -> None:
+def send_message(data: "Sendable") -> None:
     """Send one message. With no PC connected it is discarded.
 
     Args:
-        data: any bytes-like object.
+        data: any bytes-like object, or a typed message.
 
     Raises:
         ValueError: it is longer than 65,535 bytes.

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from firmware_sim.desktop.pair import Pair
+from firmware_sim.desktop.program import ScreenKind
 from vgc_multiplayer.runtime.events import NoDisplayError
 
 from ..gui.pair_controller import PairController
@@ -12,7 +13,7 @@ from ..gui.windows import has_display, require_windows, run_companion
 from ..traffic.pair import PairWatch
 from .bridge import bridge_options, convert_option, open_bridge
 from .options import SECONDS, UserPath, take_types
-from .sim import game_errors
+from .sim import game_errors, saves_option
 
 _HEADLESS_TIMEOUT = 10.0
 
@@ -36,6 +37,7 @@ class _Command(click.Command):
 @click.option("--headless", is_flag=True, help="Open no game windows.")
 @click.option("--seconds", type=SECONDS, metavar="N", help="Stop after they have played this long.")
 @click.option("--gui", is_flag=True, help="Show the traffic in the companion's window.")
+@saves_option
 @convert_option
 @bridge_options
 @click.option(
@@ -51,6 +53,7 @@ def command(
     headless: bool,
     seconds: float | None,
     gui: bool,
+    saves: str | None,
     timeout: float | None,
     **options: Any,
 ) -> None:
@@ -58,6 +61,7 @@ def command(
 
     PROGRAM is A, and OTHER is B: by default a second copy. Both get ARGS. When either ends, or
     this command does, both stop. The status is 1 if one crashed, or if they never linked.
+    Their save files go in A and B under --saves.
 
     Example: vgc pair build/game --types src/net.hpp
     """
@@ -72,9 +76,8 @@ def command(
     options["show"] |= not gui
     options["has_window"] = gui
     with game_errors():
-        pair = Pair(
-            program, other or program, args, screen="none" if headless else "real", forwarded=True
-        )
+        screen: ScreenKind = "none" if headless else "real"
+        pair = Pair(program, other or program, args, screen=screen, saves=saves, forwarded=True)
         types = take_types(options)
         # The port is taken first, so that a refusal leaves no empty recording behind.
         with pair.listening(), open_bridge(pair.links, types, **options) as (bridge, watcher), pair:

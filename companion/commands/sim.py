@@ -24,6 +24,13 @@ from .options import UserPath, compiler_options, take_types
 
 _KEY_CHECK = 0.05
 
+saves_option = click.option(
+    "--saves",
+    type=UserPath(wildcards=False),
+    metavar="DIR",
+    help="Where a desktop build keeps its save files, on Linux.  [default: a temporary folder]",
+)
+
 
 @click.command("sim")
 @click.argument("game", type=UserPath(names=BUILT_IN), default="echo")
@@ -35,6 +42,7 @@ _KEY_CHECK = 0.05
     help="A desktop build's message types, so that the PC sees the console's layouts.",
 )
 @compiler_options
+@saves_option
 @click.option("--link", metavar="PATH", help="Keep a symbolic link to the port, across replugs.")
 @click.option("--headless", is_flag=True, help="Open no window.")
 @click.option("--socket", is_flag=True, help="Serve on a loopback socket:// port, not a pty.")

@@ -44,6 +44,8 @@ class ProgramFile:
         find_executable(path)
         check_options(args, screen)
         self.path, self.args, self.screen, self.layouts = path, args, screen, layouts
+        self.saves: str | None = None
+        """Set by the console, since the folder must outlast a reboot."""
 
     def boot(self, machine: "Machine") -> "ProgramGame":
         """Start the program afresh."""
@@ -64,7 +66,12 @@ class ProgramGame(Game):
         self._stale = False  # What it sends was meant for a PC that has left.
         self._warned: set[str] = set()
         self.program = Program(
-            file.path, file.args, address=self._address, screen=file.screen, forwarded=True
+            file.path,
+            file.args,
+            address=self._address,
+            screen=file.screen,
+            saves=file.saves,
+            forwarded=True,
         )
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(self._close_sockets)

@@ -15,6 +15,7 @@ from vgc_multiplayer.transports.tcp import LOOPBACK
 
 from . import listener
 from .program import Arguments, Program, ScreenKind
+from .saves import Folder
 
 _SEARCH_INTERVAL = 0.02
 _POSITIONS = {"A": "40,80", "B": "700,80"}  # Or one window would hide the other.
@@ -25,6 +26,8 @@ class Pair:
 
     Both dial our one listener. Neither is answered until both have, so that a game is connected
     only once it has someone to play.
+
+    They keep their save files in ``A`` and ``B`` under ``saves``.
 
     Raises:
         ProgramError: a program cannot be started, or the SDK's port is taken.
@@ -37,14 +40,16 @@ class Pair:
         args: Arguments = (),
         *,
         screen: ScreenKind,
+        saves: Folder | None = None,
         forwarded: bool = False,
     ) -> None:
         self.programs: dict[str, Program] = {}
         self.links = {"A": Link(), "B": Link()}
         for side, path in (("A", a), ("B", b)):
             placed = ["--position", _POSITIONS[side], *args] if screen == "real" else args
+            folder = None if saves is None else os.path.join(saves, side)
             self.programs[side] = Program(
-                path, placed, address=LOOPBACK, screen=screen, forwarded=forwarded
+                path, placed, address=LOOPBACK, screen=screen, saves=folder, forwarded=forwarded
             )
             use_finder(self.links[side], _SideFinder(self, self.programs[side]))
         self._waiting: dict[Program, socket.socket] = {}

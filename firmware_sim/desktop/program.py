@@ -15,6 +15,7 @@ from ..errors import GameError, NoScreenError, ProgramError, ProgramQuitError
 from .child import child_process
 from .executable import find_executable
 from .output import Output
+from .saves import Folder, saves_folder
 from .screen import VirtualScreen, virtual_screen
 
 ScreenKind = Literal["virtual", "real", "none"]
@@ -53,6 +54,7 @@ class Program:
         args: its own arguments.
         address: where it is told to connect. The SDK has no flag for the port (D7).
         screen: "virtual" is Xvfb, or else none; "real" is the user's own.
+        saves: where it keeps its save files. By default, a folder that goes when it ends.
         forwarded: someone will keep calling ``stdout.take()``.
 
     Raises:
@@ -68,6 +70,7 @@ class Program:
         *,
         address: str,
         screen: ScreenKind,
+        saves: Folder | None = None,
         forwarded: bool = False,
     ) -> None:
         check_options(args, screen)
@@ -78,7 +81,7 @@ class Program:
         self.stranger_dialled = False
         words = [os.fspath(word) for word in args]
         self._command = [find_executable(path), *words, "--connect", address]
-        self._screen_kind = screen
+        self._screen_kind, self._saves = screen, saves
         self._screen: VirtualScreen | None = None
         self._why_no_screen = "the program is not running on a virtual screen"
         self._frozen = False
@@ -86,6 +89,7 @@ class Program:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
+            saves = cleanup.enter_context(saves_folder(self._saves))
             if self._screen_kind == "virtual":
                 try:
                     self._screen = cleanup.enter_context(virtual_screen())
@@ -93,9 +97,8 @@ class Program:
                     self._why_no_screen = str(error)
             cleanup.callback(self.stdout.finish)
             with self.stdout.streams() as (out, err):
-                child = child_process(
-                    self._command, env=self._environment(), stdout=out, stderr=err
-                )
+                env = self._environment() | ({"XDG_DATA_HOME": saves} if saves else {})
+                child = child_process(self._command, env=env, stdout=out, stderr=err)
                 try:
                     self.process = cleanup.enter_context(child)
                 except OSError as error:

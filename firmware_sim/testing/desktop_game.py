@@ -13,6 +13,7 @@ from vgc_multiplayer.transports.tcp import LOOPBACK
 from vgc_multiplayer.transports.waiting import countdown
 
 from ..desktop.program import Program
+from ..desktop.saves import Folder
 from .link import WatchedLink
 from .programs import ProgramUnderTest
 
@@ -46,6 +47,7 @@ class DesktopGame(ProgramUnderTest):
     Args:
         command: the program and its arguments. ``--connect 127.0.0.1`` is added.
         timeout: seconds that it may take to link. With None it is not waited for.
+        saves: the folder for its save files, on Linux. By default, a temporary one.
 
     Attributes:
         link: a link that is connected to it.
@@ -55,8 +57,13 @@ class DesktopGame(ProgramUnderTest):
         OSError: the program cannot be started.
     """
 
-    def __init__(self, *command: str | os.PathLike[str], timeout: float | None = 15.0) -> None:
-        self._new_program = partial(Program, command[0], command[1:], address=LOOPBACK)
+    def __init__(
+        self,
+        *command: str | os.PathLike[str],
+        timeout: float | None = 15.0,
+        saves: Folder | None = None,
+    ) -> None:
+        self._new_program = partial(Program, command[0], command[1:], address=LOOPBACK, saves=saves)
         super().__init__(self._new_program(screen="virtual"))
         self.link = WatchedLink(f"listen:{LOOPBACK}:{PORT}")
         self._timeout = timeout

@@ -13,6 +13,7 @@ from vgc_multiplayer.transports.waiting import countdown
 from ..desktop.layouts import TypesSource, load_types
 from ..desktop.pair import Pair
 from ..desktop.program import Arguments
+from ..desktop.saves import Folder
 from ..errors import ProgramQuitError
 from .programs import ProgramUnderTest
 from .traffic import Traffic
@@ -46,8 +47,9 @@ class PairRunner:
         args: Arguments = (),
         types: "TypesSource | None" = None,
         timeout: float | None = 15.0,
+        saves: Folder | None = None,
     ) -> None:
-        self._pair = Pair(program, other or program, args, screen="virtual")
+        self._pair = Pair(program, other or program, args, screen="virtual", saves=saves)
         self._traffic = Traffic(load_types(types) if types else None, self.check, self.report)
         self._timeout = timeout
         self._waiting: dict[str, list[bytes]] = {"A": [], "B": []}  # By receiver.

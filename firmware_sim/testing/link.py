@@ -61,21 +61,22 @@ class WatchedLink(Link):
         __tracebackhide__ = True
         return wait_until(condition, [self, *self.polled_with], timeout, self.report)
 
-    def expect(self, message: bytes, timeout: float = TIMEOUT) -> None:
+    def expect(self, message: "Sendable", timeout: float = TIMEOUT) -> None:
         """Receive the next message, and check it.
 
         Args:
-            message: the bytes that it must hold.
+            message: the bytes that it must hold, or a typed message.
             timeout: seconds to wait for it.
 
         Raises:
             AssertionError: it differs, the time ran out or the connection ended.
         """
         __tracebackhide__ = True
-        if (received := self.receive(timeout)) != message:
+        expected = as_bytes(message)
+        if (received := self.receive(timeout)) != expected:
             got = "a timeout or a disconnect" if received is None else describe_message(received)
             raise AssertionError(
-                f"expected {describe_message(message)}, but got {got}\n{self.report()}"
+                f"expected {describe_message(expected)}, but got {got}\n{self.report()}"
             )
 
     def report(self) -> str:

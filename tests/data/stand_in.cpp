@@ -2,6 +2,7 @@
 //
 // It echoes every message but these: "crash", "quit", "off" (disables multiplayer), "pid" and
 // "ticks" (answered in decimal), "score" (answered with a Score), and a Score, which it prints.
+// "save" counts up in a file under $XDG_DATA_HOME, and is answered with the count and the folder.
 // With a window (-DWITH_X11), each key sends its name, and the picture is red left of blue.
 //
 //   --say TEXT    send this at each connection, and echo nothing
@@ -77,6 +78,13 @@ void on_message(const std::string &data) {
     hang_up();
   } else if (data == "pid" || data == "ticks") {
     send_message(std::to_string(data == "pid" ? getpid() : ticks));
+  } else if (data == "save") {
+    const std::string folder = getenv("XDG_DATA_HOME");
+    FILE *file = fopen((folder + "/save0").c_str(), "a");
+    fputc('+', file);
+    const long count = ftell(file);
+    fclose(file);
+    send_message(std::to_string(count) + " " + folder);
   } else if (data == "score") {
     score.kind = 1;
     score.points = -7;

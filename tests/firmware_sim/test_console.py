@@ -15,6 +15,7 @@ from support import Log, frame, needs_pty, open_descriptors, padded, shake, unti
 from firmware_sim import Console, GameError
 from firmware_sim.firmware import Firmware
 from firmware_sim.packets import Packetiser
+from vgc_multiplayer.messages import Message, u8
 
 SPLIT_LENGTH = frame(b"a" * 45) + frame(b"bbbb")
 PANIC = b"\r\n*** PANIC ***\r\n\r\nOut of memory\r\n\r\n"
@@ -320,6 +321,68 @@ def test_a_link_never_replaces_a_file_and_goes_with_the_console(tmp_path):
         assert os.readlink(path) == sim.port
     assert not os.path.lexists(path)
     assert open_descriptors() == before
+
+
+@needs_pty
+@pytest.mark.parametrize("plugged_in", [True, False])
+def test_a_running_consoles_link_is_left_alone(console, tmp_path, plugged_in):
+    first = console(link=tmp_path / "port")
+    if not plugged_in:
+        first.unplug()
+    with pytest.raises(FileExistsError, match="simulator that is running"):
+        Console(link=tmp_path / "port").start()
+    if not plugged_in:
+        first.replug()
+    assert os.readlink(tmp_path / "port") == first.port
+    first.stop()
+    assert not list(tmp_path.iterdir())
+
+
+@needs_pty
+def test_another_programs_link_is_left_alone_unless_its_pty_is_a_later_one(console, pty, tmp_path):
+    path, theirs = tmp_path / "port", pty().path
+    for target in ("/dev/an-unplugged-console", theirs):
+        path.unlink(missing_ok=True)
+        path.symlink_to(target)
+        with pytest.raises(FileExistsError, match="already exists"):
+            Console(link=path).start()
+        assert os.readlink(path) == target
+    os.utime(path, (0, 0), follow_symlinks=False)
+    sim = console(link=path)
+    assert os.readlink(path) == sim.port
+    path.unlink()
+    path.symlink_to(theirs)
+    sim.stop()
+    assert os.readlink(path) == theirs
+
+
+@on_both_ports
+def test_a_second_program_is_told_that_the_port_is_in_use_and_gets_it_next(console, link, socket):
+    sim = console(socket=socket)
+    first = link(sim.endpoint)
+    assert first.wait_connected(10)
+    second = link(sim.endpoint)
+    until(lambda: second.status.code == "port_in_use", first, second)
+    first.send(b"mine")
+    assert first.receive(10) == b"mine" and first.stats.connections == 1
+    first.disable()
+    assert second.wait_connected(10) and sim.findings == []
+
+
+def test_typed_messages_are_taken_wherever_a_link_takes_them(vgc_console, console, link, game):
+    class Score(Message):
+        points: u8
+
+    ours = vgc_console.link()
+    vgc_console.send(Score(7))
+    ours.expect(Score(7))
+    with pytest.raises(TypeError, match="encode"):
+        vgc_console.send("text")
+    source = "from vgc_multiplayer.messages import Message, u8\n"
+    source += "class Score(Message): points: u8\n"
+    source += "def init(): enable_multiplayer()\n"
+    source += "def update(): send_message(Score(9))\n"
+    assert link(console(game(source)).endpoint).receive(10) == b"\x09"
 
 
 def test_c9_suspend_unlinks_the_game_and_a_probe_links_it_again(console, link, clock):

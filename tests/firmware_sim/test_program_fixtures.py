@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 from stand_in import HEADER, PORT_NAMES
-from support import until
+from support import PATIENCE, needs_linux, until
 
 from firmware_sim import GameError
 
@@ -120,3 +120,18 @@ def test_how_a_users_tests_end(program, pytester, port, monkeypatch):
             "SKIP*Xvfb and xdotool*",
         ]
     )
+
+
+@needs_linux
+@pytest.mark.slow
+def test_each_game_of_a_pair_has_its_own_saves_and_finds_them_after_a_restart(
+    program, vgc_desktop_pair
+):
+    def saved():
+        traffic = vgc_desktop_pair(program, args=["--say", "save"]).traffic
+        traffic.wait_until(lambda: len(traffic) == 4, PATIENCE)
+        return sorted(sent.data.decode().split(" ", 1) for sent in traffic if sent.data != b"save")
+
+    (first_a, a), (first_b, b) = saved()
+    assert (first_a, first_b) == ("1", "1") and a != b
+    assert saved() == [["2", a], ["2", b]]

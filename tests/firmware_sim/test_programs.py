@@ -1,16 +1,19 @@
 """A desktop build as the simulated console's game."""
 
+import os
 import socket
 import struct
+import subprocess
 import sys
 
 import psutil
 import pytest
 from stand_in import HEADER, SOURCE, has_ended
-from support import Log, needs_pty, until
+from support import Log, needs_linux, needs_pty, until
 
 from firmware_sim import Console, GameError
 from firmware_sim.desktop import listener, on_console
+from firmware_sim.desktop.child import child_process
 from firmware_sim.desktop.executable import is_program
 
 
@@ -160,3 +163,63 @@ def test_a_python_game_is_one_whatever_its_name(tmp_path, console):
     until(lambda: sim.press("a") or sim.variables["taps"])
     with pytest.raises(ValueError, match="for a desktop build"):
         Console(path, args=["--fast"])
+
+
+@needs_linux
+@pytest.mark.parametrize("chosen", [False, True])
+def test_saves_are_apart_from_the_makers_and_outlast_a_reboot(
+    linked, tmp_path, monkeypatch, chosen
+):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    sim, pc, log = linked(saves="my saves" if chosen else None)
+    count, folder = ask(pc, log, b"save").decode().split(" ", 1)
+    sim.reboot()
+    until(lambda: log.text.count("connected") == 2 and pc.stats.connections == 2, pc)
+    assert (count, ask(pc, log, b"save").decode()) == ("1", f"2 {folder}")
+    sim.stop()
+    kept = [tmp_path / "my saves" / "save0"] if chosen else []
+    assert list(tmp_path.rglob("save0")) == kept and os.path.exists(folder) == chosen
+
+
+def test_a_folder_for_saves_that_would_not_be_used_is_refused(program, tmp_path, monkeypatch):
+    with pytest.raises(ValueError, match="for a desktop build"):
+        Console("echo", saves=tmp_path)
+    monkeypatch.setattr("firmware_sim.desktop.saves.CAN_MOVE_SAVES", True)
+    with pytest.raises(GameError, match="it is a file"):
+        Console(program, saves=SOURCE).start()
+    monkeypatch.setattr("firmware_sim.desktop.saves.CAN_MOVE_SAVES", False)
+    with pytest.raises(GameError, match="on this system"):
+        Console(program, saves=tmp_path).start()
+
+
+# Each prints its process id: in a group of its own, with no environment, and with no parent either.
+LAUNCHER = """
+GAME='echo $$; exec sleep 100'
+timeout 100 sh -c "$GAME" &
+(env -i sh -c "$GAME" &)
+(setsid sh -c "trap '' TERM; $GAME" &)
+setsid env -i sh -c "$GAME" &
+wait
+"""
+
+
+@needs_linux
+def test_nothing_that_a_launcher_started_is_left(monkeypatch, stack):
+    monkeypatch.setattr("firmware_sim.desktop.reaper.GRACE", 0.2)
+    bystander = stack.enter_context(child_process(["sleep", "100"]))
+    with child_process(["sh", "-c", LAUNCHER], stdout=subprocess.PIPE) as launcher, launcher.stdout:
+        pids = [int(launcher.stdout.readline()) for _ in range(4)]
+    assert until(lambda: all(map(has_ended, pids))) and bystander.poll() is None
+
+
+@needs_linux
+@pytest.mark.slow
+def test_nothing_that_a_launcher_started_is_left_when_we_are_killed(spawn):
+    source = "import sys, time; from firmware_sim.desktop.child import child_process\n"
+    source += "with child_process(['sh', '-c', sys.argv[1]]): print(0, flush=True); time.sleep(100)"
+    owner = spawn(command=[sys.executable, "-c", source, LAUNCHER])
+    until(lambda: len(owner.out().split()) == 5)
+    owner.kill()
+    pids = set(map(int, owner.out().split())) - {0}
+    assert until(lambda: all(map(has_ended, pids)))

@@ -7,7 +7,7 @@ from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
-from ..reasons import Code, Status
+from ..reasons import Code, Reason, Status
 from ..wire.connection import Medium
 from . import ports
 from .base import RETRY_INTERVAL, Channel, Finder, describe
@@ -22,6 +22,8 @@ SCAN_INTERVAL = 0.5
 
 REPLUG_TIME = 10.0
 """For this long after losing its console, ``usb`` passes over the others that were plugged in."""
+
+_REFUSAL_TIME = 0.1  # Within which a ``socket://`` port that is in use hangs up.
 
 
 def serial_finder(endpoint: Serial) -> Finder:
@@ -158,6 +160,7 @@ class SocketPortFinder(ConnectFinder):
     """``socket://HOST:PORT``, a serial port served over TCP.
 
     pyserial's own handler blocks while it connects and closes, and leaves Nagle's delay on.
+    Such a port serves one program, and hangs up on any other.
     """
 
     is_host = True
@@ -165,6 +168,38 @@ class SocketPortFinder(ConnectFinder):
     def __init__(self, url: str, *, console: bool) -> None:
         super().__init__(*socket_url_address(url))
         self._url, self._console = url, console
+        problem = f"{url} hangs up at once, as when it is in use by another program"
+        self._in_use = Status(Code.PORT_IN_USE, problem, "close that program")
+        self._on_trial: Channel | None = None
+
+    def search(self, now: float, opened: list[Channel]) -> list[Channel]:
+        """A port that was in use must keep a new connection for a moment to count as open."""
+        if channel := self._on_trial:
+            if now < self.deadline:
+                return []
+            self._on_trial, self.deadline = None, inf
+            if not _has_hung_up(channel):
+                self.status = self._connecting
+                return [channel]
+            channel.close()
+        was_in_use = self.status is self._in_use
+        channels = super().search(now, opened)
+        if not (channels and was_in_use):
+            return channels
+        self._on_trial, self.status, self.deadline = channels[0], self._in_use, now + _REFUSAL_TIME
+        return []
+
+    def rejected(self, channel: Channel, reason: Reason) -> None:
+        if reason.code is Code.UNPLUGGED:
+            self.status = self._in_use
+        else:
+            super().rejected(channel, reason)
+
+    def close(self) -> None:
+        if self._on_trial:
+            self._on_trial.close()
+            self._on_trial = None
+        super().close()
 
     def _channel(self, sock: socket.socket, peer: tuple[Any, ...]) -> Channel:
         # Like a real port, hide only a short backlog: our probes have to wait behind it.
@@ -172,3 +207,11 @@ class SocketPortFinder(ConnectFinder):
         channel = tcp_channel(sock, peer, Medium.CONSOLE if self._console else Medium.SERIAL)
         channel.name = self._url
         return channel
+
+
+def _has_hung_up(channel: Channel) -> bool:
+    """This may take a byte, which does no harm: all that a new port holds is ignored (C4)."""
+    try:
+        return not channel.read(1)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)

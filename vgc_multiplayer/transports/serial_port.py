@@ -33,7 +33,8 @@ class PortError(Error):
 def open_port(device: str, *, console: bool, baud: int | None = None) -> Channel:
     """Open a port or URL. Anything but a pty may block."""
     local = "://" not in device
-    # A pty's maker usually keeps it open; any other port's user may be flashing a game.
+    # A pty's maker usually keeps it open, so there only pyserial's lock shows another user.
+    # Any other port's user may be flashing a game.
     shared = not local or ports.is_pty(device)
     if not shared and (holder := ports.holder_of(device)):
         problem = f"{device} is in use by {holder.name} (process {holder.pid})"
@@ -42,7 +43,7 @@ def open_port(device: str, *, console: bool, baud: int | None = None) -> Channel
         # pyserial raises DTR as it opens (C8). inter_byte_timeout=0 makes an empty read raise
         # rather than look like the end of the stream.
         port = serial.serial_for_url(
-            device, baud or BAUD, exclusive=None if shared else True, inter_byte_timeout=0
+            device, baud or BAUD, exclusive=local or None, inter_byte_timeout=0
         )
         channel: Channel
         if sys.platform != "win32" and local:

@@ -38,6 +38,7 @@ def test_the_games_end_even_if_it_is_killed(program, spawn_on_port):
         ("-- --say crash", 1, "assertion failed"),
         ("--timeout 0.1 -- --after -1", 1, "never calls enable_multiplayer()"),
         ("missing", 1, "there is no program 'missing'"),
+        ("--saves /dev/null/saves", 1, "cannot keep saves in"),
         ("--convert", 2, "--convert needs --types"),
     ],
 )
