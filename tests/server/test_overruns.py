@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import functools
 import gc
-import math
+import io
+import operator
+import pdb
 import queue
 import re
 import signal
@@ -16,12 +18,14 @@ import pytest
 from support import WINDOWS, until
 
 from vgc_multiplayer import Code
+from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pongbreak
 from vgc_multiplayer.netcode.protocol.hello import RefusedError
-from vgc_multiplayer.server import Limits, Server
-from vgc_multiplayer.server.rooms import alarm, overruns, watchdog
+from vgc_multiplayer.server import Limits
+from vgc_multiplayer.server.rooms import interrupts, overruns
 from vgc_multiplayer.server.rooms.lobby import Lobby
 from vgc_multiplayer.server.rooms.overruns import Overrun, Penalties
+from vgc_multiplayer.server.rooms.watchdog import Watchdog
 
 # An interruption may strike a finalizer that the rules set off, and is then simply raised again.
 pytestmark = pytest.mark.filterwarnings(
@@ -29,11 +33,6 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 needs_signals = pytest.mark.skipif(WINDOWS, reason="needs Unix signals")
-
-
-@pytest.fixture(autouse=True)
-def _quick_looks(monkeypatch):
-    monkeypatch.setattr(watchdog, "INTERVAL", 0.01)
 
 
 def spin(*_):
@@ -96,26 +95,70 @@ def raising(error):
     return hook
 
 
+def repeated(function):
+    """A decorator whose own loop hangs, around a function that returns."""
+
+    @functools.wraps(function)
+    def again(*arguments):
+        while not function(*arguments):
+            pass
+
+    return again
+
+
+class Watched:
+    """A lobby under a watchdog, whose rooms are in play with no players."""
+
+    def __init__(self, rules, limit, clock):
+        self.rules, self.lobby = rules, Lobby([rules], Limits(), monotonic())
+        self.watchdog = Watchdog(self.lobby, limit / 1000, clock, interval=0.01)
+        self.closed = False
+
+    def open_room(self, name):
+        room = self.lobby.room_for(self.rules, name, monotonic())
+        room.phase = type(room.phase).PLAYING
+        return room
+
+    def poll(self):
+        with self.watchdog:
+            self.lobby.schedule.run_next(monotonic)
+            self.watchdog.sweep()
+
+    def close(self):
+        if not self.closed:
+            self.closed = True
+            self.watchdog.close()
+
+
 @pytest.fixture
-def host(stack, port):
-    """Start a server on this thread, and open rooms on it that need no players."""
+def host(stack):
     gc.disable()  # Or an interruption may land in a finalizer, which pytest takes for an error.
     stack.callback(gc.enable)
 
-    def host(rooms=1, limit=30, **hooks):
-        rules = dataclasses.replace(maze.RULES, **hooks)
-        server = Server([rules], f"listen:127.0.0.1:{port}", Limits(rules_ms=limit))
-        stack.enter_context(server)
-        for number in range(rooms):
-            room = server._lobby.room_for(rules, str(number), time.monotonic())
-            room.phase = type(room.phase).PLAYING
-        return server
+    def host(rooms=1, limit=30, clock=monotonic, **hooks):
+        watched = Watched(dataclasses.replace(maze.RULES, **hooks), limit, clock)
+        stack.callback(watched.close)
+        watched.rooms = [watched.open_room(str(number)) for number in range(rooms)]
+        return watched
 
     return host
 
 
-def until_closed(server):
-    until(lambda: server.poll(0.005) or not server.load.rooms)
+def until_closed(watched):
+    until(lambda: watched.poll() or not watched.lobby.rooms)
+
+
+@pytest.mark.parametrize("part", ["start", "step", "join", "leave", "move", "winner", "visible"])
+def test_any_hook_that_hangs_closes_that_room_alone(serve, part, caplog):
+    hook = repeated(lambda *_: False)
+    s = serve(pongbreak.RULES, dataclasses.replace(maze.RULES, **{part: hook}), rules_ms=1)
+    theirs = dataclasses.replace(maze.RULES, visible=lambda state, _: state)
+    rules = theirs if part == "visible" else maze.RULES
+    bystander, victim = s.join(pongbreak), s.join(maze, rules)
+    if part == "leave":
+        s.leave(s.join(maze))
+    assert s.wait(lambda: victim.ended).code is Code.RULES_FAILED
+    assert not bystander.ended and s.server.load.rooms == 1 and "ran for too long" in caplog.text
 
 
 @pytest.mark.parametrize("part", ["start", "step", "join", "leave", "move", "winner"])
@@ -141,11 +184,10 @@ def test_so_does_anything_else_that_the_rules_raise(host, caplog, error):
 )
 def test_the_operators_signal_is_not_the_rules_fault(host, stack, handler, error):
     stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, handler))
-    server = host(step=lambda _: signal.raise_signal(signal.SIGINT))
+    watched = host(step=lambda _: signal.raise_signal(signal.SIGINT))
     with pytest.raises(error):
-        until_closed(server)
-    server._lobby.schedule.due = math.inf  # Or closing would run the room again.
-    assert server.load.rooms == 1
+        until_closed(watched)
+    assert watched.lobby.rooms
 
 
 @pytest.mark.parametrize(
@@ -154,6 +196,8 @@ def test_the_operators_signal_is_not_the_rules_fault(host, stack, handler, error
         spin_and_catch,
         functools.partial(spin, 1),
         Spinner(),
+        repeated(lambda _: False),
+        functools.partial(operator.call, spin),  # Written in C.
         *(pytest.param(f, marks=needs_signals) for f in (sleep, backtrack, catch_everything)),
         pytest.param(catch_everything_around_a_clean_up, marks=needs_signals),
         pytest.param(catch_everything_on_one_line, marks=needs_signals),
@@ -176,17 +220,29 @@ def test_getting_past_a_bare_except_leaves_tracing_as_it_was(host, stack, step, 
 
 
 @needs_signals
-def test_an_alarm_during_a_look_does_nothing(host, monkeypatch):
-    server, rung = host(step=sleep), []
-    add = (penalties := server._lobby.penalties).add
+def test_an_alarm_during_a_check_does_nothing(host):
+    def ringing_clock():  # Which is read inside each check, on both threads.
+        if threading.current_thread() is threading.main_thread():
+            signal.raise_signal(signal.SIGVTALRM)
+        return monotonic()
 
-    def add_and_ring(*arguments):
-        add(*arguments)
-        rung.append(server._watchdog._look(alarm.frame_of(threading.main_thread().ident)))
+    until_closed(host(step=sleep, clock=ringing_clock))
 
-    monkeypatch.setattr(penalties, "add", add_and_ring)
-    until_closed(server)
-    assert rung == [[]]
+
+def test_time_in_a_debugger_does_not_count(host):
+    class SlowTypist(io.StringIO):
+        def readline(self):
+            time.sleep(0.2)
+            return "continue\n"
+
+    def step(_):
+        pdb.Pdb(stdin=SlowTypist(), stdout=io.StringIO(), nosigint=True, readrc=False).set_trace()
+        return []
+
+    watched = host(step=step, limit=100)
+    watched.rooms[0].advance(0.0)
+    watched.watchdog.sweep()
+    assert watched.lobby.rooms
 
 
 def test_turns_that_are_each_within_the_limit_cannot_take_all_the_time(host, caplog):
@@ -213,33 +269,31 @@ def test_a_server_on_another_thread_is_guarded_too(host, caplog):
 
 @needs_signals
 def test_a_programs_own_signal_handler_is_left_alone(host, stack, monkeypatch):
-    monkeypatch.setattr(alarm, "_handlers", [])  # In case another test has left a server open.
+    monkeypatch.setattr(interrupts, "_handlers", [])  # In case another test has left a server open.
 
     def ours(*_):
         raise AssertionError
 
-    with host(rooms=0) as server:
-        server.poll(0)
+    with contextlib.closing(host(rooms=0)) as watched:
+        watched.poll()
         assert not any(signal.getitimer(signal.ITIMER_VIRTUAL))
     assert signal.signal(signal.SIGVTALRM, ours) == signal.SIG_DFL
     stack.callback(signal.signal, signal.SIGVTALRM, signal.SIG_DFL)
-    with host(step=spin) as server:
-        until_closed(server)
+    with contextlib.closing(host(step=spin)) as watched:
+        until_closed(watched)
     assert signal.getsignal(signal.SIGVTALRM) is ours
 
 
 def test_only_the_rules_own_time_and_code_are_interrupted(host, monkeypatch):
-    server = host(step=lambda _: None, winner=lambda _: None)
-    (room,) = server._lobby.rooms.values()
-    turns = []
+    watched = host(step=lambda _: None, winner=lambda _: None)
+    (room,), turns = watched.rooms, []
     monkeypatch.setattr(room, "_send_snapshots", lambda now: turns.append(time.sleep(0.15)))
-    for _ in range(room.ticks_per_snapshot):
-        room.advance(0.0)
+    room.advance(0.0, room.ticks_per_snapshot)
+    watched.watchdog.sweep()
     assert turns and not room.closed
 
 
-def test_a_stall_of_the_whole_process_is_one_look(host, monkeypatch, clock):
-    monkeypatch.setattr(watchdog, "monotonic", clock)
+def test_a_stall_of_the_whole_process_is_one_check(host, clock):
     clock.hold()
 
     def step(_):
@@ -247,18 +301,18 @@ def test_a_stall_of_the_whole_process_is_one_look(host, monkeypatch, clock):
             clock.skip(100)
             time.sleep(0.04)
 
-    (room,) = host(step=step)._lobby.rooms.values()
+    (room,) = host(step=step, clock=clock, limit=1000).rooms
     room.advance(0.0)
     assert not room.closed
 
 
 def test_a_game_that_always_hangs_costs_a_few_overruns_and_then_pauses(host):
     calls = []
-    server = host(rooms=50, step=lambda _: calls.append(1) or spin())
-    until_closed(server)
-    assert len(calls) == overruns.HOPELESS
+    watched = host(rooms=50, step=lambda _: calls.append(1) or spin())
+    until_closed(watched)
+    assert len(calls) == overruns.CLOSE_ALL_FROM
     with pytest.raises(RefusedError) as refusal:
-        server._lobby.room_for(server._lobby.games["maze"], "", time.monotonic())
+        watched.open_room("")
     assert refusal.value.reason.code is Code.TRY_AGAIN
 
 
@@ -289,10 +343,8 @@ def test_one_overrun_spares_the_games_other_rooms():
     assert first.closed and not second.closed
 
 
-def test_no_collection_starts_while_the_watchdog_reads_another_threads_frames(serve, monkeypatch):
+def test_no_collection_starts_while_another_threads_frames_are_read(monkeypatch):
     collecting = []
-    monkeypatch.setattr(watchdog, "frame_of", lambda thread: collecting.append(gc.isenabled()))
-    s = serve()
-    s.wait(lambda: len(collecting) > 2)
-    assert not any(collecting)
-    until(gc.isenabled)
+    monkeypatch.setattr(sys, "_current_frames", lambda: collecting.append(gc.isenabled()) or {})
+    assert not interrupts.is_in_debugger(threading.get_ident())
+    assert collecting == [False] and gc.isenabled()

@@ -14,6 +14,7 @@ from ..states import encode_strictly, fault_in
 from .feed import Frame
 from .rewind import Rewinder
 from .roster import Roster
+from .running import RunningRoom
 from .seat import Seat
 
 P = ParamSpec("P")
@@ -42,9 +43,13 @@ def _runs_rules(
 
     @functools.wraps(method)
     def guarded(room: "Room[Any, Any]", /, *args: P.args, **kwargs: P.kwargs) -> None:
+        running = room.running
+        running.room = room
+        running.turn += 1
         try:
             method(room, *args, **kwargs)
         except BaseException as error:
+            running.in_rules = False
             room.on_error(room, error)
 
     return guarded
@@ -56,12 +61,13 @@ class Room(Generic[S, I]):
     Args:
         seed: Fixes the matches' seeds, for tests.
         on_error: Called with each later exception from the rules.
+        running: Where the room notes that its rules are running, for a watchdog.
     """
 
     __slots__ = (
         "_first_tick", "_inputs_a_tick", "_leavers_chat_due", "_match", "_random_bits", "_rewinder",
         "_seated", "_starts_at", "_winner", "chat_due", "last_match", "on_error", "paused", "phase",
-        "roster", "rules", "seats", "state", "tick", "ticks_per_snapshot",
+        "roster", "rules", "running", "seats", "state", "tick", "ticks_per_snapshot",
     )  # fmt: skip
 
     def __init__(
@@ -72,6 +78,7 @@ class Room(Generic[S, I]):
         *,
         max_snapshot_rate: float = MAX_SNAPSHOT_RATE,
         tick: int = 0,
+        running: RunningRoom | None = None,
     ) -> None:
         self.rules, self.on_error = rules, on_error
         self.seats: dict[int, Seat] = {}
@@ -93,6 +100,9 @@ class Room(Generic[S, I]):
         self._match = 0
         self._starts_at = 0
         self._winner = NOBODY
+        self.running = running or RunningRoom()
+        self.running.room = self
+        self.running.turn += 1
         self.state = self._new_state()
 
     @property
@@ -120,7 +130,7 @@ class Room(Generic[S, I]):
         self.roster.changed(player)
         self._update_pause()
         if self.rules.join:
-            self.rules.join(self.state, player)
+            self.running.call(self.rules.join, self.state, player)
             if self.phase is Phase.WAITING and not self.rules.min_players:
                 self.phase = Phase.PLAYING
         self._start_if_due()
@@ -134,7 +144,7 @@ class Room(Generic[S, I]):
         self.roster.changed(seat.player)
         self._update_pause()
         if self.rules.join:
-            self.rules.leave(self.state, seat.player)
+            self.running.call(self.rules.leave, self.state, seat.player)
         elif self.phase is not Phase.WAITING:
             self.phase = Phase.OPPONENT_LEFT
             for other in self.seats.values():  # Now, since a server may move them to another room.
@@ -173,8 +183,9 @@ class Room(Generic[S, I]):
         rules, state, seats, most = self.rules, self.state, self._seated, self._inputs_a_tick
         step, find_winner, command = rules.step, rules.winner, rules.command
         play = self._move_and_act if rules.act else rules.move
-        each = self.ticks_per_snapshot
+        each, running = self.ticks_per_snapshot, self.running
         while ticks:
+            running.in_rules = True
             self.tick, ticks = self.tick + 1, ticks - 1
             playing = self.phase is _PLAYING and not self.paused
             move = play if playing else _stand_still
@@ -191,6 +202,7 @@ class Room(Generic[S, I]):
                 self._starts_at += self.paused
                 if self.tick >= self._starts_at:
                     self.phase = _PLAYING
+            running.in_rules = False
             if ticks < each and (self.tick - self._first_tick) % each == 0:
                 if self.roster.waiting:
                     self.roster.send_due()
@@ -271,7 +283,8 @@ class Room(Generic[S, I]):
 
     def _visible_to(self, player: int) -> bytes:
         assert self.rules.visible
-        if not isinstance(shown := self.rules.visible(self.state, player), self.rules.state):
+        shown = self.running.call(self.rules.visible, self.state, player)
+        if not isinstance(shown, self.rules.state):
             raise TypeError(f"visible must return a {self.rules.state.__name__}")
         return encode_strictly(shown)
 
@@ -318,8 +331,10 @@ class Room(Generic[S, I]):
                 self.roster.changed(player)
             self._rewinder.forget(player)
             if self.rules.join:
-                self.rules.join(self.state, player)
+                self.running.call(self.rules.join, self.state, player)
 
     def _new_state(self) -> S:
         # Given their own hand, a player could try all 32-bit seeds and so learn the whole deck.
-        return self.rules.start(self._random_bits(128 if self.rules.visible else 32))
+        return self.running.call(
+            self.rules.start, self._random_bits(128 if self.rules.visible else 32)
+        )

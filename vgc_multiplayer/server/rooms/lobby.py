@@ -8,6 +8,7 @@ from typing import Any
 
 from ...netcode.authority.authority import Authority
 from ...netcode.authority.room import Room
+from ...netcode.authority.running import RunningRoom
 from ...netcode.authority.seat import Seat
 from ...netcode.protocol import ListedRoom
 from ...netcode.protocol.hello import RefusedError
@@ -67,6 +68,7 @@ class Lobby(Authority):
         self.totals = Totals()
         self.schedule = Schedule(self.totals, now)
         self.penalties = Penalties()
+        self.running = RunningRoom()
         self.on_close: Callable[[HostedRoom], None] = lambda room: None
         self.listed_elsewhere: Callable[[], tuple[list[ListedRoom], dict[str, int]]] = lambda: (
             [],
@@ -181,7 +183,7 @@ class Lobby(Authority):
         tick, number = int((now - self._began) * rules.tick_rate), next(self._numbers)
         seed = None if self._seed is None else self._seed + number
         try:
-            room = HostedRoom(rules, seed, self.fail, tick=tick)
+            room = HostedRoom(rules, seed, self.fail, tick=tick, running=self.running)
         except BaseException as error:
             if is_from_signal(error):
                 raise
@@ -207,7 +209,7 @@ class Lobby(Authority):
         if not room.closed:
             log.error("closing %s", room.title, exc_info=trimmed(error))
             self.evict(room, _RULES_FAILED)
-        if isinstance(error, Overrun) and self.penalties.is_hopeless(room.rules):
+        if isinstance(error, Overrun) and self.penalties.closes_all_rooms(room.rules):
             log.error("closing every room of %s, whose rules keep overrunning", room.rules.name)
             for other in [other for other in self.rooms.values() if other.rules is room.rules]:
                 self.evict(other, _RULES_FAILED)

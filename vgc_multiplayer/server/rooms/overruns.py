@@ -1,9 +1,10 @@
-"""Rules that fail in unusual ways: what is theirs, and what it costs a game to run too long."""
+"""The penalties for rules that run too long, and telling the rules' errors from signals."""
 
 import dis
 import signal
 import threading
 import traceback
+from collections import defaultdict
 from functools import partial
 from inspect import unwrap
 from types import CodeType
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ...netcode.protocol.hello import RefusedError
 from ...netcode.rules import Rules
+from ...rate_limit import TokenBucket
 from ...reasons import Code
 
 FIRST_PAUSE, LONGEST_PAUSE = 30.0, 600.0
@@ -18,13 +20,13 @@ FIRST_PAUSE, LONGEST_PAUSE = 30.0, 600.0
 PROBATION = 600.0
 """Seconds without an overrun, after any pause, until a game's record is clean."""
 PROBATION_SHARE = 1 / 8
-"""Of the time limit, until then."""
+"""The share of the time limit that a game gets during its probation."""
 SLOW_SHARE = 1 / 2
-"""Of the server's time, which one game's slow turns may take even if none is too long."""
-HOPELESS = 4
-"""Overruns, from which each closes all of the game's rooms."""
+"""The share of the server's time that one game's slow turns may take, if none is too long."""
+CLOSE_ALL_FROM = 4
+"""From this many overruns on, each one closes all of the game's rooms."""
 
-_INTERRUPTERS = f"{__package__}.alarm", f"{__package__}.watchdog"
+_INTERRUPTERS = f"{__package__}.interrupts", f"{__package__}.watchdog"
 
 
 class Overrun(BaseException):
@@ -44,16 +46,15 @@ class Penalties:
 
     def __init__(self) -> None:
         self._records: dict[str, _Record] = {}
-        self._paid_until: dict[str, float] = {}
+        self._slow_time: dict[str, TokenBucket] = defaultdict(lambda: TokenBucket(SLOW_SHARE, 0))
 
     def spend(self, rules: Rules[Any, Any], seconds: float, now: float) -> float:
         """Count time in a slow turn. Return the seconds until that is within ``SLOW_SHARE``."""
-        paid_until = max(self._paid_until.get(rules.name, now), now) + seconds / SLOW_SHARE
-        self._paid_until[rules.name] = paid_until
-        return paid_until - now
+        return self._slow_time[rules.name].charge(now, seconds)
 
     def add(self, rules: Rules[Any, Any], now: float) -> None:
-        self._paid_until.pop(rules.name, None)
+        """Count an overrun."""
+        self._slow_time.pop(rules.name, None)
         earlier = self._overruns(rules, now)
         pause = min(FIRST_PAUSE * 2 ** min(earlier - 1, 16), LONGEST_PAUSE) if earlier else 0.0
         self._records[rules.name] = _Record(earlier + 1, now + pause)
@@ -61,8 +62,8 @@ class Penalties:
     def share_of_time(self, rules: Rules[Any, Any], now: float) -> float:
         return PROBATION_SHARE if self._overruns(rules, now) else 1.0
 
-    def is_hopeless(self, rules: Rules[Any, Any]) -> bool:
-        return self._records.get(rules.name, _Record()).overruns >= HOPELESS
+    def closes_all_rooms(self, rules: Rules[Any, Any]) -> bool:
+        return self._records.get(rules.name, _Record()).overruns >= CLOSE_ALL_FROM
 
     def check_new_room(self, rules: Rules[Any, Any], now: float) -> None:
         """Raise ``RefusedError`` while the game is paused."""
@@ -76,8 +77,8 @@ class Penalties:
         return record.overruns if now < record.paused_until + PROBATION else 0
 
 
-def code_of(function: Any) -> CodeType | None:
-    """The code that calling this runs first, if it is written in Python."""
+def _code_of(function: Any) -> CodeType | None:
+    """Return the code that calling this runs first, if it is written in Python."""
     while isinstance(function := unwrap(function), partial):
         function = function.func
     called = getattr(function, "__init__" if isinstance(function, type) else "__call__", None)
@@ -102,7 +103,7 @@ def is_from_signal(error: BaseException) -> bool:
         return False
     if threading.current_thread() is not threading.main_thread():
         return False
-    handlers = {code_of(h) for n in signal.valid_signals() if callable(h := signal.getsignal(n))}
+    handlers = {_code_of(h) for n in signal.valid_signals() if callable(h := signal.getsignal(n))}
     if any(frame.f_code in handlers for frame, _ in traceback.walk_tb(last)):
         return True
     while last.tb_next:

@@ -1,146 +1,114 @@
-"""Interrupting rules that run too long, at no cost to a tick.
+"""Interrupting rules that run for too long.
 
-Nothing is timed. The serving thread's stack is looked at now and then, and a room's turn has run
-too long once many looks have found the same one. A stall of the whole process, such as ``SIGSTOP``
-or a garbage collection, stops the looks as well, and so counts as one.
+No tick is timed. Rooms note whose turn it is in a ``RunningRoom``, the watchdog checks that at
+intervals, and a turn has run too long once many checks have found it still going. A stall of the
+whole process, such as ``SIGSTOP`` or a garbage collection, stops the checks too, and so counts as
+only one.
 """
 
-import dis
-import sys
 import threading
-import traceback
 from collections import deque
-from collections.abc import Callable
-from functools import partial
 from types import FrameType
-from typing import Any
 
-from ...clock import monotonic
-from ...netcode.authority.room import Room
-from ...netcode.rules import hooks_of
-from .alarm import Alarm, frame_of, raise_in, safe_look
+from ...clock import Clock, monotonic
+from .interrupts import Alarm, ExceptEscape, is_in_debugger, raise_in_thread
 from .lobby import HostedRoom, Lobby
-from .overruns import Overrun, code_of
+from .overruns import Overrun
 
 INTERVAL = 0.05
 
-_LEAST = 3  # Looks, whatever the limit, so that a stall or two is never an overrun.
-_TURNS = {Room.advance.__code__: "room", Room.__init__.__code__: "self"}
-"""The code through which a room enters its rules, and what it calls the room. ``advance`` shares
-its code, a wrapper's, with every other method that runs them."""
+_FEWEST_CHECKS = 3  # Whatever the limit, so that a stall or two is never an overrun.
 
 
 class Watchdog:
-    """Watches a lobby's rooms until ``close``. A turn may take ``limit`` seconds."""
+    """Watches a lobby's rooms until ``close``. The thread that runs them does so in ``with``.
 
-    def __init__(self, lobby: Lobby, limit: float) -> None:
-        self._thread = threading.get_ident()  # The one that runs the rooms.
-        self._lobby, self._limit = lobby, limit
-        hooks = [hook for rules in lobby.games.values() for hook in hooks_of(rules).values()]
-        self._hooks = set(map(code_of, hooks))
-        self._turn: FrameType | None = None
-        self._looks, self._looked_at = 0, 0.0
-        self._guilty: FrameType | None = None
-        self._raised_in: FrameType | None = None
-        self._restore_tracing: Callable[[], None] | None = None
-        self._interrupted: deque[HostedRoom] = deque()
-        self._looking, self._closing = threading.Lock(), threading.Event()
-        self._alarm = Alarm(self._on_alarm)
-        self._watcher = threading.Thread(target=self._watch, name="vgc-watchdog", daemon=True)
-        self._watcher.start()
+    Args:
+        limit: The seconds that one turn may take.
+        clock: The watchdog's own thread reads it too, so it cannot be a ``StallFreeClock``.
+        interval: The seconds between checks.
+    """
+
+    def __init__(
+        self, lobby: Lobby, limit: float, clock: Clock = monotonic, interval: float = INTERVAL
+    ) -> None:
+        self._lobby, self._running = lobby, lobby.running
+        self._limit, self._clock, self._interval = limit, clock, interval
+        self._serving_thread = threading.get_ident()
+        self._turn, self._checks, self._checked_at = -1, 0, 0.0  # Of the last turn that was seen.
+        self._overrun_turn = self._interrupted_turn = -1
+        self._overrun_rooms: deque[HostedRoom] = deque()
+        self._checking, self._closing = threading.Lock(), threading.Event()
+        self._alarm, self._escape = Alarm(self._on_alarm), ExceptEscape()
+        self._thread = threading.Thread(target=self._watch, name="vgc-watchdog", daemon=True)
+        self._thread.start()
 
     def __enter__(self) -> None:
-        """This thread is about to serve."""
-        self._thread = threading.get_ident()
-        self._alarm.repeat(INTERVAL)
+        self._serving_thread = threading.get_ident()
+        self._alarm.repeat(self._interval)
 
     def __exit__(self, *_: object) -> None:
         self._alarm.repeat(0)
-        self._stop_tracing()
+        self._escape.cancel()
 
     def sweep(self) -> None:
-        """Close any room whose rules caught the interruption and carried on."""
-        self._stop_tracing()
-        while self._interrupted:
-            room = self._interrupted.popleft()
+        """Close any room that overran, and is open because its rules caught the interruption."""
+        self._escape.cancel()
+        while self._overrun_rooms:
+            room = self._overrun_rooms.popleft()
             if room.number in self._lobby.rooms:
                 room.on_error(room, Overrun())
 
     def close(self) -> None:
         self._closing.set()
-        self._watcher.join()
+        self._thread.join()
         self._alarm.close()
 
     def _watch(self) -> None:
-        while not self._closing.wait(INTERVAL):
-            with safe_look():
-                if not (self._look(frame := frame_of(thread := self._thread)) and frame):
-                    continue
-                if self._alarm.reaches(thread):
-                    self._alarm.ring(thread)
-                else:
-                    raise_in(thread, frame, Overrun)
+        while not self._closing.wait(self._interval):
+            if not self._check():
+                continue
+            if self._alarm.reaches(self._serving_thread):
+                self._alarm.ring()
+            else:
+                raise_in_thread(self._serving_thread, self._running, self._overrun_turn)
 
     def _on_alarm(self, frame: FrameType | None) -> None:
-        if threading.get_ident() != self._thread or not (inside := self._look(frame)):
+        if threading.get_ident() != self._serving_thread or not self._check():
             return
-        if self._raised_in is self._turn:  # They have a bare except. Raise again just after that.
-            for each in inside:
-                each.f_trace, each.f_trace_opcodes = _raise_once_caught, True
-            self._restore_tracing = self._restore_tracing or partial(sys.settrace, sys.gettrace())
-            sys.settrace(lambda *_: None)  # Which turns tracing on, until that raises.
-        self._raised_in = self._turn
+        if self._interrupted_turn == self._overrun_turn:  # So a bare except caught the last one.
+            self._escape.arm(frame)
+        self._interrupted_turn = self._overrun_turn
         raise Overrun
 
-    def _stop_tracing(self) -> None:
-        if restore := self._restore_tracing:
-            self._restore_tracing = None
-            restore()
-
-    def _look(self, frame: FrameType | None) -> list[FrameType]:
-        """If the thread is in rules that have had their time, return their frames."""
-        if self._looking.locked():  # The alarm may ring during the thread's look, or its own.
-            return []
-        with self._looking:
-            return self._frames_to_interrupt(frame)
-
-    def _frames_to_interrupt(self, frame: FrameType | None) -> list[FrameType]:
-        stack = [each for each, _ in traceback.walk_stack(frame)] if frame else []
-        turn, now = next((each for each in stack if each.f_code in _TURNS), None), monotonic()
-        if turn is None or turn is not self._turn:
-            self._turn, self._looks, self._looked_at = turn, 0, now
-            return []
-        inside = stack[: stack.index(turn)]
-        while inside and inside[-1].f_code not in self._hooks:
-            inside.pop()
-        if turn is self._guilty:
-            return inside
-        debugging = any(each.f_globals.get("__name__") == "bdb" for each in inside)
-        too_soon = now - self._looked_at < 0.9 * INTERVAL  # The alarm and the thread both look.
-        return [] if too_soon or debugging or not (inside and self._count(turn, now)) else inside
-
-    def _count(self, turn: FrameType, now: float) -> bool:
-        """Count a look that found the same turn in its rules. True if that is one too many."""
-        self._looks, self._looked_at = self._looks + 1, now
-        room, penalties = turn.f_locals[_TURNS[turn.f_code]], self._lobby.penalties
-        if not (isinstance(room, HostedRoom) and room.on_error == self._lobby.fail):
-            return False  # A peer host's, or another server's.
-        behind = penalties.spend(room.rules, INTERVAL, now)
-        allowed = max(self._limit * penalties.share_of_time(room.rules, now), _LEAST * INTERVAL)
-        if max(self._looks * INTERVAL, behind) < allowed:
+    def _check(self) -> bool:
+        """Return whether the serving thread is in rules that have used up their time."""
+        # The alarm may ring during the thread's check, or during its own.
+        if self._checking.locked():
             return False
-        self._guilty = turn
-        penalties.add(room.rules, now)
-        self._interrupted.append(room)
-        return True
+        with self._checking:
+            running = self._running
+            turn, room, in_rules = running.turn, running.room, running.in_rules
+            now = self._clock()
+            if turn != self._turn:
+                self._turn, self._checks, self._checked_at = turn, 0, now
+                return False
+            # The alarm and the thread both check, and an interval must count only once.
+            is_due = now - self._checked_at >= 0.9 * self._interval
+            if in_rules and is_due and turn != self._overrun_turn:
+                assert isinstance(room, HostedRoom)
+                self._count_check(room, now)
+            return in_rules and turn == self._overrun_turn
 
-
-def _raise_once_caught(frame: FrameType, event: str, argument: object) -> Any:
-    """Raise at the first jump after the ``except``, which is outside its ``try`` and in the loop.
-
-    A trace function can raise only once, so any sooner would be wasted on a mere ``finally``.
-    """
-    jumping = event == "opcode" and "JUMP" in dis.opname[frame.f_code.co_code[frame.f_lasti]]
-    if jumping and not isinstance(sys.exception(), Overrun):
-        raise Overrun
-    return _raise_once_caught
+    def _count_check(self, room: HostedRoom, now: float) -> None:
+        """Charge the room for one more interval in its rules, and note if that is an overrun."""
+        if is_in_debugger(self._serving_thread):
+            return
+        self._checks, self._checked_at = self._checks + 1, now
+        penalties, interval = self._lobby.penalties, self._interval
+        debt = penalties.spend(room.rules, interval, now)
+        limit = self._limit * penalties.share_of_time(room.rules, now)
+        if max(self._checks * interval, debt) >= max(limit, _FEWEST_CHECKS * interval):
+            self._overrun_turn = self._turn
+            penalties.add(room.rules, now)
+            self._overrun_rooms.append(room)
