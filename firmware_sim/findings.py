@@ -10,7 +10,7 @@ FIXES = {
     "loader-command": "Never forward raw bytes to a console; send them inside a message.",
     "answered-reply": "Reply 2 to a 1 only, never to a 2.",
     "bootloader-baud": "Open the port at 115200 baud.",
-    "message-too-large": "Keep messages small: under 512 bytes is safe on every console.",
+    "message-too-large": "Keep messages small: up to 512 bytes is safe on every console.",
     "not-reading": "Keep reading (polling) for as long as the port is open, or close it.",
     "not-converted": "Declare and tag every message in the types, and keep values in range.",
 }

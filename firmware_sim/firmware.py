@@ -153,6 +153,7 @@ class Firmware:
         self.panicked = True
         after = f" after one of {self._heap.reserved} bytes" if self._heap.reserved else ""
         cause = f"A {self._length}-byte message does not fit the heap{after}: the console halts."
+        cause += " A real one then needs RESET on its RP2350-Plus, and Start held to wake it."
         self._report(Finding("message-too-large", cause))
 
     def _read_payload(self, packet: bytes, at: int) -> int:

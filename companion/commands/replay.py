@@ -1,5 +1,5 @@
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -64,12 +64,12 @@ def command(
     types = take_types(options)
     comparer = FieldComparer(types, ignore) if types else Comparer()
 
-    def records() -> Iterator[Record]:
+    def records(on_cut: Callable[[str], None] | None = None) -> Iterator[Record]:
         with file.open("rb") as opened:
-            yield from read_capture(opened, str(file))
+            yield from read_capture(opened, str(file), on_cut=on_cut)
 
     # This first reading also finds any damage before a single message is sent.
-    counts = Counter(record.direction for record in records() if record.kind == "message")
+    counts = Counter(record.direction for record in records(say) if record.kind == "message")
     side = side or ("out" if counts["out"] or check else "in")
     if not (counts.total() if check else counts[side]):
         raise click.ClickException(f"{file} holds no {side!r} messages to send.")

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import click
@@ -69,7 +70,8 @@ class Recorder:
         self.count = 0
         self._on_error = on_error
         self._fail_at_exit = failure_reporter()
-        device = os.path.exists(path) and not os.path.isfile(path)
+        # A pipe or a terminal holds nothing that could be overwritten.
+        device = os.path.exists(path) and not (os.path.isfile(path) or Path(path).is_block_device())
         mode = "wb" if overwrite or device else "xb"
         try:
             self._file = io.FileIO(path, mode, opener=open_private)

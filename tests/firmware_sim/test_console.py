@@ -201,6 +201,7 @@ def test_c10_a_message_past_the_heap_prints_the_panic_and_halts_until_a_reboot(
     port.timeout = 0.05
     assert (port.read(1), sim.received) == (b"", [])
     assert until(lambda: kinds(sim)) == ["message-too-large"]
+    assert "RESET" in sim.findings[0].cause
     port.close()
     sim.reboot()
     port = tool(sim)
