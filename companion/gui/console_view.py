@@ -51,7 +51,7 @@ class ConsoleView(View):
         if not isinstance(event, Key):
             return False
         self._buttons.handle(event)
-        if event.down and not event.repeat:
+        if event.down and not (event.repeat or event.ctrl):  # Ctrl+R records next door.
             self._toggle_fault(event.name)
         return True
 

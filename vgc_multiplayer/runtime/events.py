@@ -13,13 +13,16 @@ class Key(NamedTuple):
     """A key or a gamepad's button was pressed or released."""
 
     name: str
-    """SDL's name in lower case ("a", "left", "return", "f3"), or for a gamepad "pad a" etc."""
+    """SDL's name in lower case ("a", "left", "return", "f3"), or for a gamepad "pad a" etc.
+
+    A Latin letter that the keyboard's layout lacks is where a US keyboard has it.
+    """
     down: bool = True
     """True for a press, and False for a release."""
     repeat: bool = False
     """The press is the keyboard's auto-repeat."""
     ctrl: bool = False
-    """Ctrl was held, or the Command or Windows key."""
+    """Ctrl was held, or the Command or Windows key, and Alt was not."""
     shift: bool = False
     """Shift was held."""
 

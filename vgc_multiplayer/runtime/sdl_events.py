@@ -7,20 +7,18 @@ from contextlib import contextmanager
 from ctypes import byref, c_int, c_void_p
 from typing import Any
 
-from . import clipboard
 from .events import (
     Closed,
     Dropped,
     Exposed,
     Key,
-    Pasted,
     Pointer,
     PointerLeft,
     RightButton,
     ToolEvent,
-    Typed,
     Wheel,
 )
+from .keyboard import Keyboard
 from .sdl import sdl2
 
 EVERY_WINDOW = 0
@@ -34,6 +32,7 @@ _WINDOW_EVENTS: dict[int, ToolEvent] = {
     sdl2.SDL_WINDOWEVENT_LEAVE: PointerLeft(),
 }
 
+_keyboard = Keyboard()
 _stick_keys_down: set[str] = set()
 
 
@@ -76,9 +75,9 @@ def pending_events() -> Iterator[tuple[int, ToolEvent]]:
     raw = sdl2.SDL_Event()
     while sdl2.SDL_PollEvent(byref(raw)):
         if raw.type in (sdl2.SDL_KEYDOWN, sdl2.SDL_KEYUP):
-            yield raw.key.windowID, _key(raw.key)
+            yield raw.key.windowID, _keyboard.key(raw.key)
         elif raw.type == sdl2.SDL_TEXTINPUT:
-            yield raw.text.windowID, Typed(raw.text.text.decode(errors="replace"))
+            yield from ((raw.text.windowID, typed) for typed in _keyboard.text(raw.text))
         elif raw.type == sdl2.SDL_MOUSEMOTION:
             yield raw.motion.windowID, Pointer(raw.motion.x, raw.motion.y)
         elif raw.type in _MOUSE and raw.button.button == sdl2.SDL_BUTTON_LEFT:
@@ -100,20 +99,6 @@ def pending_events() -> Iterator[tuple[int, ToolEvent]]:
             yield EVERY_WINDOW, Closed()
         else:
             yield from ((EVERY_WINDOW, key) for key in _gamepad(raw))
-
-
-def _key(raw: Any) -> Key | Typed:
-    name = sdl2.SDL_GetKeyName(raw.keysym.sym).decode(errors="replace").lower()
-    key = Key(
-        "return" if name == "keypad enter" else name,
-        down=raw.type == sdl2.SDL_KEYDOWN,
-        repeat=bool(raw.repeat),
-        ctrl=bool(raw.keysym.mod & (sdl2.KMOD_CTRL | sdl2.KMOD_GUI)),
-        shift=bool(raw.keysym.mod & sdl2.KMOD_SHIFT),
-    )
-    if key.down and key.ctrl and name == "v":
-        return Pasted(clipboard.read())
-    return key
 
 
 def _gamepad(raw: Any) -> Iterator[Key]:

@@ -319,6 +319,7 @@ def test_the_console_window_steers_the_game_and_causes_faults(
     driver.do(Key("left"))
     until(lambda: (m := ours.receive(0.01)) and struct.unpack("<hhBx", m)[::2] == (14, 3))
     assert colour_at(driver.window, 200, 240) != theme.PANEL
+    assert "unplugged" not in driver.do(Key("u", ctrl=True))
     assert "unplugged" in driver.do(Key("u"))
     assert "unplugged" not in driver.click("unplug / replug")
 
