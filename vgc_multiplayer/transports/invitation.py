@@ -5,7 +5,6 @@ import unicodedata
 
 CODE_DIGITS = 6  # In each half of an invitation's code.
 MAX_TEXT = 10_000
-FORM = "NNNNNN-NNNNNN[@HOST[:PORT]]"
 
 # Chat and mail programs take an invitation for a mail address. Only the link's label is kept.
 _MAIL_LINK = re.compile(
@@ -49,7 +48,7 @@ def find_invitation(text: str) -> tuple[str, str | None]:
             return codes.pop(), relays.pop() if relays else None
     longest = max((len(_digits(match)) for match in matches), default=0)
     found = f"this one has {longest}" if longest else "this text has none"
-    raise ValueError(f"an invitation has 12 digits, as in {FORM}, and {found}")
+    raise ValueError(f"an invitation has 12 digits, and {found}")
 
 
 def means_an_invitation(text: str) -> bool:
