@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from vgc_multiplayer.messages import Measure
 from vgc_multiplayer.messages.headers import portability, read_header
 from vgc_multiplayer.messages.headers.model import (
     Enumeration,
@@ -124,13 +125,30 @@ def _notes(struct: Struct, everything: dict[str, Labels]) -> Iterator[str]:
         yield f"{struct.members[0].name} is its type byte: {labels.type_byte}"
     if labels.tags:
         yield f"tag: {_values(struct, labels.tags)}"
-    if labels.hints:
-        yield f"hint: {_values(struct, labels.hints)}"
+    for path, value in labels.hints.items():
+        choices = [value, *labels.further_hints.get(path, ())]
+        either = " or ".join(_values(struct, {path: choice}) for choice in choices)
+        yield f"{'kind' if path in labels.strict else 'hint'}: {either}"
+    for path, measures in labels.measures.items():
+        yield f"{'.'.join(path)} {_measured(struct, measures)}"
     for selector in labels.selectors:
         yield f"{selector.member} is in use when {_values(struct, selector.values)}"
     if framed := labels.framed:
         values = everything[framed.name].tags
         yield f"follows {framed.bases[0]} when {_values(framed, values)}"
+
+
+def _measured(struct: Struct, measures: list[Measure]) -> str:
+    """What a field holds, such as ``measures 2 + 4n, with n of steps in use``."""
+    rules = []
+    for each in measures:
+        per_item = "n" if each.per_item == 1 else f"{each.per_item}n"
+        terms = [str(each.base)] * bool(each.base) + [per_item] * bool(each.per_item)
+        rules.append(" + ".join(terms) or "0")
+    verb = "may measure" if all(each.hint for each in measures) else "measures"
+    counted = any(each.per_item for each in measures)
+    rest = f", with n of {struct.members[-1].name} in use" if counted else " bytes"
+    return f"{verb} {' or '.join(dict.fromkeys(rules))}{rest}"
 
 
 def _values(struct: Struct, values: Values) -> str:

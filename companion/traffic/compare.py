@@ -145,12 +145,14 @@ class FieldComparer(Comparer):
             return None
 
     def _values(self, decoded: "Decoded") -> dict[str, Any]:
+        values = {n.path: n.value for n in decoded.nodes() if n.value is not None and not n.unused}
+        for path, data in decoded.counted_text().items():
+            if b"\0" in data.rstrip(b"\0"):  # It is binary, and goes on past the string's end.
+                values[path] = data.hex()
         return {
-            node.path: node.value
-            for node in decoded.nodes()
-            if node.value is not None
-            and not node.unused
-            and not self._is_ignored(f".{decoded.name}.{node.path}.")
+            path: value
+            for path, value in values.items()
+            if not self._is_ignored(f".{decoded.name}.{path}.")
         }
 
     def _is_ignored(self, path: str) -> bool:

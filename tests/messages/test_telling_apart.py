@@ -125,7 +125,7 @@ def test_names_match_whatever_their_case_and_shared_prefix_even_in_plain_integer
         struct Action { Op op; union { uint8_t duck[15]; uint8_t jump[9]; }; };
     """)
     assert [known.decode(bytes([n, 1]), "console").name for n in (3, 4)] == ["GameOver", "Go"]
-    with pytest.raises(DecodeError, match="2 bytes fit GameOver and Go"):
+    with pytest.raises(DecodeError, match="2 bytes fit only GameOver and Go, but type is 5"):
         known.decode(b"\5\1", "console")
     framed = known.decode(struct.pack("<BxHf", 2, 4, 0.5), "console")
     assert framed.text == "Duck(op=Op.kDuck, length=4, depth=0.5)"
@@ -307,15 +307,15 @@ def test_a_plain_enum_that_is_a_type_byte_only_on_the_console_converts_both_ways
         desktop, console = struct.pack("<i4xq", kind, 42), struct.pack("<b3xi", kind, 42)
         assert known.convert(desktop, "desktop", "console") == console
         assert known.convert(console, "console", "desktop") == desktop
-    with pytest.raises(ConvertError, match=r"\.type: it is 257, and the type byte is"):
+    with pytest.raises(ConvertError, match="but type is 257"):
         known.convert(struct.pack("<i4xq", 257, 42), "desktop", "console")
 
 
 def test_a_struct_of_varying_size_does_not_rewrite_what_its_hint_disowns(catalogue):
-    known = catalogue("enum Type { CHAT = 1, JOIN }; struct Chat { Type type; char text[]; };")
-    assert known.convert(b"\1\0\0\0hi", "desktop", "console") == b"\1hi"
-    with pytest.raises(ConvertError, match="only Chat fits 6 bytes, and type is not CHAT"):
-        known.convert(b"\2\0\0\0hi", "desktop", "console")
+    known = catalogue("struct Say { long type = 1; char text[]; };")
+    assert known.convert(struct.pack("<q2s", 1, b"hi"), "desktop", "console") == b"\1\0\0\0hi"
+    with pytest.raises(ConvertError, match="only Say fits 10 bytes, and type is not 1"):
+        known.convert(struct.pack("<q2s", 2, b"hi"), "desktop", "console")
 
 
 def test_a_tag_never_selects_a_unions_member_by_name(catalogue):

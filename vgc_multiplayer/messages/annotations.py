@@ -131,15 +131,41 @@ class Tag:
 
 @dataclass(frozen=True)
 class Hint:
-    """Like ``Tag``, but it only chooses between types that both fit, and refuses nothing.
+    """Like ``Tag``, but it only chooses a type: ``encode`` and ``decode`` take any value.
+
+    Repeat it for a type that has several values in this field.
 
     Args:
         value: The value that the field usually has in this type of message.
         field: Where the annotated field is a struct, the path of the hint inside it.
+        strict: The field is the message's kind, so a ``Router`` never takes one with another value
+            for this type. Without it, that is inferred from the names and from the other types.
     """
 
     value: int | Enum | str | bytes
     field: str = ""
+    strict: bool = False
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Says that an integer holds a size, an offset or a count, which conversion keeps true.
+
+    Its value is ``base + per_item * n``, where n is how many items or bytes of the message's last
+    array are in use. With ``per_item``, the message may stop after those. Repeat the mark where
+    the field may follow any of several rules: the first fills it in when it is left out.
+
+    Args:
+        base: Its value when n is 0, such as a ``sizeof``.
+        per_item: 1 for a count, an item's size for a length in bytes, or 0 for a constant.
+        field: Where the annotated field is a struct, the path of the integer inside it.
+        hint: This is a guess, so it counts only where the message's length bears it out.
+    """
+
+    base: int = 0
+    per_item: int = 0
+    field: str = ""
+    hint: bool = False
 
 
 @dataclass(frozen=True)

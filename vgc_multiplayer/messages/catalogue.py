@@ -13,7 +13,7 @@ from .decoded import Decoded, source_name
 from .headers import read_header
 from .headers.model import HeaderError
 from .headers.writer import write_module
-from .layout import Layout, Overlay, compounds_in, layout_of, round_up
+from .layout import Layout, compounds_in, layout_of
 from .matcher import Matcher
 from .message import Message
 from .parser import parse
@@ -116,11 +116,10 @@ class Catalogue:
                 return decoded
         except DecodeError as error:
             failure = error
-        best, whole = self._match(data, target)
-        if len(best) != 1:
-            raise failure or self._matchers[target].refusal(data, best)
-        cls: type[Message] = best[0].cls
-        return Decoded(cls.decode(whole), len(data))
+        try:
+            return Decoded(self._matchers[target].decode(data), len(data), data=data)
+        except DecodeError as error:
+            raise failure or error from None
 
     def encode(self, text: str, target: Target) -> bytes:
         """Encode ``Name(field=value, ...)``. Raises ``ValueError``, saying what is wrong."""
@@ -135,7 +134,7 @@ class Catalogue:
         Raises:
             ConvertError: A value does not fit, or the message's type is unknown.
         """
-        best, whole = self._match(data, source)
+        best = self._matchers[source].best(data)
         failure = None
         try:
             if self._hook and (hooked := self._call_hook(data)):
@@ -149,34 +148,15 @@ class Catalogue:
         for layout in best:
             if not (other := self._identities[target].get(identity_of(layout))):
                 raise ConvertError(f"{name_of(layout)} does not exist in the {target} layout")
-            converted = convert(whole, layout, other)
-            if converted != whole and layout.tail:
+            converted = convert(data, layout, other)
+            if converted != data and layout.tail:
                 _require_hints(layout, data)
-            if len(whole) > len(data):
-                converted = converted[: _used_size(other, converted)]
             results.add(converted)
         if len(results) != 1:  # Types that cannot be told apart may still convert alike.
             raise ConvertError(str(failure or self._matchers[source].refusal(data, best)))
         if len(result := results.pop()) > _MAX_MESSAGE:
             raise ConvertError(f"it would grow to {len(result):,} bytes, and the limit is 65,535")
         return result
-
-    def _match(self, data: bytes, target: Target) -> tuple[list[Layout], bytes]:
-        """The best types, and the message with any unsent end of a last union put back."""
-        matcher = self._matchers[target]
-        best = matcher.best(data)
-        if all(matcher.is_last_resort(layout, data) for layout in best):
-            short = [
-                layout
-                for layout in matcher.layouts
-                if layout.unions
-                and len(data) < layout.size
-                and layout.tags_match(data)
-                and _used_size(layout, data.ljust(layout.size, b"\0")) == len(data)
-            ]
-            if len(short) == 1:
-                return short, data.ljust(short[0].size, b"\0")
-        return best, data
 
     def _call_hook(self, data: bytes) -> Decoded | None:
         assert self._hook
@@ -216,12 +196,3 @@ def _require_hints(layout: Layout, data: bytes) -> None:
             raise ConvertError(
                 f"only {name_of(layout)} fits {len(data)} bytes, and {hint.path} is not {expected}"
             )
-
-
-def _used_size(layout: Layout, data: bytes) -> int | None:
-    """Where the selected member of a struct's last union ends. Some games send only that much."""
-    last = layout.fields[-1]
-    if not (isinstance(last.codec, Overlay) and (members := layout.selected(last, data))):
-        return None
-    end = max(last.codec.starts[member.name] + member.width for member in members)
-    return layout.offsets[last.name] + round_up(end, 8) // 8

@@ -183,6 +183,9 @@ class String(Bytes):
 
 
 class Array(Repeated):
+    counted = False
+    """Another field says how many items are in use, so a list may leave out the rest."""
+
     def __init__(self, item: Codec, count: int | None) -> None:
         super().__init__(item.size, item.align, count)
         self.item = item
@@ -190,6 +193,8 @@ class Array(Repeated):
     def to_wire(self, value: Any) -> Any:
         if not isinstance(value, Sequence) or isinstance(value, str):
             raise FieldError(f"{value!r} is not a list")
+        if self.counted and self.count and len(value) < self.count:
+            value = [*value, *[self.item.zero()] * (self.count - len(value))]
         if self.count is not None and len(value) != self.count:
             raise FieldError(f"it holds {self.count} items, not {len(value)}")
         return struct.pack(self._format(len(value)), *_each(self.item.to_wire, value))

@@ -29,11 +29,14 @@ def decode(cls, data):
     try:
         ({slots}) = unpack(data)
         if {decode_checks}:
-            return cls({fields})
+            {construct}
     except ERRORS:
         pass
     return decode_slowly(cls, data)
 """
+_CONSTRUCT = "return cls({})"
+# Decoding has every field, so it skips the wrapper of __init__ that fills in a payload's length.
+_CONSTRUCT_PLAINLY = "made = new(cls); init(made, {}); return made"
 
 
 def generate_methods(
@@ -48,6 +51,11 @@ def generate_methods(
         last = f"self.{layout.fields[-1].name}"
         tail_out, tail_in = writer.tail(layout.tail, last, layout.head.size)
         fields.append(tail_in)
+    elif layout.payload and not isinstance(layout.payload.array, Array):
+        writer.encode_checks.insert(0, "False")  # Text and bytes may have to stop short.
+    elif layout.payload:
+        path, _, array = layout.payload
+        writer.encode_checks.append(f"len(self.{path}) == {array.count}")
     form = struct.Struct(f"<{writer.format}{layout.head.size - writer.position}x")
     source = _SOURCE.format(
         encode_checks=" and ".join(writer.encode_checks) or "True",
@@ -55,11 +63,12 @@ def generate_methods(
         tail_out=tail_out,
         slots="".join(f"s{index}, " for index in range(len(writer.values))),
         decode_checks=" and ".join(writer.decode_checks) or "True",
-        fields=", ".join(fields),
+        construct=(_CONSTRUCT_PLAINLY if layout.payload else _CONSTRUCT).format(", ".join(fields)),
     )
     names: dict[str, Any] = writer.names | {"ERRORS": _ERRORS, "__name__": encode_slowly.__module__}
     names |= {"pack": form.pack, "unpack": form.unpack_from if layout.tail else form.unpack}
     names |= {"encode_slowly": encode_slowly, "decode_slowly": decode_slowly}
+    names |= {"new": layout.cls.__new__, "init": layout.cls.__init__}  # type: ignore[misc]
     exec(source, names)  # Built from field names, which are identifiers, and from numbers.
     return names["encode"], names["decode"]
 

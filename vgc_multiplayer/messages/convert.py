@@ -5,11 +5,13 @@ after a string's terminator, or the payload of a NaN.
 """
 
 import functools
+import itertools
 from enum import Enum
 
 from ..errors import Error
 from .codecs import Array, Bounded, Codec, EnumCodec, FieldError, Repeated
-from .layout import Compound, Field, Layout, Overlay, from_bits, read_bits, to_bits
+from .layout import Compound, Field, Gauge, Layout, Overlay, from_bits, read_bits, to_bits
+from .measures import ending_of, endings, restored
 from .text import name_of
 
 
@@ -18,8 +20,10 @@ class ConvertError(Error, ValueError):
 
 
 def convert(data: bytes, source: Layout, target: Layout) -> bytes:
-    """Rewrite a message that fits ``source``. Raises ``ConvertError``."""
+    """Rewrite a message of the type ``source``. Raises ``ConvertError``."""
     try:
+        if len(data) < source.size and not source.tail and not _alike(source, target):
+            return _short(data, source, target)
         return _bytes(data, source, target)
     except FieldError as error:
         raise ConvertError(f"{name_of(source)}{error.path}: {error.problem}") from None
@@ -41,11 +45,17 @@ def _alike(a: Codec, b: Codec, any_sign: bool = False) -> bool:
         return (
             a.starts == b.starts
             and getattr(a, "type_byte", None) == getattr(b, "type_byte", None)
+            and _rules(a) == _rules(b)
             and all(_fields_alike(field, b.named[field.name], any_sign) for field in a.fields)
         )
     if isinstance(a, Array) and isinstance(b, Array):
         return a.count == b.count and _alike(a.item, b.item, any_sign)
     return not (isinstance(a, EnumCodec) and isinstance(b, EnumCodec)) or a.enum is b.enum
+
+
+def _rules(compound: Compound) -> list[tuple[str, int, int]]:
+    gauges = compound.gauges if isinstance(compound, Layout) else []
+    return [(gauge.path, gauge.base, gauge.per_item) for gauge in gauges]
 
 
 def _fields_alike(a: Field, b: Field, any_sign: bool = False) -> bool:
@@ -128,14 +138,76 @@ def _struct(data: bytes, source: Layout, target: Layout) -> bytes:
             whole |= to_bits(field, value) << target.starts[field.name]
     head = whole.to_bytes(target.head.size, "little")
     if not (source.tail and target.tail):
-        return head
-    spare = (len(data) - source.head.size) % source.tail.step
+        return _remeasured(head, data, source, target, None)
+    items, spare = divmod(len(data) - source.head.size, source.tail.step)
+    if (found := ending_of(source, data)) and found[1].slack in (0, source.size - source.head.size):
+        items, spare = found[1].items, found[1].slack
+    head = _remeasured(head, data, source, target, items)
     try:
         tail = _bytes(data[source.head.size : len(data) - spare], source.tail, target.tail)
     except FieldError as error:
         raise error.within(f".{source.fields[-1].name}") from None
     # A sender that counted sizeof's trailing padding has a receiver that expects it.
     return head + tail + bytes(target.size - target.head.size if spare else 0)
+
+
+def _short(data: bytes, source: Layout, target: Layout) -> bytes:
+    """Convert a message that stops before its struct ends, and stop at the same place."""
+    found = ending_of(source, data)
+    assert found
+    index, ours = found
+    whole = restored(source, data)
+    converted = _bytes(whole, source, target)
+    theirs = next(itertools.islice(endings(target, converted), index, None), None)
+    if not theirs or bool(theirs.array) != bool(ours.array):
+        raise FieldError("it cannot stop short on the other machine")
+    if theirs.array and ours.items > (theirs.array.count or 0):
+        raise FieldError(f"{ours.items} items do not fit in {theirs.array.count}")
+    if ours.holder and theirs.holder:
+        own, at = whole[ours.holder_offset :], theirs.holder_offset
+        measured = _remeasured(converted[at:], own, ours.holder, theirs.holder, ours.items)
+        converted = converted[:at] + measured
+    return converted[: theirs._replace(items=ours.items).length]
+
+
+def _remeasured(
+    converted: bytes, data: bytes, source: Layout, target: Layout, items: int | None
+) -> bytes:
+    """Give each field that holds a size or an offset its value for the target's layout.
+
+    ``items`` is how many of the payload's are in use, if the message's length shows that.
+    """
+    for path in dict.fromkeys(gauge.path for gauge in source.gauges):
+        ours, theirs = ([g for g in each.gauges if g.path == path] for each in (source, target))
+        rules = list(zip(ours, theirs, strict=False))
+        if (value := _measure(data, source, rules, items)) is not None:
+            field, start = theirs[0].field, theirs[0].start
+            try:
+                bits = to_bits(field, value) << start
+            except FieldError as error:
+                raise error.within(f".{path}") from None
+            others = int.from_bytes(converted, "little") & ~((1 << field.width) - 1 << start)
+            converted = (others | bits).to_bytes(len(converted), "little")
+    return converted
+
+
+def _measure(
+    data: bytes, source: Layout, rules: list[tuple[Gauge, Gauge]], items: int | None
+) -> int | None:
+    """A field's new value, by the first rule that its old one follows. None if it follows none."""
+    for ours, theirs in rules:
+        if (items is not None or not ours.per_item) and ours.holds(data, items or 0):
+            return theirs.base + theirs.per_item * (items or 0)
+    if items is not None or not source.payload:
+        return None
+    # A struct that is sent whole does not show which rule is meant, so they must all agree.
+    values = {
+        theirs.base + theirs.per_item * used
+        for ours, theirs in rules
+        if ours.per_item and not ours.hint
+        if (used := ours.items(data, source.payload.array)) >= 0
+    }
+    return values.pop() if len(values) == 1 else None
 
 
 def _becomes_type_byte(field: Field, source: Layout, target: Layout) -> bool:

@@ -7,8 +7,9 @@ from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .codecs import Array, Bounded, Codec
+from .codecs import Array, Bounded, Codec, String
 from .layout import Layout, layout_of
+from .measures import ending_of
 from .message import Message
 from .text import Members, name_of, opened, shortest_f32, visible
 
@@ -35,12 +36,19 @@ class Decoded:
     Args:
         message: What the bytes decoded to: a ``Message``, or a dict from a ``decode`` hook.
         size: The number of bytes.
+        data: The bytes themselves, if they are at hand.
         hand_packed: It came from a hook, so its layout says nothing about those bytes.
     """
 
     def __init__(
-        self, message: Message | Mapping[Any, Any], size: int, *, hand_packed: bool = False
+        self,
+        message: Message | Mapping[Any, Any],
+        size: int,
+        *,
+        data: bytes = b"",
+        hand_packed: bool = False,
     ) -> None:
+        self._data = data
         self.message, self._size, self._hand_packed = message, size, hand_packed
         if isinstance(message, Message):
             self.name = name_of(layout_of(message))
@@ -64,8 +72,23 @@ class Decoded:
     def nodes(self) -> Iterator[Node]:
         """Every field in order, each struct, union and list before what it holds."""
         if isinstance(self.message, Message) and not self._hand_packed:
-            return _children(self.message, layout_of(self.message), "", 0, 0)
+            layout, size = layout_of(self.message), self._size
+            nodes = _children(self.message, layout, "", 0, 0)
+            if 0 < size < layout.size:  # It was sent only as far as it is used.
+                return (n._replace(start=min(n.start, size), end=min(n.end, size)) for n in nodes)
+            return nodes
         return _hand_packed_nodes(self.fields, "", 0, self._size)
+
+    def counted_text(self) -> dict[str, bytes]:
+        """By its path, every byte of a text payload whose length a field gives, zeros included."""
+        if self._data and isinstance(self.message, Message):
+            layout = layout_of(self.message)
+            is_text = layout.payload and isinstance(layout.payload.array, String)
+            if layout.payload and is_text and (found := ending_of(layout, self._data)):
+                start, items = found[1].first, found[1].items
+                path = ".".join(map(source_name, layout.payload.path.split(".")))
+                return {path: self._data[start : start + items]}
+        return {}
 
 
 def source_name(name: str) -> str:

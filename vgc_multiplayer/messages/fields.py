@@ -5,7 +5,7 @@ from enum import Enum
 from numbers import Real
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-from .annotations import At, Bits, Hint, Max, Range, Scalar, Show, Size, Tag, When, Wraps
+from .annotations import At, Bits, Hint, Max, Measure, Range, Scalar, Show, Size, Tag, When, Wraps
 from .codecs import Array, Boolean, Bounded, Bytes, Codec, EnumCodec, Number, Repeated, String
 from .layout import Compound, Field, Layout, Overlay
 
@@ -28,7 +28,7 @@ def read_field(name: str, annotation: Any) -> Field:
         if not (is_bytes if show.style == "hex" else integral and isinstance(show.style, type)):
             raise TypeError('Show takes "hex" for a list of u8, or an enum for an integer')
         codec.shown_as = show.style
-    labels = tuple(mark for mark in marks if isinstance(mark, Tag | Hint | When))
+    labels = tuple(mark for mark in marks if isinstance(mark, Tag | Hint | When | Measure))
     return Field(name, codec, width, _find(At, marks), labels)
 
 

@@ -5,8 +5,8 @@ import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .annotations import At, Hint, Tag, When
-from .codecs import Array, Bytes, Codec, EnumCodec, FieldError, Number, Repeated
+from .annotations import At, Hint, Measure, Tag, When
+from .codecs import Array, Bounded, Bytes, Codec, EnumCodec, FieldError, Number, Repeated
 
 
 class Field(NamedTuple):
@@ -15,7 +15,7 @@ class Field(NamedTuple):
     bits: int = 0
     """Its width, if it is a bit-field."""
     at: At | None = None
-    marks: tuple[Tag | Hint | When, ...] = ()
+    marks: tuple[Tag | Hint | When | Measure, ...] = ()
 
     @property
     def width(self) -> int:
@@ -31,9 +31,46 @@ class Check(NamedTuple):
     start: int
     width: int
     expected: int
+    field: Field
+    strict: bool = False
+    """It is a tag, or a hint that was declared to be the message's kind."""
+    also: tuple[int, ...] = ()
+    """The other values that pass, from a repeated hint."""
 
     def passes(self, data: bytes) -> bool:
-        return read_bits(data, self.start, self.width) == self.expected
+        found = read_bits(data, self.start, self.width)
+        return found == self.expected or found in self.also
+
+
+class Gauge(NamedTuple):
+    """A ``Measure`` mark, with the place of the field that it is on."""
+
+    path: str
+    field: Field
+    start: int
+    base: int
+    per_item: int
+    hint: bool
+
+    def read(self, data: bytes) -> int:
+        return read_bits(data, self.start, self.field.width)
+
+    def holds(self, data: bytes, items: int) -> bool:
+        """Whether the field has the value that it would with this many items in use."""
+        return self.read(data) == self.base + self.per_item * items
+
+    def items(self, data: bytes, array: Repeated) -> int:
+        """How many of the array's items the field says are in use, or -1 if no number fits."""
+        items, spare = divmod(self.read(data) - self.base, self.per_item)
+        return -1 if spare or items < 0 or items > (array.count or items) else items
+
+
+class Payload(NamedTuple):
+    """A struct's last array, when an earlier field says how much of it is in use."""
+
+    path: str
+    offset: int
+    array: Repeated
 
 
 def natural_bit(end: int, size: int, align: int, bits: int, *, packed: bool) -> int:
@@ -81,8 +118,8 @@ class Compound(Codec):
     starts: dict[str, int]
     """Each field's first bit."""
 
-    def check(self, path: str, value: Any) -> Check:
-        """Make the test that the field at this dotted path has this value. Raises ``TypeError``."""
+    def locate(self, path: str) -> tuple[Field, int]:
+        """The field at a dotted path, and its first bit. Raises ``TypeError``."""
         codec: Codec = self
         start = 0
         for name in path.split("."):
@@ -90,12 +127,18 @@ class Compound(Codec):
                 raise TypeError(f"{self.cls.__name__} has no field {path}")
             field, start = codec.named[name], start + codec.starts[name]
             codec = field.codec
+        return field, start
+
+    def check(self, path: str, value: Any) -> Check:
+        """Make the test that the field at this dotted path has this value. Raises ``TypeError``."""
+        field, start = self.locate(path)
+        codec = field.codec
         if not (codec.size and isinstance(codec, Bytes)) and codec.code not in "?bBhHiIqQ":
             raise TypeError(
                 f"{self.cls.__name__}.{path}: a tag is an integer, an enum, or sized text or bytes"
             )
         try:
-            return Check(path, value, start, field.width, to_bits(field, value))
+            return Check(path, value, start, field.width, to_bits(field, value), field)
         except FieldError as error:
             raise TypeError(f"{self.cls.__name__}.{path}: {error.problem}") from None
 
@@ -153,9 +196,13 @@ class Layout(Compound):
         self.own_tags = self._checks(Tag)
         self.tags: list[Check] = self._with_nested(self.own_tags, lambda inner: inner.tags)
         """What every message of this type holds, the tags of its nested structs included."""
-        self.hints: list[Check] = self._with_nested(self._checks(Hint), lambda inner: inner.hints)
+        self.own_hints = self._checks(Hint)
+        self.hints: list[Check] = self._with_nested(self.own_hints, lambda inner: inner.hints)
         self.unions = {f.name: self._rules(f) for f in fields if isinstance(f.codec, Overlay)}
         """For each field that is a union, its ``When`` marks with the tests that they ask for."""
+        self.payload: Payload | None = None
+        self.gauges: list[Gauge] = self._gauges()
+        """Its ``Measure`` marks, and those by which a last nested struct counts its payload."""
 
     def fits(self, length: int) -> bool:
         """Whether a message of this many bytes could have this layout."""
@@ -172,6 +219,20 @@ class Layout(Compound):
         return not self.tags or all(
             tag.start + tag.width <= 8 * len(data) and tag.passes(data) for tag in self.tags
         )
+
+    def tested_bits(self) -> list[tuple[int, int]]:
+        """The start and width of all that its type byte, tags, hints and ``When`` marks read."""
+        checks = self.tags + self.hints
+        checks += [check for rules in self.unions.values() for _, own in rules for check in own]
+        spans = [(check.start, check.width) for check in checks]
+        for name in self.unions:
+            union = self.named[name].codec
+            assert isinstance(union, Overlay)
+            for member in union.fields:
+                if isinstance(member.codec, Layout):
+                    at = self.starts[name] + union.starts[member.name]
+                    spans += [(at + bit, width) for bit, width in member.codec.tested_bits()]
+        return spans if self.type_byte is None else [(0, 8), *spans]
 
     def selected(self, union: Field, data: bytes) -> list[Field]:
         """The members of a union field that this struct's bytes say are in use."""
@@ -259,12 +320,16 @@ class Layout(Compound):
         return start
 
     def _checks(self, kind: type[Tag | Hint]) -> list[Check]:
-        return [
-            self.check(f"{field.name}.{mark.field}".rstrip("."), mark.value)
-            for field in self.fields
-            for mark in field.marks
-            if isinstance(mark, kind)
-        ]
+        checks: dict[str, Check] = {}
+        for field in self.fields:
+            for mark in field.marks:
+                if isinstance(mark, kind):
+                    check = self.check(f"{field.name}.{mark.field}".rstrip("."), mark.value)
+                    if isinstance(mark, Hint) and (first := checks.get(check.path)):
+                        check = first._replace(also=(*first.also, check.expected))
+                    strict = check.strict or isinstance(mark, Tag) or mark.strict
+                    checks[check.path] = check._replace(strict=strict)
+        return list(checks.values())
 
     def _with_nested(self, own: list[Check], of: Callable[["Layout"], list[Check]]) -> list[Check]:
         nested = [
@@ -274,6 +339,42 @@ class Layout(Compound):
             for c in of(field.codec)
         ]
         return list({check.path: check for check in nested + own}.values())
+
+    def _gauges(self) -> list[Gauge]:
+        """Read the ``Measure`` marks, and set ``payload`` if any of them counts one."""
+        gauges = [
+            self._gauge(f"{field.name}.{mark.field}".rstrip("."), mark)
+            for field in self.fields
+            for mark in field.marks
+            if isinstance(mark, Measure)
+        ]
+        if not self.fields:
+            return gauges
+        name, last = self.fields[-1].name, self.fields[-1].codec
+        if isinstance(last, Layout) and (inner := last.payload):
+            offset = self.offsets[name]
+            self.payload = Payload(f"{name}.{inner.path}", offset + inner.offset, inner.array)
+            gauges += [
+                gauge._replace(path=f"{name}.{gauge.path}", start=8 * offset + gauge.start)
+                for gauge in last.gauges
+                if gauge.per_item
+            ]
+        elif any(gauge.per_item for gauge in gauges):
+            if not isinstance(last, Repeated) or isinstance(last, Bounded):
+                problem = "a Measure with per_item needs a last field that is a list, str or bytes"
+                raise TypeError(f"{self.cls.__name__}: {problem}, with no Max")
+            self.payload = Payload(name, self.offsets[name], last)
+            if isinstance(last, Array):
+                last.counted = True
+        return gauges
+
+    def _gauge(self, path: str, mark: Measure) -> Gauge:
+        field, start = self.locate(path)
+        numbers = all(isinstance(n, int) and n >= 0 for n in (mark.base, mark.per_item))
+        if not (numbers and isinstance(field.codec, Number) and not field.codec.is_float):
+            problem = "a Measure goes on an integer, and takes whole numbers from 0"
+            raise TypeError(f"{self.cls.__name__}.{path}: {problem}")
+        return Gauge(path, field, start, mark.base, mark.per_item, mark.hint)
 
     def _rules(self, union: Field) -> list[tuple[When, list[Check]]]:
         assert isinstance(union.codec, Overlay)

@@ -1,16 +1,43 @@
 """Deciding which of several types a message is."""
 
-from collections.abc import Iterable, Iterator
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from .codecs import Codec, DecodeError
+from .guards import Guard, Guards
 from .layout import Layout, compounds_in
+from .measures import ending_of, may_stop_short, restored
+from .message import Message
 from .text import name_of
 
-_MAX_CACHED = 4096
+_MAX_SIZES = 4096
+_MAX_CHOICES = 256
+
+
+class _Choice(NamedTuple):
+    best: list[Layout]
+    """Among the types that the message would fill."""
+    if_short: list[Layout]
+    """Larger types that would beat those, if their own fields say that they stop at this size."""
+    only: type[Message] | None
+    """The class to decode with, if that leaves no doubt."""
+
+
+class _SameSize(NamedTuple):
+    """The types that a message of one size could be."""
+
+    whole: list[Layout]
+    short: list[Layout]
+    """Larger structs, which may have been sent only as far as they are used."""
+    deciding_bytes: Callable[[bytes], object]
+    """Reads all that the choice between them depends on."""
+    choices: dict[object, _Choice]
+    """Those made so far, by those bytes."""
 
 
 class Matcher:
-    """Of the types whose size and tags fit, it prefers tags, then hints, then a whole to a part.
+    """Of the types whose size, tags and kind fit, it prefers tags, hints, then a whole to a part.
 
     Args:
         layouts: The types.
@@ -20,31 +47,29 @@ class Matcher:
     def __init__(self, layouts: Iterable[Layout], parts: Iterable[Layout] = ()) -> None:
         self.layouts = list(layouts)
         self._parts = {*parts, *(part for whole in self.layouts for part in _parts_of(whole))}
-        self._tagged = any(layout.tags for layout in self.layouts)
-        self._typed = {layout.type_byte for layout in self.layouts} - {None}
-        self._candidates: dict[tuple[int, int | None], list[Layout]] = {}
+        self._guards = Guards(self.layouts)
+        self._stopping_short = list(filter(may_stop_short, self.layouts))
+        self._sizes: dict[int, _SameSize] = {}
 
     def best(self, data: bytes) -> list[Layout]:
         """The types that fit best: none, one, or several that nothing tells apart."""
-        key = len(data), data[0] if data and data[0] in self._typed else None
-        if (fitting := self._candidates.get(key)) is None:
-            size, first = key
-            fitting = [x for x in self.layouts if x.type_byte in (None, first) and x.fits(size)]
-            if not self._tagged:
-                fitting = [x for x in fitting if x.type_byte is not None] or fitting
-            if len(self._candidates) < _MAX_CACHED:
-                self._candidates[key] = fitting
-        if self._tagged:
-            fitting = [layout for layout in fitting if layout.tags_match(data)]
-        if len(fitting) < 2:
-            return fitting
-        ranks = [self._rank(layout, data) for layout in fitting]
-        top = max(ranks)
-        return [layout for layout, rank in zip(fitting, ranks, strict=True) if rank == top]
+        best, if_short, _ = self._choice(data)
+        if if_short and (short := [layout for layout in if_short if ending_of(layout, data)]):
+            return self._highest(short, data)
+        return best
 
-    def is_last_resort(self, layout: Layout, data: bytes) -> bool:
-        """Whether this type is only a part of others, with no tag or hint to speak for it."""
-        return layout in self._parts and not any(self._rank(layout, data)[:2])
+    def decode(self, data: bytes) -> Message:
+        """Decode a message as the one type that fits best. Raises ``DecodeError``."""
+        # Nearly every message takes this path, so it repeats the look-up of _choice to save a call.
+        same = self._sizes.get(len(data))
+        if same and (choice := same.choices.get(same.deciding_bytes(data))) and choice.only:
+            return choice.only.decode(data)
+        best = self.best(data)
+        if len(best) != 1:
+            raise self.refusal(data, best)
+        layout = best[0]
+        cls: type[Message] = layout.cls
+        return cls.decode(data if layout.payload else restored(layout, data))
 
     def refusal(self, data: bytes, best: list[Layout]) -> DecodeError:
         """Say why ``best`` did not find exactly one type."""
@@ -52,17 +77,77 @@ class Matcher:
         if best:
             names = " and ".join(map(name_of, best))
             return DecodeError(f"{size} bytes fit {names}; give them different type bytes or tags")
+        whole = self._of_size(size).whole
         # Either the tag is right and the size is not, or the reverse: that type can say which.
         near = [each for each in self.layouts if _is_tagged(each) and each.tags_match(data)]
-        near = near or [each for each in self.layouts if each.tags and each.fits(size)]
-        for layout in near[:1]:
+        for layout in (near or [each for each in whole if each.tags])[:1]:
             try:
                 layout.methods[1](layout.cls, data)
             except DecodeError as error:
                 return error
+        other_kinds = {
+            name_of(layout): guard
+            for layout in whole
+            for guard in self._guards_of(layout)
+            if layout.tags_match(data) and not guard.passes(data)
+        }
+        if other_kinds:
+            kind = next(iter(other_kinds.values())).describe(data)
+            return DecodeError(f"{size} bytes fit only {' and '.join(other_kinds)}, but {kind}")
         typed = data and any(layout.type_byte is not None for layout in self.layouts)
         first = f" or the type byte {data[0]}" if typed else ""
         return DecodeError(f"no type has {size} bytes{first}")
+
+    def _of_size(self, size: int) -> _SameSize:
+        if same := self._sizes.get(size):
+            return same
+        whole = [layout for layout in self.layouts if layout.fits(size)]
+        short = [layout for layout in self._stopping_short if size < layout.size]
+        read = set()
+        for layout in whole + short:
+            spans = [(tag.start, tag.width) for tag in layout.tags]
+            spans += [(guard.start, guard.width) for guard in self._guards_of(layout)]
+            spans += [(0, 8)] * (layout.type_byte is not None)
+            if len(whole) + len(short) > 1:
+                spans += layout.tested_bits()
+            read |= {at for bit, width in spans for at in range(bit // 8, (bit + width + 7) // 8)}
+        end = min(size, max(read, default=-1) + 1)
+        form = struct.Struct("".join("B" if at in read else "x" for at in range(end)))
+        same = _SameSize(whole, short, form.unpack_from, {})
+        if len(self._sizes) < _MAX_SIZES:
+            self._sizes[size] = same
+        return same
+
+    def _choice(self, data: bytes) -> _Choice:
+        same = self._of_size(len(data))
+        if choice := same.choices.get(key := same.deciding_bytes(data)):
+            return choice
+        best = self._highest([x for x in same.whole if self._admits(x, data)], data)
+        short = [x for x in same.short if self._admits(x, data)]
+        short = [x for x in short if all(self._beats(x, whole, data) for whole in best)]
+        choice = _Choice(best, short, best[0].cls if len(best) == 1 and not short else None)
+        if len(same.choices) < _MAX_CHOICES:
+            same.choices[key] = choice
+        return choice
+
+    def _beats(self, short: Layout, whole: Layout, data: bytes) -> bool:
+        if short.payload:
+            return self._rank(short, data) > self._rank(whole, data)
+        # A union's member fits many a message by chance, so it yields to all but a bare part.
+        return whole in self._parts and not any(self._rank(whole, data)[:2])
+
+    def _admits(self, layout: Layout, data: bytes) -> bool:
+        return layout.tags_match(data) and all(g.passes(data) for g in self._guards_of(layout))
+
+    def _guards_of(self, layout: Layout) -> list[Guard]:
+        return self._guards.of(layout, part=layout in self._parts)
+
+    def _highest(self, fitting: list[Layout], data: bytes) -> list[Layout]:
+        if len(fitting) < 2:
+            return fitting
+        ranks = [self._rank(layout, data) for layout in fitting]
+        top = max(ranks)
+        return [layout for layout, rank in zip(fitting, ranks, strict=True) if rank == top]
 
     def _rank(self, layout: Layout, data: bytes) -> tuple[int, ...]:
         passed = [hint.passes(data) for hint in layout.hints]

@@ -10,6 +10,7 @@ from .codecs import DecodeError, FieldError
 from .codegen import generate_methods
 from .fields import read_field
 from .layout import Field, Layout, Overlay
+from .measures import decode_short, encode_short, fill_in, fillable
 from .text import describe
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ class Message:
             if "__layout__" in vars(base):  # Through super(), its methods now meet other layouts.
                 _install(base, _encode_as_own_class, _decode_as_own_class)
         _fill_in_tags(cls, layout)
+        _fill_in_measures(cls, layout)
         _expose_anonymous_unions(cls, layout)
 
     def encode(self) -> bytes:
@@ -75,7 +77,7 @@ class Message:
         """Read one whole message.
 
         Args:
-            data: Exactly the message's bytes.
+            data: Exactly the message's bytes. With a ``Measure``, they may stop where it says.
 
         Returns:
             A new instance of this class.
@@ -145,6 +147,23 @@ def _fill_in_tags(cls: Any, layout: Layout) -> None:
     cls.__init__ = with_tags
 
 
+def _fill_in_measures(cls: Any, layout: Layout) -> None:
+    """Let the constructor go without a field that says how long the payload is."""
+    if not (gauges := fillable(layout)):
+        return
+    construct, names = cls.__init__, list(layout.named)
+    required = [gauge.path for gauge in gauges if gauge.path in names]
+
+    @functools.wraps(construct)
+    def with_measures(self: Message, /, *values: Any, **named: Any) -> None:
+        given = {*names[: len(values)], *named}
+        blanks = {name: 0 for name in required if name not in given and not hasattr(cls, name)}
+        construct(self, *values, **named, **blanks)
+        fill_in(layout, self, lambda path: path.partition(".")[0] in given)
+
+    cls.__init__ = with_measures
+
+
 def _expose_anonymous_unions(cls: type, layout: Layout) -> None:
     for field in layout.fields:
         if isinstance(overlay := field.codec, Overlay) and overlay.anonymous:
@@ -182,14 +201,20 @@ def _nested(cls: type) -> dict[str, Any]:
 
 
 def _encode(message: Message) -> bytes:
+    layout = message.__layout__
     try:
-        return message.__layout__.to_wire(message)
+        if layout.payload and not layout.tail:
+            return encode_short(layout, message)
+        return layout.to_wire(message)
     except FieldError as error:
         raise ValueError(f"{type(message).__name__}{error.path}: {error.problem}") from None
 
 
 def _decode(cls: type[Message], data: Any) -> Any:
+    layout = cls.__layout__
     try:
-        return cls.__layout__.from_wire(data)
+        if layout.payload and not layout.tail and len(data) < layout.size:
+            return decode_short(layout, data)
+        return layout.from_wire(data)
     except FieldError as error:
         raise DecodeError(f"{cls.__name__}{error.path}: {error.problem}") from None

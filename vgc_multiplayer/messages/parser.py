@@ -10,6 +10,7 @@ from typing import Any
 
 from .codecs import Array, Codec, EnumCodec, Number, String
 from .layout import Layout, Overlay
+from .measures import fill_in
 from .text import name_of
 
 _STRING_OR_KEYWORD = re.compile(
@@ -149,4 +150,16 @@ def _struct(node: ast.expr, layout: Layout, path: str, presets: Presets) -> Any:
             values[key] = presets[key]
         elif field.default is field.default_factory is dataclasses.MISSING:
             values[key] = codec.zero()
-    return layout.cls(**values)
+    message = layout.cls(**values)
+    fill_in(layout, message, lambda inner: _is_typed(node, layout, inner))
+    return message
+
+
+def _is_typed(node: ast.expr | None, codec: Codec, path: str) -> bool:
+    """Whether the text gives a value for the field at this dotted path."""
+    for name in path.split("."):
+        if not (isinstance(node, ast.Call) and isinstance(codec, Layout)):
+            break
+        node = (dict(zip(codec.named, node.args, strict=False)) | _keywords(node)).get(name)
+        codec = codec.named[name].codec
+    return node is not None

@@ -14,8 +14,8 @@ M = TypeVar("M", bound=Message)
 class Router:
     """Decodes each message and calls its type's handler. Set one as ``message_received``.
 
-    It knows a type by its size, its type byte and its tags. If several fit, hints choose, and
-    one that is a part of another gives way.
+    It knows a type by its size, its type byte, its tags and its kind. If several fit, hints choose,
+    and one that is a part of another gives way.
 
     Args:
         types: ``Message`` subclasses to recognise, besides those that are given a handler.
@@ -66,11 +66,7 @@ class Router:
             DecodeError: No type fits, several do, or a value is outside its ``Range``.
         """
         matcher = self._matcher = self._matcher or Matcher(self._layouts)
-        best = matcher.best(data)
-        if len(best) != 1:
-            raise matcher.refusal(data, best)
-        cls: type[Message] = best[0].cls
-        return cls.decode(data)
+        return matcher.decode(data)
 
     def __call__(self, data: bytes) -> None:
         """Decode a message and call its handler, if it has one.

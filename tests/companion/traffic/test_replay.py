@@ -150,6 +150,25 @@ def test_types_compare_fields_and_nothing_else(console, capture, recorded, flags
     assert done.returncode == status and words in done.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("recorded", "live", "words"),
+    [
+        (b"\3ada won", b"\3bob won", "differs at byte 1"),  # Hello has padding there.
+        (b"\2\3a\0b", b"\2\3a\0c", "data: expected 610062, got 610063"),
+    ],
+)
+def test_types_hide_no_byte_that_has_a_meaning(console, capture, recorded, live, words):
+    path = capture((0, "out", live), (0, "in", recorded))
+    (header := path.with_name("net.hpp")).write_text("""
+        enum class Kind : uint8_t { Hello = 1, Chunk, Chat };
+        struct Hello { Kind kind; int32_t best; };
+        struct Chunk { Kind kind; uint8_t length; char data[32]; };
+    """)
+    done = run_vgc("replay", path, console().endpoint, "--check", "--types", header)
+    assert done.returncode == 1 and words in done.stderr
+
+
 def test_a_desktops_capture_checks_a_console(console, capture):
     risky, sim = bytes.fromhex("00000000eeeeeeee 0500000000000000"), console()
     path = capture((0, "connected"), (0, "out", risky), (0, "in", risky))

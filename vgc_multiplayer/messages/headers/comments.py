@@ -11,7 +11,7 @@ from .model import LeftOutError, Written
 from .translation_unit import COMMENT_OR_LITERAL, TranslationUnit, place_at
 
 _OURS = re.compile(rb"(?:^|//|/\*)[/*!< \t]*vgc:(.*?)(?:\*/|//|$)", re.MULTILINE)
-_VALUE = r""""[^"\\]*"|'[^'\\]'|-?[\w:']+"""
+_VALUE = r""""[^"\\]*"|'[^'\\]'|\*|(?:sizeof|count)\([\w:]+\)|-?[\w:']+"""
 _PAIR = re.compile(rf"\s*([\w.]+)\s*==?\s*((?:{_VALUE})(?:\s*\|\s*(?:{_VALUE}))*)[\s,;]*")
 _MARK = re.compile(rb"[;{}]")
 

@@ -6,7 +6,8 @@ from typing import Any
 from clang.cindex import CursorKind, TypeKind
 
 from .model import FieldPath
-from .translation_unit import children, evaluate
+from .sizes import constant_of
+from .translation_unit import children
 
 _MAX_CALLS = 64  # For each constructor, counting those of its bases and fields.
 _WRAPPERS = (
@@ -24,7 +25,7 @@ def stored_by(parts: list[Any], known: Mapping[str, int | None]) -> Stored:
     """
     stored: Stored = {}
     for field in (part for part in parts if part.kind == CursorKind.FIELD_DECL):
-        if isinstance(value := evaluate(field), int):
+        if (value := constant_of(field)) is not None:
             stored[field.spelling,] = value
         elif not field.is_bitfield() and "[" not in field.type.spelling:
             for last in children(field)[-1:]:
@@ -101,8 +102,7 @@ def _number(node: Any, known: Mapping[str, int | None]) -> int | None:
         inner = _unwrapped(items[0])
     if inner.kind == CursorKind.DECL_REF_EXPR and inner.spelling in known:
         return known[inner.spelling]
-    value = evaluate(node)
-    return value if isinstance(value, int) else None
+    return constant_of(node)
 
 
 def _unwrapped(node: Any) -> Any:

@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
+from .. import naming
 from ..text import HEADER_SUFFIX
 from . import names
 from .leaves import Leaf, find, fits, is_integer, is_record, leaves_of, may_select, structs_in
+from .measures import free_fields, measures_after, measures_of
 from .model import (
     MAX_SIZE,
     Enumeration,
@@ -23,6 +25,7 @@ from .model import (
     held_by,
     is_flexible,
 )
+from .strictness import mark_strict_hints
 
 _MAX_CHOICES = 256
 
@@ -45,7 +48,7 @@ class _Labeller:
         self._index(reading)
         self._adopted: set[str] = set()  # Their comments are about the struct around their union.
         self._addressed: dict[str, set[int | str | None]] = {}  # What is said of first fields.
-        for step in (self._label_struct, self._frame):
+        for step in (self._label_struct, self._frame, self._measure):
             for name, struct in structs.items():
                 try:
                     step(struct, self.labels[name])
@@ -67,6 +70,7 @@ class _Labeller:
             for values in (self.labels[name].tags, self.labels[name].hints):
                 for path in [path for path in values if self._is_type_byte(struct, path)]:
                     del values[path]
+        mark_strict_hints(reading, self.labels, self._held)
 
     def _index(self, reading: Reading) -> None:
         self._enums_naming: dict[str, list[Enumeration]] = {}
@@ -78,22 +82,23 @@ class _Labeller:
             for name, value in enum.values:
                 self._values_of.setdefault(name, set()).add(value)
             owner, _, own = enum.name.rpartition("::")
-            self._nested_enums[owner, names.plain(own)] = enum
+            self._nested_enums[owner, naming.plain(own)] = enum
         self._stored: dict[str, set[int]] = {}
         self._having: dict[str, list[Struct]] = {}
         for struct in self._structs.values():
             for path, value in struct.assigned:
                 self._stored.setdefault(path[-1], set()).add(value)
             if not any(isinstance(member.type, Union) for member in struct.members):
-                fixed = {written.path[-1] for written in struct.written}
+                fixed = {written.path[-1] for written in struct.tagged}
                 for name in {leaf.path[-1] for leaf in self._leaves[struct.name]} - fixed:
                     self._having.setdefault(name, []).append(struct)
         self._headers: dict[str, list[tuple[Struct, Leaf, int]]] | None = None
 
     def _label_struct(self, struct: Struct, labels: Labels) -> None:
-        for written in struct.written:
+        for written in struct.tagged:
             if leaf := find(struct, written.path):
-                labels.tags[leaf.path] = self._only_value(written, leaf)
+                self._state(labels, leaf, written)
+        stated, free = dict(labels.hints), free_fields(struct)
         hints: Values = {}
         for path, value in struct.assigned:
             leaf = find(struct, path, search=False)
@@ -108,15 +113,17 @@ class _Labeller:
         for member in struct.members:
             if isinstance(member.type, Union):
                 labels.selectors += self._selectors(struct, member, member.type, labels.tags)
-            elif is_integer(member) and names.may_be_label(member.name):
+            elif is_integer(member) and naming.may_be_label(member.name):
                 owners = (struct.name, *struct.bases)
-                found = (self._nested_enums.get((o, names.plain(member.name))) for o in owners)
+                found = (self._nested_enums.get((o, naming.plain(member.name))) for o in owners)
                 if enum := next(filter(None, found), None):
                     labels.named_by[member.name] = enum
 
         selecting = {path for selector in labels.selectors for path in selector.values}
-        labels.hints = {p: v for p, v in hints.items() if p not in selecting | labels.tags.keys()}
-        said = [*labels.tags.items(), *labels.hints.items(), *((p, None) for p in selecting)]
+        unhinted = selecting | free | labels.tags.keys()
+        labels.hints = {p: v for p, v in hints.items() if p not in unhinted} | stated
+        varying = selecting | free | stated.keys()
+        said = [*labels.tags.items(), *labels.hints.items(), *((p, None) for p in varying)]
         for path, expected in said:
             leaf = find(struct, path, search=False)
             if leaf and leaf.member is leaf.holder.members[0]:
@@ -127,19 +134,19 @@ class _Labeller:
         member = leaf.member
         if not (is_integer(member) or isinstance(member.type, Enumeration)):
             return False
-        if member.constant or names.is_label(member.name):
+        if member.constant or naming.is_label(member.name):
             return True
-        likely = names.may_be_label(member.name) or (member.default is None and not member.offset)
+        likely = naming.may_be_label(member.name) or (member.default is None and not member.offset)
         return likely and len(self._stored.get(member.name, ())) > 1
 
     def _value_naming(self, leaf: Leaf, *wanted: str) -> int | None:
         """The value of this field whose enumerator matches one of these names."""
         if isinstance(leaf.member.type, Enumeration):
             return names.value_named(leaf.member.type, *wanted)
-        if not (is_integer(leaf.member) and names.is_label(leaf.member.name)):
+        if not (is_integer(leaf.member) and naming.is_label(leaf.member.name)):
             return None
         # C-style code keeps the value in a plain integer, so any enum may be the one.
-        spellings = (spelling for name in wanted for spelling in names.spellings(name))
+        spellings = (spelling for name in wanted for spelling in naming.spellings(name))
         enums = next(filter(None, map(self._enums_naming.get, spellings)), [])
         value = names.value_named(enums[0], *wanted) if len(enums) == 1 else None
         return value if value is not None and fits(value, leaf.member) else None
@@ -179,7 +186,7 @@ class _Labeller:
         ]
         best = max(
             matches,
-            key=lambda match: (len(match[0]), names.is_label(match[1].member.name)),
+            key=lambda match: (len(match[0]), naming.is_label(match[1].member.name)),
             default=None,
         )
         return found + (best[0] if best else [])
@@ -188,7 +195,7 @@ class _Labeller:
         """Each set of values that a union member's comment, or its struct's, selects it by."""
         comment = member.written
         if isinstance(inner := member.type, Struct) and not comment:
-            comment = tuple(w for w in inner.written if not find(inner, w.path))
+            comment = tuple(w for w in inner.tagged if not find(inner, w.path))
             if not all(find(struct, written.path) for written in comment):
                 return
             self._adopted.add(inner.name)
@@ -202,7 +209,9 @@ class _Labeller:
             if not leaf and struct.origin == "union" and struct.name in self._held:
                 return  # The field is in the struct that holds this union.
             if not leaf:
-                raise _refusal(written, f"{struct.name} has no field {'.'.join(written.path)}")
+                raise LeftOutError.for_comment(
+                    written, f"{struct.name} has no field {'.'.join(written.path)}"
+                )
             choices.setdefault(leaf.path, []).extend(self._values(written, leaf))
         combinations = itertools.islice(itertools.product(*choices.values()), _MAX_CHOICES)
         for values in combinations if choices else ():
@@ -210,14 +219,16 @@ class _Labeller:
 
     def _frame(self, payload: Struct, labels: Labels) -> None:
         """If this struct is sent after a header, describe the two together."""
-        foreign = [written for written in payload.written if not find(payload, written.path)]
+        foreign = [written for written in payload.tagged if not find(payload, written.path)]
         framed = Labels()
         if foreign and payload.name not in self._adopted:
             header = self._header_named(payload, foreign[0])
             for written in foreign:
-                path = written.path[written.path[0] == names.short(header.name) :]
+                path = written.path[written.path[0] == naming.short(header.name) :]
                 if not (leaf := find(header, path)):
-                    raise _refusal(written, f"{header.name} has no field {'.'.join(path)}")
+                    raise LeftOutError.for_comment(
+                        written, f"{header.name} has no field {'.'.join(path)}"
+                    )
                 framed.tags[leaf.path] = self._only_value(written, leaf)
             labels.never_bare = True
         elif not (labels.tags or labels.hints) and (guess := self._header_implied(payload)):
@@ -258,9 +269,15 @@ class _Labeller:
         self.labels[name] = framed
         self.labels[header.name].part = True
 
+    def _measure(self, struct: Struct, labels: Labels) -> None:
+        if framed := labels.framed:
+            header = self._structs[framed.bases[0]]
+            self.labels[framed.name].measures = measures_after(header, struct, framed)
+        labels.measures = measures_of(struct, self._structs, has_header=bool(framed))
+
     def _header_named(self, payload: Struct, written: Written) -> Struct:
         having = self._having.get(written.path[-1], [])
-        named = [s for s in having if names.short(s.name) == written.path[0]]
+        named = [s for s in having if naming.short(s.name) == written.path[0]]
         found = named or [s for s in having if names.is_header(s)] or having
         declaring = [
             struct
@@ -270,11 +287,13 @@ class _Labeller:
         found = declaring or found
         path = ".".join(written.path)
         if not found:
-            raise _refusal(written, f"neither {payload.name} nor any header has a field {path}")
+            raise LeftOutError.for_comment(
+                written, f"neither {payload.name} nor any header has a field {path}"
+            )
         if len(found) > 1:
-            example = f"{names.short(found[0].name)}.{written.path[-1]}=..."
+            example = f"{naming.short(found[0].name)}.{written.path[-1]}=..."
             problem = f"{payload.name} has no field {path}; if it follows a header, write {example}"
-            raise _refusal(written, problem)
+            raise LeftOutError.for_comment(written, problem)
         return found[0]
 
     def _header_implied(self, payload: Struct) -> tuple[Struct, Leaf, int] | None:
@@ -293,7 +312,7 @@ class _Labeller:
                     if names.value_named(enum, struct.name) is None:
                         for name, value in names.enumerators(enum).items():
                             self._headers.setdefault(name, []).append((struct, leaf, value))
-        found = next(filter(None, map(self._headers.get, names.spellings(payload.name))), [])
+        found = next(filter(None, map(self._headers.get, naming.spellings(payload.name))), [])
         if len(found) != 1:
             return None
         header, leaf, value = found[0]
@@ -308,9 +327,20 @@ class _Labeller:
         first = leaf.member is leaf.holder.members[0]
         return first and self.labels[leaf.holder.name].type_byte is not None
 
+    def _state(self, labels: Labels, leaf: Leaf, written: Written) -> None:
+        """Take a struct's comment on its own field: one value is a tag, and several are hints."""
+        first, *further = self._values(written, leaf)
+        if further:
+            labels.hints[leaf.path], labels.further_hints[leaf.path] = first, further
+            labels.strict.add(leaf.path)
+        else:
+            labels.tags[leaf.path] = first
+
     def _only_value(self, written: Written, leaf: Leaf) -> int | str:
         if len(values := self._values(written, leaf)) > 1:
-            raise _refusal(written, "a struct's tag has one value; only a union's member has more")
+            raise LeftOutError.for_comment(
+                written, "a payload follows its header for one value only"
+            )
         return values[0]
 
     def _values(self, written: Written, leaf: Leaf) -> list[int | str]:
@@ -321,14 +351,18 @@ class _Labeller:
             if text[0] == '"':
                 value = text[1:-1]
             elif isinstance(member.type, Enumeration) and text[0].isidentifier():
-                exact = member.type.by_name.get(names.short(text), number)
+                exact = member.type.by_name.get(naming.short(text), number)
                 value = names.value_named(member.type, text) if exact is None else exact
             elif number is None and len(known := self._values_of.get(text, set())) == 1:
                 value = min(known)
             if value is None:
-                raise _refusal(written, f"{text} is not a number or a constant that is in scope")
+                raise LeftOutError.for_comment(
+                    written, f"{text} is not a number or a constant that is in scope"
+                )
             if not fits(value, member):
-                raise _refusal(written, f"{text} does not fit {member.spelling} {member.name}")
+                raise LeftOutError.for_comment(
+                    written, f"{text} does not fit {member.spelling} {member.name}"
+                )
             values.append(value)
         return values
 
@@ -339,9 +373,5 @@ def _is_placeholder(stored: int | None, leaf: Leaf) -> bool:
     if stored is None or stored != member.default or member.constant:
         return False
     called = member.type.by_value.get(stored, []) if isinstance(member.type, Enumeration) else []
-    blank = not stored or any(map(names.means_nothing, called))
-    return names.may_be_label(member.name) and (blank or member.inherited > 0)
-
-
-def _refusal(written: Written, problem: str) -> LeftOutError:
-    return LeftOutError(f"the comment at {written.place}: {problem}", unreadable=True)
+    blank = not stored or any(map(naming.means_nothing, called))
+    return naming.may_be_label(member.name) and (blank or member.inherited > 0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple, TypeGuard
 
-from . import names
+from .. import naming
 from .model import Enumeration, FieldPath, Member, Primitive, Struct, Union, innermost, is_text
 
 _MAX_NESTING = 4  # How deep in nested structs a tag is looked for, when no path is given.
@@ -21,6 +21,17 @@ def is_record(item: object) -> TypeGuard[Struct | Union]:
     return isinstance(item, Struct | Union)
 
 
+def first_bit(struct: Struct, path: FieldPath) -> int:
+    """Where the field at a full path starts."""
+    holder: object = struct
+    start = 0
+    for name in path:
+        assert is_record(holder)
+        member = holder.members[holder.places[name]]
+        holder, start = member.type, start + member.bit_offset
+    return start
+
+
 def structs_in(struct: Struct) -> Iterator[Struct]:
     """The structs that this one holds outside any union."""
     items = (innermost(member.type) for member in struct.members)
@@ -32,7 +43,7 @@ def is_integer(member: Member) -> bool:
 
 
 def may_select(member: Member) -> bool:
-    return isinstance(member.type, Enumeration) or names.is_label(member.name)
+    return isinstance(member.type, Enumeration) or naming.is_label(member.name)
 
 
 def fits(value: int | str, member: Member) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ...errors import Error
+from ..annotations import Measure
 
 # A header that asks which compiler it has must hear of the game's. Clang says that it is GCC 4.2.
 _AS_GCC = ["-U__clang__", "-fgnuc-version=12.2"]
@@ -39,6 +40,10 @@ class LeftOutError(Error):
     def __init__(self, reason: str, *, unreadable: bool = False) -> None:
         super().__init__(reason)
         self.reason, self.unreadable = reason, unreadable
+
+    @classmethod
+    def for_comment(cls, written: "Written", problem: str) -> "LeftOutError":
+        return cls(f"the comment at {written.place}: {problem}", unreadable=True)
 
     def within(self, name: str) -> "LeftOutError":
         """The same refusal, for the struct whose field ``name`` met it."""
@@ -87,6 +92,10 @@ class CArray:
         return self.item.size * (self.count or 0)
 
 
+class ByteCount(int):
+    """A constant that comes from a ``sizeof`` or an ``offsetof``."""
+
+
 Default = int | float | str | tuple[int | float, ...] | None
 FieldPath = tuple[str, ...]
 
@@ -98,6 +107,12 @@ class Written(NamedTuple):
     choices: tuple[tuple[str, int | None], ...]
     """Each value as it was written, and as a number if the compiler could work it out."""
     place: str
+
+    @property
+    def role(self) -> str | None:
+        """What it says in place of a value: ``*``, ``sizeof(...)`` or ``count(...)``."""
+        text = self.choices[0][0]
+        return text if text == "*" or (text[-1] == ")" and len(self.choices) == 1) else None
 
 
 @dataclass(frozen=True)
@@ -117,6 +132,8 @@ class Member:
     place: str = field(default="", compare=False)
     """Where it is declared, as ``file:line``."""
     constant: bool = field(default=False, compare=False)
+    holds_size: bool = field(default=False, compare=False)
+    """Some code stores a ``sizeof`` or an ``offsetof`` in it, or compares it with one."""
     inherited: int = field(default=0, compare=False)
     """How many bases up it is declared."""
 
@@ -158,6 +175,11 @@ class Struct(_Record):
     """A union is a struct with one anonymous member. ``framed`` is a header and a payload."""
     source: str = field(default="", compare=False)
     """What an alias stands for, the payload of a framed struct, or clang's name for any other."""
+
+    @property
+    def tagged(self) -> list[Written]:
+        """The parts of its comments that give a field's value."""
+        return [written for written in self.written if not written.role]
 
 
 Type = Primitive | Enumeration | CArray | Union | Struct
@@ -237,6 +259,12 @@ class Labels:
     type_byte: int | None = None
     tags: Values = field(default_factory=dict)
     hints: Values = field(default_factory=dict)
+    further_hints: dict[FieldPath, list[int | str]] = field(default_factory=dict)
+    """The other values of a field whose comment gives several."""
+    strict: set[FieldPath] = field(default_factory=set)
+    """The hints that are the message's kind, and no mere defaults."""
+    measures: dict[FieldPath, list[Measure]] = field(default_factory=dict)
+    """For each field that holds a size, an offset or a count, the rules that it may follow."""
     selectors: list[Selector] = field(default_factory=list)
     named_by: dict[str, Enumeration] = field(default_factory=dict)
     """For a plain integer field, the enum whose values it seems to hold."""

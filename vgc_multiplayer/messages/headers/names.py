@@ -4,47 +4,15 @@ import functools
 import os
 import re
 
+from .. import naming
+from ..naming import plain, short, spellings
 from .model import Enumeration, Member, Primitive, Struct
 
-_PREFIX = r"(m_?)?_*((msg|message|packet|pkt)_?)?"
-_TYPE_BYTE = re.compile(
-    r"(?i)_*((msg|message|packet)_?(kind|type|tag|id)|kind|type|tag|op(code)?)_*"
-)
-_LABEL = re.compile(rf"(?i){_PREFIX}(kind|type|tag|op_?(code)?|cmd|command|magic)(_?id)?_*")
-_MAYBE_LABEL = re.compile(rf"(?i){_PREFIX}(id|code|what|event|action|msg|message)_*")
 _HEADER = re.compile(r"(?i)head|hdr|envelope|frame|packet|message|msg")
-
-
-def is_label(name: str) -> bool:
-    """Whether a field of this name usually says what kind of message it is in."""
-    return bool(_LABEL.fullmatch(name) or _TYPE_BYTE.fullmatch(name))
-
-
-def may_be_label(name: str) -> bool:
-    return is_label(name) or bool(_MAYBE_LABEL.fullmatch(name))
-
-
-def means_nothing(enumerator: str) -> bool:
-    return plain(enumerator).endswith(("none", "invalid", "unknown", "unset"))
 
 
 def is_header(struct: Struct) -> bool:
     return bool(_HEADER.search(short(struct.name)))
-
-
-def short(name: str) -> str:
-    return name.rpartition("::")[2]
-
-
-def plain(name: str) -> str:
-    return name.replace("_", "").lower()
-
-
-def spellings(name: str) -> list[str]:
-    """How an enumerator might spell a struct's or a member's name: ``MoveMsg`` is also ``move``."""
-    whole = plain(short(name))
-    bare = re.sub(r"^(msg|message|packet)|(msg|message|packet)$", "", whole)
-    return [whole, bare] if bare and bare != whole else [whole]
 
 
 @functools.cache
@@ -80,7 +48,7 @@ def type_byte(struct: Struct, *, nested: bool) -> int | None:
     )
     own = _without_suffix(short(struct.name))
     named = any(_without_suffix(n).endswith(own) for n in names)
-    if first.constant or named or (_TYPE_BYTE.fullmatch(first.name) and not nested):
+    if first.constant or named or (naming.is_type_byte(first.name) and not nested):
         return first.default % 256
     return None
 

@@ -29,6 +29,7 @@ from .model import (
 )
 from .records import MAX_DEPTH, TOO_DEEP, Record, as_alternative
 from .scalars import default_of, enumeration, primitive
+from .sizes import fields_given_sizes, key_of
 from .translation_unit import (
     FUNCTIONS,
     RECORDS,
@@ -52,6 +53,7 @@ class Reader:
         self._guesses = Guesses(unit)
         self._declarations = Declarations(unit)
         self._comments = Comments(unit, self._declarations.comment_owners())
+        self._given_sizes = fields_given_sizes(unit)
         self._reading = Reading(strays=self._comments.strays)
         self._records: dict[tuple[str, str], Record | LeftOutError] = {}
         self._unions: dict[str, Union] = {}
@@ -287,6 +289,7 @@ class Reader:
             else re.sub(r"\(\w+ .*\)", "...", spelling(cursor.type)),
             place=place(cursor),
             constant=cursor.type.is_const_qualified(),
+            holds_size=key_of(cursor) in self._given_sizes,
         )
 
     def _type(self, type_: Any, fallback_name: str, dimensions: int = 0) -> Type:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .labels import label
+from .measures import drop_repeated_rules
 from .model import TARGETS, Header, HeaderError, LeftOutError, Reading
 from .reader import Reader
 from .translation_unit import TranslationUnit
@@ -29,6 +30,7 @@ def read(path: Path, flags: Sequence[str]) -> Header:
     for target, reading in readings.items():
         if reading.leave_out(left_out):
             labels[target] = label(reading)
+    drop_repeated_rules(labels)
     return Header(
         path,
         {target: reading.structs for target, reading in readings.items()},

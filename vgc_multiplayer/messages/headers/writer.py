@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import replace
 
+from ..annotations import Measure
 from ..layout import natural_bit, round_up
 from ..text import SUFFIXES
 from .identifiers import ClassNames, constant_names, constants, identifiers
@@ -180,7 +181,7 @@ class _Writer:
             values: Values = {}
             if struct.member(member.name) is member:
                 marks += self._marks(struct, member, labels)
-                given = labels.hints | labels.tags
+                given = _sizes(labels) | labels.hints | labels.tags
                 values = {path[1:]: v for path, v in given.items() if path[0] == member.name}
             lines.append(self._field(own, member, marks, values))
         return "\n".join(lines)
@@ -192,7 +193,13 @@ class _Writer:
                 if path[0] == member.name:
                     names, type_ = self._follow(member.type, path[1:])
                     inside = f', "{".".join(names)}"' if names else ""
-                    marks.append(f"{self._use(kind)}({self._literal(type_, value)}{inside})")
+                    inside += ", strict=True" * (kind == "Hint" and path in labels.strict)
+                    for each in (value, *labels.further_hints.get(path, ())):
+                        marks.append(f"{self._use(kind)}({self._literal(type_, each)}{inside})")
+        for path, measures in labels.measures.items():
+            if path[0] == member.name:
+                names, _ = self._follow(member.type, path[1:])
+                marks += [self._measure(measure, ".".join(names)) for measure in measures]
         for selector in labels.selectors:
             if selector.union == member.name:
                 (name,), _ = self._follow(member.type, (selector.member,))
@@ -205,6 +212,12 @@ class _Writer:
         if member.type == CArray(_BYTE, None):
             marks.append(f'{self._use("Show")}("hex")')
         return marks
+
+    def _measure(self, measure: Measure, inside: str) -> str:
+        arguments = [str(measure.base)] * bool(measure.base or not measure.per_item)
+        arguments += [f"per_item={measure.per_item}"] * bool(measure.per_item)
+        arguments += [f'field="{inside}"'] * bool(inside) + ["hint=True"] * measure.hint
+        return f"{self._use('Measure')}({', '.join(arguments)})"
 
     def _follow(self, type_: Type, path: FieldPath) -> tuple[list[str], Type]:
         """A path as Python names it, and the type at its end."""
@@ -263,8 +276,8 @@ class _Writer:
         lost = member.initialised and member.default is None and not values
         note = "  # Its C++ initialiser is not carried over." if lost else ""
         line = f"    {name}: {self._annotation(member.type, marks)} = {default}"
-        if len(line) > 100 and isinstance(type_, Union) and marks:
-            rows = "".join(f"        {row},\n" for row in [self._classes[type_], *marks])
+        if len(line) > 100 and isinstance(type_, Union | Struct | Primitive) and marks:
+            rows = "".join(f"        {row},\n" for row in [self._annotation(type_, []), *marks])
             line = f"    {name}: {self._use('Annotated')}[\n{rows}    ] = {default}"
         elif len(line) > 100 and "(default_factory=" in line:
             line = line[:-1].replace("(default_factory=", "(\n        default_factory=") + "\n    )"
@@ -319,6 +332,15 @@ class _Writer:
 def _key(item: Enumeration | Struct | Union) -> object:
     """What makes one class serve two machines. An enum's width is on the field, not the class."""
     return replace(item, number=_BYTE) if isinstance(item, Enumeration) else item
+
+
+def _sizes(labels: Labels) -> Values:
+    """The fields that always hold one size, with that size."""
+    return {
+        path: first.base
+        for path, (first, *_) in labels.measures.items()
+        if not (first.per_item or first.hint)
+    }
 
 
 def _opening(name: str, options: list[str], record: Struct | Union, note: str) -> list[str]:
