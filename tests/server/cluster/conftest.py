@@ -39,8 +39,8 @@ def _redis_server():
 @pytest.fixture
 def redis(_redis_server, monkeypatch):
     """An empty Redis, which settles at once, and for which a busy machine is never too slow."""
-    monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_session.SETTLE_TIME", 0.001)
-    monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_session.TIMEOUT", 20)
+    monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_directory.SETTLE_TIME", 0.001)
+    monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_directory.TIMEOUT", 20)
     monkeypatch.delenv("VGC_REDIS_PASSWORD", raising=False)
     if _redis_server.process.poll() is not None:
         _redis_server.start()

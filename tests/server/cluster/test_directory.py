@@ -23,7 +23,7 @@ from vgc_multiplayer.service.cluster.member import directory_at
 from vgc_multiplayer.service.cluster.node import Node, read_card
 
 KEY, OTHER_KEY = key_for(b"one"), key_for(b"two")
-SESSION = "vgc_multiplayer.service.cluster.redis_session"
+SESSION = "vgc_multiplayer.service.cluster.redis_directory"
 
 
 class Handle:
@@ -175,16 +175,37 @@ def test_nothing_is_taken_twice_after_redis_has_lost_everything(in_redis, redis,
 def test_a_redis_that_hangs_holds_nobody_up_and_its_queue_is_bounded(in_redis, redis, monkeypatch):
     monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_directory.MAX_REQUESTS", 10)
     a, answers = in_redis().settled(), []
-    a.directory._session._connection._sock.settimeout(0.2)
     redis.process.send_signal(signal.SIGSTOP)
     try:
         for _ in range(300):
             a.directory.claim(KEY, answers.append)
         assert len(answers) > 100  # At once.
+        redis.kill()
         until(lambda: a.directory.deliver() or len(answers) == 300)
         assert set(answers) == {Miss.DOWN}
     finally:
         redis.kill()
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="needs SIGSTOP")
+def test_a_redis_that_hangs_is_given_up_on(redis, monkeypatch):
+    monkeypatch.setattr(f"{SESSION}.TIMEOUT", 0.05)
+    redis.process.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(DirectoryError, match="Timeout"):
+            Handle(directory_at(redis.url, "test"), None)
+    finally:
+        redis.process.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize("loss", [("CLIENT", "KILL", "TYPE", "normal"), ("SCRIPT", "FLUSH")])
+def test_a_node_registers_again_when_redis_may_have_gone_back_in_time(in_redis, redis, loss):
+    a = in_redis().settled()
+    a.ask("claim", KEY)
+    redis.call("DEL", "vgc:1:test:owners")  # As if it had loaded a snapshot from before the claim.
+    redis.call(*loss)
+    assert a.ask("find", KEY) is Miss.DOWN
+    assert a.beat() and a.ask("find", KEY) == a.id
 
 
 def test_what_redis_returns_is_not_trusted(in_redis, redis):

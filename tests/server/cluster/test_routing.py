@@ -206,7 +206,7 @@ def test_without_redis_matches_go_on_and_only_a_new_private_room_waits(cluster, 
 
     # The room's node is the last to come back, and the room must not be made again meanwhile.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("vgc_multiplayer.service.cluster.redis_session.SETTLE_TIME", 60)
+        patch.setattr("vgc_multiplayer.service.cluster.redis_directory.SETTLE_TIME", 60)
         patch.setattr(a._member, "advance", lambda now: None)
         cluster.wait(lambda: not a._member._beating)
         redis.start()
@@ -281,6 +281,7 @@ def test_any_node_lists_every_public_room_and_leads_to_the_one_chosen(nodes):
 def test_a_cluster_shows_in_the_figures(nodes):
     a, _ = nodes.node(), nodes.node()
     nodes.meet()
-    figures = {figure.name: figure for figure in a.figures()}
-    assert (figures["vgc_directory_up"].value, figures["vgc_cluster_nodes"].value) == (1, 2)
-    assert "vgc_directory_up" not in {figure.name for figure in Server([pong.RULES]).figures()}
+    pytest.importorskip("prometheus_client")
+    values = {metric.name: metric.samples[0].value for metric in a.collect()}
+    assert (values["vgc_directory_up"], values["vgc_cluster_nodes"]) == (1, 2)
+    assert "vgc_directory_up" not in {metric.name for metric in Server([pong.RULES]).collect()}

@@ -1,7 +1,5 @@
 """Tickets, and a cluster's arguments."""
 
-import traceback
-
 import pytest
 from support import free_port, run_vgc
 
@@ -10,7 +8,6 @@ from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
 from vgc_multiplayer.service.cluster import tickets
 from vgc_multiplayer.service.cluster.node import Node
-from vgc_multiplayer.service.cluster.redis_url import parse_redis_url
 
 NODE = Node(bytes(6), "x:1", b"k" * 32, clock=50.0, heard_at=7000.0)
 
@@ -47,32 +44,6 @@ def test_spent_tickets_are_bounded_and_forgotten(monkeypatch):
         return inspector.take(tickets.issue(NODE, b"", 1, 7000.0 + later), b"", 50.0 + later)
 
     assert [take(0) for _ in range(4)] == [1, 1, 1, 0] and take(21)
-
-
-@pytest.mark.parametrize(
-    "url",
-    [
-        *("", "hunter2", "localhost:6379", "http://:hunter2@x", "redis://", "redis://:hunter2@"),
-        *("redis://:hunter2@x:0", "redis://:hunter2@x:99999", "redis://:hunter2@x/one"),
-        *("redis://:hunter2/x@y", "redis://hunter2:1#x@y", "redis://hunter2:1?x@y"),
-        *("redis://hunter2:1/2@y", "redis://:hunter2", "redis://:[hunter2]@x", "unix://hunter2"),
-        *(
-            "redis://x?password=hunter2",
-            "redis://x?ssl_ca_certs=a",
-            "rediss://x?ssl_cert_reqs=none",
-        ),
-    ],
-)
-def test_a_bad_url_is_refused_and_never_quoted(url):
-    with pytest.raises(ValueError, match="bad cluster URL") as info:
-        parse_redis_url(url)
-    assert "hunter2" not in "".join(traceback.format_exception(info.value))
-
-
-def test_a_url_shows_only_its_place():
-    url = parse_redis_url(" REDIS://me:hunter2@[::1]/2\r\n")
-    assert (url.place, url.options["db"], url.options["username"]) == ("[::1]:6379", 2, "me")
-    assert "hunter2" not in repr(url)
 
 
 @pytest.mark.parametrize("make", [Relay, lambda **options: Server([pong.RULES], **options)])

@@ -7,9 +7,9 @@ local alive, cards, listings = prefix .. 'alive', prefix .. 'cards', prefix .. '
 local owners, pulse, settling = prefix .. 'owners', prefix .. 'pulse', prefix .. 'settling'
 
 local NOBODY, SETTLING, UNREGISTERED = 0, 1, 2
-local REAPED_AT_ONCE = 8
+local REMOVED_AT_ONCE = 8
 local table_life = math.floor(1.5 * life) -- So that the last node to die leaves nothing behind.
-local held_life = 10 * life -- Long enough for another node to reap what it lists.
+local held_life = 10 * life -- Long enough for another node to delete a dead one's keys.
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -50,7 +50,8 @@ local function remove(node)
   redis.call('HDEL', listings, node)
 end
 
--- With no pulse, no node has been heard lately: Redis is new, or was out of everyone's reach.
+-- Every heartbeat renews the pulse. Without it, Redis is new or was out of every node's reach, so
+-- a key that looks free may belong to a node that has yet to register again.
 local function is_settling()
   return redis.call('EXISTS', pulse) == 0 or redis.call('EXISTS', settling) == 1
 end
@@ -64,7 +65,7 @@ local function beat(card, listing, settle, most, lost)
   redis.call('HSET', cards, me, card)
   redis.call('HSET', listings, me, listing)
   if not is_settling() then
-    local dead = redis.call('ZRANGEBYSCORE', alive, '-inf', now - life, 'LIMIT', 0, REAPED_AT_ONCE)
+    local dead = redis.call('ZRANGEBYSCORE', alive, '-inf', now - life, 'LIMIT', 0, REMOVED_AT_ONCE)
     for _, node in ipairs(dead) do
       remove(node)
     end

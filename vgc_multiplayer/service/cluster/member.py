@@ -15,7 +15,6 @@ from ...transports.waiting import READ
 from ..cluster_load import ClusterLoad
 from .directory import Answer, Directory, MemoryDirectory, Miss, View
 from .node import ID_SIZE, SECRET_SIZE, Node, parse_advertise
-from .redis_url import parse_redis_url
 from .tickets import Inspector
 
 BEAT_INTERVAL = 1.0
@@ -50,11 +49,10 @@ class _Question:
 
 
 def directory_at(url: str, realm: str) -> Directory:
-    parsed = parse_redis_url(url)
     require("--cluster", "redis", extra="server")
     from .redis_directory import RedisDirectory
 
-    return RedisDirectory(parsed, realm)
+    return RedisDirectory(url, realm)
 
 
 class Member:
