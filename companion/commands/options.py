@@ -225,7 +225,7 @@ def compile_filter(expression: str | None, types: Types | None) -> "Filter | Non
     from ..traffic.filter import FilterError, parse_filter
 
     try:
-        return parse_filter(expression, types)
+        return parse_filter(expression, types, lambda note: say(f"--filter: {note}"))
     except FilterError as error:
         raise click.UsageError(
             "\n  ".join([f"--filter: {error}", *error.pointer(expression)])

@@ -27,16 +27,14 @@ class FilterBar:
         self._draw_box(row)
         if history.live:
             self._draw_buttons(buttons)
-        if workspace.filter_error:
+        if workspace.filter_error or history.filter_note:
             line, area = area._replace(y=area.y - 4, h=area.h + 4).cut_top(_MISTAKE_HEIGHT, 4)
             self._draw_mistake(line)
         return area
 
     def _draw_box(self, rect: Rect) -> None:
         workspace, error = self._workspace, self._workspace.filter_error
-        example = (
-            "type == Fire and x > 3" if workspace.history.has_fields else "size > 8 and dir == in"
-        )
+        example = "Fire and x > 3" if workspace.history.has_fields else "size > 8 and dir == in"
         self.box.text = workspace.filter_text
         clear, rect = rect.cut_right(24, 2) if self.box.text else (None, rect)
         self.box.draw(rect, f"Filter: text, hex, or {example}", border=theme.BAD if error else None)
@@ -68,8 +66,10 @@ class FilterBar:
 
     def _draw_mistake(self, row: Rect) -> None:
         error, text = self._workspace.filter_error, self._workspace.filter_text
-        assert error
         with controls.font(size=theme.FONT_SIZE - 2):
+            if not error:
+                controls.write(row.inset(4, 0), self._workspace.history.filter_note, theme.WARN)
+                return
             fix, rest = row.cut_right(70, GAP) if error.suggestion else (None, row)
             used = controls.write(rest.inset(4, 0), str(error), theme.BAD)
             if fix and controls.button(fix._replace(x=row.x + used + 14), "Correct it"):

@@ -47,6 +47,8 @@ class History:
         self.matches = 0
         """The messages in ``shown``."""
         self.expression = ""
+        self.filter_note = ""
+        """What to tell the user, if the filter may not mean what they think."""
         self.earlier_connects: dict[object, Record] = {}
         """By side, the last connect that was dropped. A saved capture needs it for the layout."""
         self.version = 0
@@ -101,8 +103,9 @@ class History:
         """Raises ``FilterError``, and then the filter stays as it was."""
         if expression.strip() == self.expression:
             return
-        test = parse_filter(expression, self.types)
-        self.expression = expression.strip()
+        notes: list[str] = []
+        test = parse_filter(expression, self.types, notes.append)
+        self.expression, self.filter_note = expression.strip(), "".join(notes)
         self._test = test if self.expression else None
         self.shown, self.matches, self._filtered_to = Column(np.int64), 0, self.store.first
         if not self._test:

@@ -57,7 +57,7 @@ class PromptCompleter(Completer):
         if re.search(r"(^|[(!&|]|\b(and|or|not))\s*$", before):
             paths = self._schema.paths
             values = [path for path in paths if paths[path][0].holds != "struct"]
-            return [*WORDS, *map(column_name, values), "not"]
+            return [*WORDS, *map(column_name, values), *self._schema.offered, "not"]
         return ["and", "or", "contains"]
 
     def _in_message(self, before: str) -> Iterable[str]:

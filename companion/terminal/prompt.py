@@ -77,7 +77,7 @@ class Prompt:
 
     def _filter(self, expression: str) -> None:
         try:
-            test = parse_filter(expression, self._types) if expression.strip() else None
+            test = parse_filter(expression, self._types, self._note) if expression.strip() else None
         except FilterError as error:
             for line in (f"The filter is unchanged: {error}", *error.pointer(expression)):
                 self._note(line)

@@ -1,58 +1,35 @@
 """Filters: from what a person typed to a quick test of records.
 
-An expression is parsed and checked once, and becomes nested closures. None of it is ever run as
-Python. A message is decoded at most once, and only when a comparison needs its type or a field.
+What reads as an expression is one. Anything else is a mistake if it was plainly meant as an
+expression, and otherwise a search, which the person is told about.
 """
 
-import contextlib
-import operator
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
-from .capture import Record
-from .compose import parse_hex
-from .decode import Types, decode, schema_of
-from .filter_syntax import MAX_LENGTH, Comparison, FilterError, Token, Tree, parse
-from .schema import Shape, closest
+from vgc_multiplayer.text import printable
 
-if TYPE_CHECKING:
-    from vgc_multiplayer.messages.decoded import Decoded
+from .decode import Types
+from .filter_compiler import WORDS, Compiler, Filter, column_name, search
+from .filter_syntax import MAX_LENGTH, FilterError, parse
 
 __all__ = ["WORDS", "Filter", "FilterError", "column_name", "parse_filter"]
 
-Filter = Callable[[Record], bool]
-
-_Getter = Callable[[Record], Any]  # Gives None for what a record does not have.
-
-WORDS = ("type", "dir", "size", "t", "text")
-"""What every record can be asked. A field with one of these names is ``fields.NAME``."""
-
-_PREFIX = "fields."
-_STEP = re.compile(r"\[([0-9]+)\]|([^.\[]+)")
 _HAS_COMPARISON = re.compile(r"[=!]=|<|(?<![-=])>|\scontains\s", re.IGNORECASE)
 _MARKUP = re.compile(r"<[^=\s]")  # Such as "<ready>", since no filter can start that way.
-# A slip for "==" or ">=". Without spaces, as in "score=10", it is more likely text to search for.
-_ONE_EQUALS = re.compile(r"([\w.\[\]]+)(?:\s+=\s|\s*=>|(?<=^type)=)")
-_CONSTANTS = {"true": True, "false": False, "inf": float("inf")}
-_NOT_FINITE = {"inf", "-inf", "nan"}  # How ``Decoded.fields`` holds them.
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
-_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "contains": operator.contains,
-}
+_FIRST_NAME = re.compile(r"(?:[\s(!]|(?i:not)\b)*(?P<name>[\w.\[\]]*)\s*(?P<sign>[=&|~]?)")
 
 
-def parse_filter(expression: str, types: Types | None) -> Filter:
+def parse_filter(
+    expression: str, types: Types | None, on_note: Callable[[str], object] = lambda note: None
+) -> Filter:
     """Make the test that an expression describes. An empty one passes everything.
 
     The test only reads ``types``. A ``Selection`` prepares both them and the records for it. One
     thread at a time may use a test.
+
+    Args:
+        on_note: Given a sentence to show, if the filter may not mean what the person thinks.
 
     Raises:
         FilterError: It cannot be parsed, or names something that no message has.
@@ -63,236 +40,24 @@ def parse_filter(expression: str, types: Types | None) -> Filter:
     words = expression.strip()
     if not words:
         return lambda record: True
-    compiler = _Compiler(types)
-    if (assigned := _ONE_EQUALS.match(words)) and compiler.knows(assigned[1]):
-        return compiler.test(parse(expression))  # Which points at the "=".
-    if _HAS_COMPARISON.search(words) and not _MARKUP.match(words):
-        return compiler.test(parse(expression))
-    return _search(words)
-
-
-def column_name(path: str) -> str:
-    """What a filter and a CSV file call the field at this path."""
-    first = path.partition(".")[0].partition("[")[0]
-    return _PREFIX + path if first in WORDS or path.startswith(_PREFIX) else path
-
-
-def _search(words: str) -> Filter:
-    if words in ("in", "out"):
-        return lambda record: record.direction == words
-    text = hexed = words.encode(errors="replace")
-    with contextlib.suppress(ValueError):
-        hexed = parse_hex(words) or text
-    return lambda record: (
-        text in record.data
-        or hexed in record.data
-        or (record.kind == "text" and words in record.text)
-    )
-
-
-class _Compiler:
-    def __init__(self, types: Types | None) -> None:
-        self._types = types
-        self._schema = schema_of(types)
-        self._last: tuple[Record | None, Decoded | None] = None, None
-
-    def knows(self, name: str) -> bool:
-        return name in WORDS or bool(self._schema.shapes(name.removeprefix(_PREFIX)))
-
-    def test(self, tree: Tree) -> Filter:
-        if isinstance(tree, Comparison):
-            return self._comparison(tree)
-        tests = [(_needs_decoding(term), self.test(term)) for term in tree.terms]
-        ordered = [test for _, test in sorted(tests, key=operator.itemgetter(0))]
-        if tree.operator == "not":
-            return lambda record: not ordered[0](record)
-        decisive = tree.operator == "or"
-
-        def joined(record: Record) -> bool:
-            for test in ordered:
-                if test(record) is decisive:
-                    return decisive
-            return not decisive
-
-        return joined
-
-    def _decoded(self, record: Record) -> "Decoded | None":
-        if record is not self._last[0]:
-            self._last = record, decode(record, self._types)
-        return self._last[1]
-
-    def _comparison(self, comparison: Comparison) -> Filter:
-        name, sign, value = comparison
-        backwards = name.kind != "word" or (not self._is_name(name) and value.text in WORDS)
-        if backwards and value.kind == "word" and sign.text in _MIRRORED:
-            name, sign, value = value, sign._replace(text=_MIRRORED[sign.text]), name
-        if name.kind != "word":
-            raise name.error("a comparison starts with a field, or type, dir, size, t or text")
-        if name.text == "type":
-            return self._type_test(sign, value)
-        if name.text == "dir":
-            _allow(sign, name, "==", "!=")
-            if value.text not in ("in", "out"):
-                raise value.error("dir is in or out", closest(value.text, ("in", "out")))
-            wanted = value.text if sign.text == "==" else {"in": "out", "out": "in"}[value.text]
-            return lambda record: record.direction == wanted
-        get, shapes = self._getter(name)
-        holds = {shape.holds for shape in shapes}
-        if holds and holds <= {"struct", "list"} and (sign.text, holds) != ("contains", {"list"}):
-            example = self._schema.first_value_in(_plain(name))
-            raise name.error(f"{name.text} holds several values", example and column_name(example))
-        if holds == {"list"}:
-            shapes = self._schema.shapes(_plain(name) + "[0]")
-        elif holds == {"number"}:
-            _allow(sign, name, *_MIRRORED)
-        return self._value_test(name, get, shapes, sign.text, value)
-
-    def _value_test(
-        self, name: Token, get: _Getter, shapes: list[Shape], sign: str, value: Token
-    ) -> Filter:
-        holds = {shape.holds for shape in shapes}
-        enumerators = {key: n for shape in shapes for key, n in shape.enumerators.items()}
-        compare, text = _OPERATORS[sign], value.text
-        last_part = re.split(r"\.|::", text)[-1]  # Of Kind::Fire.
-        constant: Any = text
-        if holds == {"text"}:
-            if name.text != "text" and value.kind == "word" and self._holds(value) == holds:
-                return _both(get, compare, self._getter(value)[0], text, {})
-        elif value.kind == "number":
-            constant = _number(text)
-        elif last_part in enumerators:
-            constant = last_part if sign in ("==", "!=", "contains") else enumerators[last_part]
-        elif value.kind == "word" and text.lower() in _CONSTANTS:
-            constant = _CONSTANTS[text.lower()]
-        elif self._is_name(value) and text not in ("type", "dir", "text"):
-            fallback = None if holds else text  # With a hook, it may be a field or a plain word.
-            return _both(get, compare, self._getter(value)[0], fallback, enumerators)
-        elif holds == {"number"}:
-            near = None if self.knows(text) else closest(text, self._names())
-            raise value.error(f"{name.text} is a number, and {text} is not", near)
-        elif holds == {"enum"} and sign != "contains":
-            raise value.error(f"{name.text} is never {text}", closest(last_part, enumerators))
-        if name.text in ("t", "size"):  # Always numbers, so the general case is not needed.
-            return lambda record: (held := get(record)) is not None and compare(held, constant)
-        return lambda record: _compare(get(record), compare, constant, enumerators)
-
-    def _type_test(self, sign: Token, value: Token) -> Filter:
-        _allow(sign, sign._replace(text="type"), "==", "!=", "contains")
-        wanted, known = value.text, self._schema.types
-        if wanted not in known:
-            wanted = wanted.rpartition("::")[2]
-        if sign.text != "contains" and wanted not in known and self._schema.complete:
-            raise value.error(self._unknown("type", wanted), closest(wanted, self._schema.offered))
-        compare = _OPERATORS[sign.text]
-
-        def test(record: Record) -> bool:
-            decoded = self._decoded(record)
-            return compare(decoded.name if decoded else "", wanted)
-
-        return test
-
-    def _getter(self, name: Token) -> tuple[_Getter, list[Shape]]:
-        if name.text == "t":
-            return operator.attrgetter("t"), [Shape("number", {})]
-        if name.text == "size":
-            return _size, [Shape("number", {})]
-        if name.text == "text":
-            return _text, [Shape("text", {})]
-        shapes = self._schema.shapes(_plain(name))
-        if not shapes and self._schema.complete:
-            owner, _, rest = name.text.partition(".")  # Of Fire.angle.
-            meant = column_name(rest) if rest and owner in self._schema.types else name.text
-            raise name.error(self._unknown("field", name.text), closest(meant, self._names()))
-        steps = [key or int(index) for index, key in _STEP.findall(_plain(name))]
-
-        def get(record: Record) -> Any:
-            if not (decoded := self._decoded(record)):
-                return None
-            value: Any = decoded.fields
-            for step in steps:
-                if type(step) is str:
-                    value = value.get(step) if type(value) is dict else None
-                else:
-                    value = value[step] if type(value) is list and step < len(value) else None
-            return value
-
-        return get, shapes
-
-    def _is_name(self, token: Token) -> bool:
-        return token.kind == "word" and (self.knows(token.text) or not self._schema.complete)
-
-    def _holds(self, name: Token) -> set[str]:
-        return {shape.holds for shape in self._schema.shapes(_plain(name))}
-
-    def _names(self) -> list[str]:
-        return [*WORDS, *map(column_name, self._schema.paths)]
-
-    def _unknown(self, what: str, name: str) -> str:
-        advice = "" if self._types else " (a game's own need --types)"
-        return f"there is no {what} called {name}{advice}"
-
-
-def _plain(name: Token) -> str:
-    return name.text.removeprefix(_PREFIX)
-
-
-def _size(record: Record) -> int | None:
-    return len(record.data) if record.kind == "message" else None
-
-
-def _text(record: Record) -> str:
-    return record.data.decode(errors="replace") if record.kind == "message" else record.text
-
-
-def _number(text: str) -> float:
+    compiler = Compiler(types)
     try:
-        return int(text, 16 if "x" in text.lower() else 10)
-    except ValueError:
-        return float(text)
-
-
-def _allow(sign: Token, name: Token, *signs: str) -> None:
-    if sign.text not in signs:
-        raise sign.error(f"{name.text} is compared with {', '.join(signs[:-1])} or {signs[-1]}")
-
-
-def _needs_decoding(tree: Tree) -> bool:
-    if isinstance(tree, Comparison):
-        return tree.left.text not in WORDS[1:]
-    return any(map(_needs_decoding, tree.terms))
-
-
-def _both(
-    left: _Getter,
-    compare: Callable[[Any, Any], bool],
-    right: _Getter,
-    fallback: str | None,
-    enumerators: dict[str, int],
-) -> Filter:
-    """Compare two fields. Where a message lacks the second, its name stands for ``fallback``."""
-
-    def test(record: Record) -> bool:
-        other = right(record)
-        return _compare(left(record), compare, fallback if other is None else other, enumerators)
-
+        test = compiler.test(parse(expression))
+    except FilterError as error:
+        if _is_meant_as_an_expression(words, compiler):
+            raise
+        reason = f", as {error}" if error.unknown_name else ""
+        on_note(printable(f'searching for the text or hex "{words[:60]}"{reason}'))
+        return search(words)
+    if compiler.notes:
+        on_note(printable(compiler.notes[0]))
     return test
 
 
-def _compare(
-    left: Any, compare: Callable[[Any, Any], bool], right: Any, enumerators: dict[str, int]
-) -> bool:
-    """False if either is missing, or if they are not things that compare."""
-    if left is None or right is None:
-        return False
-    if (type(left) is str) != (type(right) is str) and type(left) is not list:
-        left, right = _as_number(left, enumerators), _as_number(right, enumerators)
-    try:
-        return compare(left, right)
-    except TypeError:
-        return False
-
-
-def _as_number(value: Any, enumerators: dict[str, int]) -> Any:
-    if type(value) is not str:
-        return value
-    return enumerators.get(value, float(value) if value in _NOT_FINITE else value)
+def _is_meant_as_an_expression(words: str, compiler: Compiler) -> bool:
+    if _HAS_COMPARISON.search(words) and not _MARKUP.match(words):
+        return True
+    first = _FIRST_NAME.match(words)
+    assert first
+    name = first["name"]
+    return compiler.is_the_games(name) or bool(first["sign"] and compiler.knows(name))

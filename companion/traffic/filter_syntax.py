@@ -1,9 +1,10 @@
-"""The grammar of filters. ``filter.py`` gives the words their meaning.
+"""The grammar of filters. ``filter_compiler.py`` gives the words their meaning.
 
 any        = all {("or" | "||") all}
 all        = term {("and" | "&&") term}
-term       = ("not" | "!") term | "(" any ")" | "in" | "out" | comparison
-comparison = operand (operator operand)+
+term       = ("not" | "!") term | "(" any ")" | comparison
+comparison = subject {operator operand} | subject "in" "{" operand {"," operand} "}"
+subject    = operand ["&" operand] | "(" subject ")"
 operand    = word | number | string
 """
 
@@ -24,7 +25,7 @@ _TOKEN = re.compile(
             (?![\w.]))
       | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
       | (?P<operator>[=!<>]=|[<>]|(?i:contains)\b)
-      | (?P<symbol>[()!]|&&|\|\||(?i:and|or|not)\b)
+      | (?P<symbol>[()!{},]|&&?|\|\||(?i:and|or|not)\b)
       | (?P<word>\w+(?:(?:\.|::)\w+|\[[0-9]+\])*)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -42,12 +43,22 @@ class FilterError(Error, ValueError):
         problem: What is wrong.
         start, end: Where: it is ``expression[start:end]``, which may be empty.
         suggestion: What to write there instead, if that is known.
+        unknown_name: A word that stands alone names nothing.
     """
 
-    def __init__(self, problem: str, start: int, end: int, suggestion: str | None = None) -> None:
+    def __init__(
+        self,
+        problem: str,
+        start: int,
+        end: int,
+        suggestion: str | None = None,
+        *,
+        unknown_name: bool = False,
+    ) -> None:
         advice = f"; did you mean {suggestion}?" if suggestion else ""
         super().__init__(printable(problem + advice))
         self.start, self.end, self.suggestion = start, end, suggestion
+        self.unknown_name = unknown_name
 
     def pointer(self, expression: str) -> list[str]:
         """Two lines for a terminal: the expression, and carets under the mistake."""
@@ -67,6 +78,8 @@ class Token(NamedTuple):
     """A string's is without its quotes, and a symbol's is in its usual spelling."""
     start: int
     end: int
+    mask: "tuple[Token, Token] | None" = None
+    """The ``&`` and the ``4`` of ``flags & 4``."""
 
     def error(self, problem: str, suggestion: str | None = None) -> FilterError:
         return FilterError(problem, self.start, self.end, suggestion)
@@ -80,10 +93,10 @@ class Comparison(NamedTuple):
 
 class Logic(NamedTuple):
     operator: Literal["and", "or", "not"]
-    terms: list["Logic | Comparison"]
+    terms: list["Tree"]
 
 
-Tree = Logic | Comparison
+Tree = Logic | Comparison | Token
 
 
 def parse(expression: str) -> Tree:
@@ -120,10 +133,11 @@ def _stray(expression: str, at: int) -> FilterError:
     if character in "'\"":
         return FilterError("this quote is never closed", at, at + 1)
     if character == "[":
-        return FilterError("an index is a whole number in brackets, as in items[0]", at, at + 1)
+        problem = "an index is a whole number, as in items[0], and a set is written {2, 4}"
+        return FilterError(problem, at, at + 1)
     if (pair := expression[at : at + 2]) in ("=>", "=<"):
         return FilterError(f"{pair} has no meaning here", at, at + 2, pair[::-1])
-    meant = {"=": "==", "&": "and", "|": "or", "~": "contains"}.get(character)
+    meant = {"=": "==", "|": "or", "~": "contains"}.get(character)
     advice = "" if meant else "; text that holds it goes in quotes"
     return FilterError(f"{character} has no meaning here{advice}", at, at + 1, meant)
 
@@ -138,8 +152,12 @@ class _Parser:
         tree = self._any()
         if self._is(")"):
             raise self._next.error("this bracket was never opened")
+        if self._is("&"):
+            raise self._next.error("& has no meaning here", "and")
         if self._next.kind != "end":
-            raise self._next.error('expected "and" or "or" here; text with spaces goes in quotes')
+            wanted = "==, !=, <, <=, >, >=, contains, " if isinstance(tree, Token) else ""
+            problem = f'expected {wanted}"and" or "or" here; text to search for goes in quotes'
+            raise self._next.error(problem)
         return tree
 
     def _any(self) -> Tree:
@@ -154,7 +172,7 @@ class _Parser:
 
     def _term(self) -> Tree:
         if not (self._is("not") or self._is("(")):
-            return self._comparison()
+            return self._comparison(self._subject())
         opener = self._take()
         self._depth += 1
         if self._depth > MAX_DEPTH:
@@ -167,22 +185,35 @@ class _Parser:
                 raise self._next.error('expected "and", "or" or a closing bracket here')
             self._take()
         self._depth -= 1
-        return tree
+        return self._comparison(tree) if isinstance(tree, Token) else tree
 
-    def _comparison(self) -> Tree:
-        left = self._operand("a comparison, such as size > 4,")
+    def _subject(self) -> Token:
+        name = self._operand("a comparison, such as size > 4,")
+        if not self._is("&"):
+            return name
+        return name._replace(mask=(self._take(), self._operand("a whole number")))
+
+    def _comparison(self, left: Token) -> Tree:
+        if (self._next.kind, self._next.text) == ("word", "in"):
+            return self._one_of(left)
         chain: list[Tree] = []
         while self._next.kind == "operator":
             operator = self._take()
             right = self._operand("a value")
             chain.append(Comparison(left, operator, right))
             left = right
-        if chain:
-            return Logic("and", chain) if len(chain) > 1 else chain[0]
-        if left.kind == "word" and left.text in ("in", "out"):
-            equals = left._replace(kind="operator", text="==")
-            return Comparison(left._replace(text="dir"), equals, left)
-        raise self._next.error(f"expected ==, !=, <, <=, >, >= or contains after {left.text}")
+        return Logic("and", chain) if len(chain) > 1 else chain[0] if chain else left
+
+    def _one_of(self, left: Token) -> Tree:
+        equals = self._take()._replace(kind="operator", text="==")
+        choices: list[Tree] = []
+        while self._is("," if choices else "{"):
+            self._take()
+            choices.append(Comparison(left, equals, self._operand("a value")))
+        if not (choices and self._is("}")):
+            raise self._next.error("a set is written {2, 4}")
+        self._take()
+        return Logic("or", choices)
 
     def _operand(self, wanted: str) -> Token:
         if self._next.kind not in ("word", "number", "string"):

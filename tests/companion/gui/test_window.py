@@ -144,6 +144,15 @@ def test_a_mistake_in_a_filter_is_named_and_can_be_corrected(open_gui):
     assert "3 of 10" in gui.click("Correct it")
 
 
+def test_a_name_filters_by_itself_and_a_search_says_that_it_is_one(open_gui):
+    gui = open_gui(typed=True, records=[telemetry(n, n % 2) for n in range(9)])
+    gui.keys("ctrl+f")
+    drawn = gui.type("hea", "end")
+    assert "0 of 9" in drawn and "searching for" in drawn and "did you mean heat?" in drawn
+    drawn = gui.type("t", "end")
+    assert "4 of 9" in drawn and "searching for" not in drawn
+
+
 def test_fields_and_bytes_light_each_other_and_a_click_plots(open_gui):
     gui = open_gui(typed=True, records=[telemetry(n, 10 * n, x=n) for n in range(9)])
     gui.click("heat")

@@ -3,12 +3,13 @@ import contextlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DATA
+from support import DATA, run_vgc
 
 from companion.traffic.capture import Record
 from companion.traffic.decode import Types
 from companion.traffic.filter import FilterError, parse_filter
 from companion.traffic.filter_syntax import MAX_DEPTH, MAX_LENGTH
+from companion.traffic.selection import Selection
 
 ROBOT = Types(DATA / "robot.py", [], None)
 
@@ -72,8 +73,33 @@ def passing(expression, types=ROBOT):
         ("text contains 2", "log"),
         ('text == "level 2 loaded"', "log"),
         ("  ", " ".join(RECORDS)),
-        # With no comparison, it is a direction or a search.
         ("out", "say path"),
+        ("armed", "left"),
+        ("Telemetry and not armed", "hot inf"),
+        ("!armed", "up hot inf say path raw log"),
+        ("armed and t > 1", "left"),
+        ("(armed) or net::Say", "left say"),
+        ("not Telemetry and in", "raw"),
+        ("mode", "hot inf"),
+        ("pos.x", "hot left"),
+        ("pos", "hot left inf"),
+        ("items", "hot inf"),
+        ("who", "say"),
+        ("fields.size & 8", "left"),
+        ("items[0]&0x4", "hot"),
+        ("pos.x & 4", "left"),
+        ("pos.x & 6 == 2", "hot"),
+        ("(pos.x & 4) != 0", "left"),
+        ("Telemetry and !(pos.x & 4)", "hot inf"),
+        ("mode & Broken", "inf"),
+        ("mode & 3 == Busy", "hot"),
+        ("mode in {Idle, 2}", "left inf"),
+        ("type in {Say, Path} and t in {5}", "path"),
+        ('"armed"', ""),
+        ("'bye' or \"ca fe\"", "say raw"),
+        ('out and not "bye"', "path"),
+        # What is no expression is a search.
+        ("out of memory", ""),
         ("héllo and bye", "say"),
         ("CA FE", "raw"),
         ("0xca, 0xfe", "raw"),
@@ -113,7 +139,19 @@ def test_what_passes(expression, expected):
         ("t > 1 & t < 2", "&", "no meaning", "and"),
         ("heat >", "", "expected a value", None),
         ("heat > 1 and", "", "expected a comparison", None),
-        ("armed and t > 1", "and", "expected ==", None),
+        ("armed and amred", "amred", "no field or type", "armed"),
+        ("t > 1 and Busy", "Busy", "no field or type", "mode == Busy"),
+        ("armed and size", "size", "must be compared", None),
+        ("heat eq 5", "eq", "expected ==", None),
+        ("not heat is 5", "is", "goes in quotes", None),
+        ("heat=5", "=", "no meaning", "=="),
+        ("size=5", "=", "no meaning", "=="),
+        ("armed | heat", "|", "no meaning", "or"),
+        ("armed & heat", "&", "no whole number", "and"),
+        ("mode & 1.5", "&", "no whole number", None),
+        ("who & 1", "who", "no bits", None),
+        ("mode in (1, 2)", "(", "a set is written", None),
+        ("mode in {1, Bussy}", "Bussy", "never", "Busy"),
         ("t > 1 t < 2", "t", '"and" or "or"', None),
         ("(t > 1", "(", "never closed", None),
         ("t > 1)", ")", "never opened", None),
@@ -132,6 +170,47 @@ def test_a_mistake_has_a_place_and_a_suggestion(expression, place, words, sugges
     assert error.pointer(expression) == [expression, " " * error.start + "^" * (len(place) or 1)]
 
 
+@pytest.mark.parametrize(
+    ("expression", "types", "words"),
+    [
+        ("amred", ROBOT, "did you mean armed?"),
+        ("not telemetry", ROBOT, "did you mean Telemetry?"),
+        ("Busy", ROBOT, "did you mean mode == Busy?"),
+        ("armed", None, "need --types"),
+        ("bits & 4", None, '"bits & 4"'),
+        ("level \x1b", ROBOT, r'"level \x1b"'),
+        ("Hello", None, "wherever it is no type or field"),
+    ],
+)
+def test_a_search_says_that_it_is_one(expression, types, words):
+    parse_filter(expression, types, (notes := []).append)
+    assert len(notes) == 1 and notes[0].startswith("searching for") and words in notes[0]
+
+
+@pytest.mark.parametrize("expression", ["flags & 4", "flags == 5"])
+def test_a_field_that_only_the_netcode_has_says_so(expression):
+    parse_filter(expression, None, (notes := []).append)
+    assert notes == ["flags is a field of vgc's netcode; a game's own need --types"]
+
+
+@pytest.mark.parametrize("expression", ["armed", "Say", "in", '"ready"', "size & 1"])
+def test_an_expression_needs_no_note(expression):
+    parse_filter(expression, ROBOT, pytest.fail)
+
+
+def test_a_word_that_the_netcode_uses_is_still_found_in_other_traffic():
+    test = parse_filter("Hello", None)
+    hello = Record(0, "message", "in", bytes.fromhex("01 5647434e 01 01") + bytes(26))
+    records = [Record(0, "message", "in", b"Hello, you"), RECORDS["raw"], hello]
+    assert [bool(Selection(None, test).take(record)) for record in records] == [True, False, True]
+
+
+def test_a_command_tells_of_a_search_on_stderr(tmp_path):
+    (tmp_path / "c").write_text(RECORDS["hot"].to_json())
+    done = run_vgc("show", tmp_path / "c", "--filter", "armed")
+    assert (done.returncode, done.stdout) == (0, "") and "--filter: searching for" in done.stderr
+
+
 def test_without_types_fields_are_refused_and_the_rest_works():
     assert passing("size == 10 and dir == out", None) == "path"
     with pytest.raises(FilterError, match="--types"):
@@ -146,6 +225,9 @@ def test_a_hook_may_return_any_name(tmp_path):
     hook = Types(tmp_path / "hook.py", [], None)
     assert passing("type == Odd and n == 10 and state == on", hook) == "path"
     assert passing("in[0].a == 2 or missing > 1 or n.deeper == 1", hook) == "say"
+    assert passing("Odd and n & 8 and state and out", hook) == passing("out and n & 8", hook) != ""
+    assert passing("not n", hook) == "up log"
+    assert passing("loaded", hook) == "log"
 
 
 def test_a_message_is_decoded_once_and_only_if_need_be(monkeypatch):
@@ -171,9 +253,11 @@ def test_length_has_a_limit():
 
 NAMES = "type dir size t text heat pos pos.x mode items items[0] who points fields.size Say Busy in"
 VALUES = [*NAMES.split(), "1", "-2.5e400", "0x1f", "'a'", "true", "nan", "9" * 400, "'\x1b'"]
-SIGNS = ["==", "!=", "<", ">=", "contains"]
+SIGNS = ["==", "!=", "<", ">=", "contains", "&", "and"]
 comparisons = st.tuples(*map(st.sampled_from, [VALUES, SIGNS, VALUES])).map(" ".join)
-soup = st.lists(st.sampled_from([*VALUES, *SIGNS, "and", "not", "(", ")"]) | st.text(max_size=2))
+soup = st.lists(
+    st.sampled_from([*VALUES, *SIGNS, "and", "not", "(", ")", "{", "}"]) | st.text(max_size=2)
+)
 
 
 @given(comparisons | soup.map(" ".join))
