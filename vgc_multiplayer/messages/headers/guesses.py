@@ -9,12 +9,16 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from clang.cindex import CursorKind
 
+from .doubts import Doubts, Span
+from .includes import is_opaque
 from .translation_unit import (
+    DIRECTIVE,
     FUNCTIONS,
+    NAME,
     RECORDS,
     TEMPLATES,
     TranslationUnit,
@@ -30,21 +34,12 @@ _TAKE_NO_SPACE = (
     *(*_FUNCTIONS, *_SCOPES, CursorKind.VAR_DECL, CursorKind.STATIC_ASSERT, CursorKind.ENUM_DECL),
     *(CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL),
 )
-_DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(\w+)((?:.*\\\n)*.*)", re.MULTILINE)
+_DIRECTIVE_OR_PRAGMA = re.compile(DIRECTIVE.pattern + rb"|\b_Pragma\s*\([^)]*\)", re.MULTILINE)
+# Before a method, the compiler takes either for a return type. They may add fields or a pointer.
+_MACRO_BEFORE_METHOD = re.compile(rb"\s*(?:[A-Z][A-Z0-9_]+[ \t]*(?:\(.*\)[ \t]*)?\n|\w*VIRTUAL)")
 _MARK = re.compile(rb"[;{}]")
 _MACRO_AFTER = re.compile(rb"\s*(__\w+|[A-Z][A-Z0-9_]{3,})\s*[;(]")
 _SDK_VALUE = re.compile(r"'(Point|Vec2|Vec3|Rect|Size|Pen)'")
-_NAME = re.compile(rb"\b[A-Za-z_]\w*")
-
-
-class _Span(NamedTuple):
-    file: str
-    start: int
-    end: int
-    reason: str = ""
-
-    def overlaps(self, other: "_Span") -> bool:
-        return self.file == other.file and self.start <= other.end and other.start <= self.end
 
 
 class Guesses:
@@ -55,14 +50,13 @@ class Guesses:
         self._known: dict[Any, str | None] = {}
         self._marks: dict[str, list[int]] = {}
         self._spans = [
-            _Span(at.file.name, at.offset, at.offset, self.explain(d))
+            Span(at.file.name, at.offset, at.offset, self.explain(d))
             for d in unit.errors
             if (at := d.location).file and not d.spelling.startswith("static assertion failed")
         ]
-        self._macros: dict[bytes, str] = {}
-        # A build for this console, or for a desktop, settles the last two.
-        self._defined = {b"defined", b"true", b"false", b"PICO_BUILD", b"TARGET_32BLIT_HW"}
-        self._find_conditionals()
+        doubts = Doubts(unit)
+        self._macros, self._defined = doubts.macros, doubts.defined
+        self._spans += doubts.spans
         self._spans.sort()
         # How far each span and those before it reach, so that a search knows when to stop.
         self._reach = list(itertools.accumulate(((s.file, s.end) for s in self._spans), max))
@@ -94,16 +88,19 @@ class Guesses:
         whole = _span(declaration)
         code = self._unit.code(whole.file)
         if self._macros:
-            words = _NAME.findall(code, self._statement(declaration).start, whole.end)
+            end = whole.end
+            if declaration.kind in _SCOPES and (after := _MACRO_AFTER.match(code, end)):
+                end = after.end()
+            words = NAME.findall(code, self._statement(declaration).start, end)
             yield from (self._macros[word] for word in words if word in self._macros)
         # `} PACKED;` is valid C++ even with no such macro: it declares a variable.
         if declaration.kind in _SCOPES and (after := _MACRO_AFTER.match(code, whole.end)):
-            name, missing = after[1].decode(), self._unit.missing
+            name, missing = after[1].decode(), list(filter(is_opaque, self._unit.missing))
             unknown = after[1] not in self._defined and name != declaration.spelling
             if unknown and name != "__attribute__" and (missing or name.startswith("__")):
                 source = missing[0] if missing else "a system header"
                 yield f"{name} looks like a macro from {source} (add {'-I' if missing else '-D'})"
-        if self._spans or self._unit.missing:
+        if self._spans or self._macros or self._unit.missing:
             for used in _used_by(declaration):
                 yield from filter(None, [self.affecting(used)])
         if is_invalid(declaration):
@@ -120,7 +117,9 @@ class Guesses:
         ignored, fields = [], []
         for part in children(declaration) if inside and declaration.kind in _SCOPES else ():
             if _takes_no_space(part):
-                ignored.append(self._statement(part))
+                statement = self._statement(part)
+                macro = _MACRO_BEFORE_METHOD.match(self._unit.code(whole.file), statement.start)
+                ignored.append(statement._replace(start=macro.end()) if macro else statement)
             elif part.kind == CursorKind.FIELD_DECL:
                 span, rest = _span(part), self._unit.after(part)
                 # An initialiser moves nothing, and an error in one leaves the record valid.
@@ -134,7 +133,7 @@ class Guesses:
             if not harmless or any(map(span.overlaps, fields)):
                 yield span.reason
 
-    def _statement(self, cursor: Any) -> _Span:
+    def _statement(self, cursor: Any) -> Span:
         """A declaration, from the end of the one before: clang's extent omits what it skipped."""
         span = _span(cursor)
         code = self._unit.code(span.file)
@@ -142,7 +141,7 @@ class Guesses:
             self._marks[span.file] = [0, *(mark.end() for mark in _MARK.finditer(code))]
         marks = self._marks[span.file]
         start = marks[bisect.bisect(marks, span.start) - 1]
-        directives = list(_DIRECTIVE.finditer(code, start, span.start))
+        directives = list(_DIRECTIVE_OR_PRAGMA.finditer(code, start, span.start))
         if directives:
             start = directives[-1].end() + 1
         end = span.end
@@ -150,52 +149,6 @@ class Guesses:
         if kind in _FUNCTIONS or (kind.is_declaration() and kind not in _SCOPES):
             end = _statement_end(code, end)
         return span._replace(start=start, end=end)
-
-    def _find_conditionals(self) -> None:
-        """Note the #if blocks that a missing include might decide, and the macros they define."""
-        cursors = children(self._unit.parsed.cursor)
-        definitions = [c for c in cursors if c.kind == CursorKind.MACRO_DEFINITION]
-        self._defined |= {definition.spelling.encode() for definition in definitions}
-        self._defined |= {flag[2:].encode() for flag in self._unit.flags if flag[:2] == "-U"}
-        for file in self._unit.sources:
-            code = self._unit.code(file)
-            for block in self._guessed_blocks(file, code):
-                text = code[block.start : block.end]
-                if re.search(rb"pragma\s+pack", text):
-                    block = block._replace(end=len(code))
-                self._spans.append(block)
-                defined = re.findall(rb"#\s*define\s+(\w+)", text)
-                self._macros |= dict.fromkeys(defined, block.reason)
-        for definition in definitions:  # A macro that uses a guessed one is a guess too.
-            if self._macros and definition.location.file:
-                span = _span(definition)
-                for word in _NAME.findall(self._unit.code(span.file)[span.start : span.end]):
-                    if word in self._macros:
-                        self._macros[definition.spelling.encode()] = self._macros[word]
-
-    def _guessed_blocks(self, file: str, code: bytes) -> Iterator[_Span]:
-        """Each #if that tests a macro which only a missing include could define."""
-        opened: list[tuple[int, list[bytes]]] = []
-        for directive in _DIRECTIVE.finditer(code):
-            word = directive[1]
-            if word in (b"if", b"ifdef", b"ifndef"):
-                opened.append((directive.start(), []))
-            if opened and word in (b"if", b"ifdef", b"ifndef", b"elif"):
-                names = _NAME.findall(directive[2])
-                opened[-1][1].extend(filter(self._is_undecided, names))
-            elif opened and word == b"endif":
-                start, unknown = opened.pop()
-                if unknown:
-                    name = unknown[0].decode()
-                    missing = ", ".join(self._unit.missing) or "the console's build"
-                    reason = f"it depends on whether {missing} defines {name}; add -I, -D or -U"
-                    yield _Span(file, start, directive.end(), reason)
-
-    def _is_undecided(self, name: bytes) -> bool:
-        if name in self._defined or name[:1] == b"_":  # Those are the compiler's.
-            return False
-        from_build = name.startswith(b"PICO_") and "-DPICO_BUILD=1" in self._unit.flags
-        return from_build or bool(self._unit.missing)
 
 
 def _takes_no_space(part: Any) -> bool:
@@ -221,11 +174,11 @@ def _used_by(declaration: Any) -> Iterator[Any]:
         waiting += children(node)[::-1]
 
 
-def _span(cursor: Any) -> _Span:
+def _span(cursor: Any) -> Span:
     extent = cursor.extent
     if not extent.start.file:
-        return _Span(cursor.location.file.name, cursor.location.offset, cursor.location.offset)
-    return _Span(extent.start.file.name, extent.start.offset, extent.end.offset)
+        return Span(cursor.location.file.name, cursor.location.offset, cursor.location.offset)
+    return Span(extent.start.file.name, extent.start.offset, extent.end.offset)
 
 
 def _statement_end(code: bytes, at: int) -> int:

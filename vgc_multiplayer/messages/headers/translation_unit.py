@@ -15,6 +15,8 @@ from clang import cindex
 from clang.cindex import CursorKind
 
 from ...userfiles import SourceError, read_source
+from .includes import STANDARD
+from .mending import Mender
 from .model import PARSE_SECONDS, TOO_SLOW, HeaderError
 
 RECORDS = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
@@ -26,6 +28,8 @@ FUNCTIONS = (
 COMMENT_OR_LITERAL = re.compile(
     rb"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])'""", re.DOTALL
 )
+DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(\w+)((?:.*\\\n)*.*)", re.MULTILINE)
+NAME = re.compile(rb"\b[A-Za-z_]\w*")
 
 _PRELUDE = str(Path(__file__).with_name("prelude.hpp"))
 _SDK_TYPES = str(Path(__file__).with_name("sdk_types.hpp"))
@@ -33,13 +37,15 @@ _WRAPPER = str(Path(__file__).with_name("wrapper.cpp"))
 """Exists only in memory. It includes the user's file, since ``#pragma once`` does nothing in a
 main file, and then asks the reader's questions."""
 
-_FLAGS = ["-x", "c++", "-std=gnu++17", "-nostdinc", "-ferror-limit=0", "-w"]
+_FLAGS = ["-x", "c++", "-std=gnu++17", "-nostdinc", "-ferror-limit=0"]
+_WARNINGS = ["-Wno-everything", "-Wignored-pragmas", "-Wpragma-pack"]
+_UNMATCHED_PACK = re.compile(r"#pragma pack\(pop.*stack empty|unterminated '#pragma pack")
+_MAX_MENDINGS = 12
 _LENIENT = ["-fno-access-control", "-fno-delayed-template-parsing"]
 _NO_GUESSING = ["-fno-spell-checking"]  # Stops clang from replacing an unknown type's name.
 _KEEP_GOING = 0x200  # CXTranslationUnit_KeepGoing: a missing include is not fatal.
 _OPTIONS = _KEEP_GOING | cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD
 _NOT_FOUND = re.compile(r"'(.*)' file not found")
-_STANDARD = re.compile(r"\w+|(std\w+|string|math|limits|assert|inttypes|float|ctype|time|pico)\.h")
 _SDK_TYPE = re.compile(rb"namespace\s+blit\s*\{")
 _SDK_NAME = re.compile(rb"\bstruct\s+(alignas\(4\)\s+)?(Point|Size|Rect|Vec2|Vec3|Pen)\s*\{")
 _UNKNOWN_NAME = re.compile(r"expected (class|namespace) name|unknown type name|no template named")
@@ -58,7 +64,10 @@ class TranslationUnit:
         self._probes: dict[str, Any] = {}
         self._unanswered = False
         self._skipped: dict[str, list[tuple[int, int]]] | None = None
+        self._menders: dict[str, Mender] = {}
         self.errors: list[Any] = []
+        self.unmatched_packs: list[Any] = []
+        """The warnings of a ``#pragma pack(pop)`` with no push, and the reverse."""
         wanted = {self.main}
         while True:  # Parse again until every included file has been converted to UTF-8.
             self._load(wanted - set(sources))
@@ -70,10 +79,14 @@ class TranslationUnit:
                 break
 
         absent = [found[1] for d in errors if (found := _NOT_FOUND.match(d.spelling))]
-        self.missing = [name for name in dict.fromkeys(absent) if not _STANDARD.fullmatch(name)]
+        self.missing = [name for name in dict.fromkeys(absent) if not STANDARD.fullmatch(name)]
         self._files_missing_includes = {
             d.location.file.name for d in errors if _NOT_FOUND.match(d.spelling)
         }
+        for _ in range(_MAX_MENDINGS):
+            if not self._mend():
+                break
+            self._parse()
         self._refuse_syntax_errors()
 
     def code(self, file: str) -> bytes:
@@ -144,14 +157,14 @@ class TranslationUnit:
         included = [_PRELUDE, *([] if has_sdk else [_SDK_TYPES]), self.main]
         lines = [f'#include "{name}"' for name in included]
         lines += [p.replace("@", f"vgc_probe_{n}", 1) for n, p in enumerate(self._probes)]
-        files = [(_WRAPPER, "\n".join([*lines, ""]).encode()), *self.sources.items()]
+        texts = self.sources | {name: bytes(each.source) for name, each in self._menders.items()}
+        files = [(_WRAPPER, "\n".join([*lines, ""]).encode()), *texts.items()]
+        flags = [*_FLAGS, *_WARNINGS, *_LENIENT, *_NO_GUESSING, *self.flags]
         # Nothing can interrupt libclang, so the process ends instead. See read_header.
         watchdog = threading.Timer(PARSE_SECONDS, os._exit, [TOO_SLOW])
         watchdog.start()
         try:
-            self.parsed = cindex.Index.create().parse(
-                _WRAPPER, [*_FLAGS, *_LENIENT, *_NO_GUESSING, *self.flags], files, _OPTIONS
-            )
+            self.parsed = cindex.Index.create().parse(_WRAPPER, flags, files, _OPTIONS)
         except cindex.LibclangError as error:
             raise HeaderError(f"libclang could not be loaded: {error}") from None
         except cindex.TranslationUnitLoadError:
@@ -160,7 +173,9 @@ class TranslationUnit:
         finally:
             watchdog.cancel()
         self._skipped = None
-        errors = [d for d in self.parsed.diagnostics if d.severity >= cindex.Diagnostic.Error]
+        said = list(self.parsed.diagnostics)
+        self.unmatched_packs = [d for d in said if _UNMATCHED_PACK.match(d.spelling)]
+        errors = [d for d in said if d.severity >= cindex.Diagnostic.Error]
         self.errors = [d for d in errors if not _NOT_FOUND.match(d.spelling)]
         return errors
 
@@ -171,13 +186,33 @@ class TranslationUnit:
         except SourceError as error:
             raise HeaderError(str(error)) from None
 
+    def _mend(self) -> bool:
+        """Blank out what keeps functions and tables from parsing. Return whether there was any."""
+        offsets: dict[str, list[int]] = {}
+        for error in self.errors:
+            file = error.location.file
+            if file and file.name in self.sources and not _is_about_meaning(error):
+                offsets.setdefault(file.name, []).append(error.location.offset)
+        cursors = children(self.parsed.cursor) if offsets else []
+        defined = {c.spelling.encode() for c in cursors if c.kind == CursorKind.MACRO_DEFINITION}
+        changed = False
+        for name, errors in offsets.items():
+            if name not in self._menders:
+                self._menders[name] = Mender(self.sources[name], self._compiled_code(name))
+            changed |= self._menders[name].mend(errors, defined, lenient=bool(self.missing))
+        return changed
+
+    def _compiled_code(self, file: str) -> bytes:
+        """The same as ``code``, with directives and what an ``#if`` skips blanked out too."""
+        code = bytearray(self.code(file))
+        spans = [directive.span() for directive in DIRECTIVE.finditer(code)]
+        for start, end in spans + _skipped_ranges(self.parsed).get(file, []):
+            code[start:end] = re.sub(rb"[^\n]", b" ", code[start:end])
+        return bytes(code)
+
     def _refuse_syntax_errors(self) -> None:
         """Raise ``HeaderError``, unless an unknown name or a missing include explains the error."""
-        explained = {
-            place(d)
-            for d in self.errors
-            if d.category_name == "Semantic Issue" or _UNKNOWN_NAME.match(d.spelling)
-        }
+        explained = {place(error) for error in self.errors if _is_about_meaning(error)}
         not_found = f" (not found: {', '.join(self.missing)})" if self.missing else ""
         for error in self.errors:
             file = error.location.file.name if error.location.file else self.main
@@ -196,6 +231,11 @@ class TranslationUnit:
             return bool(cursor.kind.is_statement() or cursor.kind.is_expression())
         except ValueError:
             return False
+
+
+def _is_about_meaning(error: Any) -> bool:
+    """Whether the text parsed well enough, and a name in it is unknown or is misused."""
+    return error.category_name == "Semantic Issue" or bool(_UNKNOWN_NAME.match(error.spelling))
 
 
 def _blanked(found: re.Match[bytes]) -> bytes:

@@ -1,0 +1,253 @@
+"""The text whose meaning an include that cannot be found might change, as far as a header shows.
+
+None of this is an error to the compiler: an ``#if`` takes an unknown macro for undefined, and a
+``#pragma pack(pop)`` with nothing to pop is ignored.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from clang.cindex import CursorKind
+
+from . import includes
+from .pieces import Piece, pieces_of
+from .translation_unit import NAME, TranslationUnit, children, place, place_at
+
+_OPENS = (b"if", b"ifdef", b"ifndef")
+_DEFINITION = re.compile(rb"\s*(\w+)(?:\(([^)]*)\))?(.*)", re.DOTALL)
+_PACK = re.compile(rb"\s*pack\s*\(([^)]*)\)")
+_LONE_MACRO = re.compile(rb"^[ \t]*(\w*PACK\w*)", re.MULTILINE)
+# These match the words of a macro's or a file's name, joined by spaces.
+_PACKS = re.compile(r"\b((psh|push|pop)?pack(ed|ing|on|off)?)\d*\b")
+_BEGINS = re.compile(r"\b(begin|start|push|on|pshpack\d*|pushpack\d*|packon)\b")
+_ENDS = re.compile(r"\b(end|stop|pop|off|poppack|packoff)\b")
+
+
+class Span(NamedTuple):
+    file: str
+    start: int
+    end: int
+    reason: str = ""
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.file == other.file and self.start <= other.end and other.start <= self.end
+
+
+class Doubts:
+    """The doubtful text and macros of one translation unit, each with the reason in words."""
+
+    def __init__(self, unit: TranslationUnit) -> None:
+        self.spans: list[Span] = []
+        self.macros: dict[bytes, str] = {}
+        self._unit, self._pieces = unit, pieces_of(unit)
+        cursors = children(unit.parsed.cursor)
+        definitions = [c for c in cursors if c.kind == CursorKind.MACRO_DEFINITION]
+        self.defined = {definition.spelling.encode() for definition in definitions}
+        """Every macro that is defined anywhere."""
+        # A build for this console, or for a desktop, settles the last two.
+        self._settled = {b"defined", b"true", b"false", b"PICO_BUILD", b"TARGET_32BLIT_HW"}
+        """The names that an ``#if`` can test at the place that has been reached."""
+        self._settled |= {flag[2:].encode() for flag in unit.flags if flag[:2] == "-U"}
+        for definition in definitions:
+            if not (file := definition.location.file) or file.name not in unit.sources:
+                self._settled.add(definition.spelling.encode())
+        self.defined |= self._settled
+        self._uses: dict[bytes, set[bytes]] = {}
+        """The names in each macro's body."""
+        self._opaque: dict[int, str] = {}
+        """The missing includes that may define anything, by the index of their piece."""
+        self._lacks_sdk = False
+        self._find_conditionals()
+        self._spread_to_macros()
+        self._find_packing()
+
+    def _find_conditionals(self) -> None:
+        opened: list[tuple[int, list[str]]] = []
+        for index, piece in enumerate(self._pieces):
+            if piece.word in _OPENS:
+                opened.append((index, []))
+            if opened and piece.word in (*_OPENS, b"elif"):
+                first = self._pieces[opened[-1][0]]
+                if self._is_compiled(first) and not self._is_guard(index):
+                    opened[-1][1].extend(self._undecided(piece))
+            elif opened and piece.word == b"endif":
+                start, reasons = opened.pop()
+                if reasons:
+                    self._doubt_block(start, index, reasons[0])
+            elif piece.word in (b"define", b"undef") and self._is_compiled(piece):
+                if found := _DEFINITION.match(piece.text):
+                    self._settled.add(found[1])
+                    parameters = NAME.findall(found[2] or b"")
+                    self._uses[found[1]] = set(NAME.findall(found[3])).difference(parameters)
+            elif piece.absent and self._is_missed(piece, opened[-1][0] if opened else None):
+                self._note_missing(index, piece)
+
+    def _is_compiled(self, piece: Piece) -> bool:
+        return self._unit.is_compiled(piece.file, piece.start)
+
+    def _is_missed(self, include: Piece, opening: int | None) -> bool:
+        """Whether an include was not found, by the compiler or by a ``__has_include`` around it."""
+        if self._is_compiled(include):
+            return True
+        around = None if opening is None else self._pieces[opening]
+        if not (around and b"__has_include" in around.text and self._is_compiled(around)):
+            return False
+        return include.absent.encode() in self._unit.sources[around.file][around.start : around.end]
+
+    def _note_missing(self, index: int, include: Piece) -> None:
+        self._lacks_sdk |= bool(includes.SDK.fullmatch(include.absent))
+        if includes.is_opaque(include.absent):
+            self._opaque[index] = include.absent
+            # It matters to a struct or an enum that it stands inside.
+            reason = f"it includes {include.absent}, which is not found (add -I)"
+            self.spans.append(Span(include.file, include.start, include.start, reason))
+
+    def _is_guard(self, index: int) -> bool:
+        """Whether this opens an include guard, and not the default of a setting."""
+        opening = self._pieces[index]
+        names = [name for name in NAME.findall(opening.text) if name != b"defined"]
+        if len(names) != 1 or not (opening.word == b"ifndef" or b"!" in opening.text):
+            return False
+        depth, bodies, inside = 0, [], []
+        for at in range(index, len(self._pieces)):
+            if (piece := self._pieces[at]).file != opening.file:
+                continue
+            depth += (piece.word in _OPENS) - (piece.word == b"endif")
+            if not depth:
+                break
+            inside.append(piece.word)
+            if piece.word == b"define" and piece.text.split()[:1] == names:
+                bodies.append(piece.text.split()[1:])
+        ends_file = not self._unit.code(piece.file)[piece.end :].strip()
+        if ends_file and len(inside) > 2:
+            return bodies in ([[]], [[b"1"]], [names])
+        return bodies == [[]] and b"" in inside
+
+    def _undecided(self, condition: Piece) -> Iterator[str]:
+        """Why we cannot be sure of a condition, for each name that it tests."""
+        waiting, seen = NAME.findall(condition.text), set()
+        if b"__has_include" in waiting:
+            waiting = NAME.findall(re.sub(rb"<[^>]*>", b"", condition.text))
+        while waiting:
+            if (name := waiting.pop(0)) in seen:
+                continue
+            seen.add(name)
+            if name in self.macros:
+                yield self.macros[name]
+            elif name in self._settled:
+                if condition.word in (b"if", b"elif") and b"defined" not in seen:
+                    waiting += sorted(self._uses.get(name, ()))
+            elif source := self._may_define(name):
+                yield f"it depends on whether {source} defines {name.decode()}; add -I, -D or -U"
+
+    def _may_define(self, name: bytes) -> str | None:
+        if name[:1] == b"_":  # Those are the compiler's.
+            return None
+        if self._opaque:
+            return ", ".join(dict.fromkeys(self._opaque.values()))
+        if name.startswith(b"PICO_") and "-DPICO_BUILD=1" in self._unit.flags:
+            return "the console's build"
+        return "the SDK" if self._lacks_sdk and includes.SDK_MACRO.fullmatch(name) else None
+
+    def _doubt_block(self, first: int, last: int, reason: str) -> None:
+        inside = self._pieces[first : last + 1]
+        for piece in inside:
+            if piece.word in (b"define", b"undef") and (found := _DEFINITION.match(piece.text)):
+                self.macros[found[1]] = reason
+        packs = any(piece.word == b"pragma" and _PACK.match(piece.text) for piece in inside)
+        self._doubt(first, len(self._pieces) if packs else last, reason)
+
+    def _doubt(self, first: int, last: int, reason: str) -> None:
+        """Doubt these pieces and all between them."""
+        spans: list[Span] = []
+        for piece in self._pieces[first : last + 1]:
+            if spans and spans[-1].file == piece.file and spans[-1].end <= piece.start:
+                spans[-1] = spans[-1]._replace(end=piece.end)
+            else:
+                spans.append(Span(piece.file, piece.start, piece.end, reason))
+        self.spans += spans
+
+    def _spread_to_macros(self) -> None:
+        """A macro that uses a doubtful one is doubtful too."""
+        users: dict[bytes, list[bytes]] = {}
+        for name, used in self._uses.items() if self.macros else ():
+            for each in used:
+                users.setdefault(each, []).append(name)
+        waiting = list(self.macros)
+        while waiting:
+            for user in users.get(name := waiting.pop(), ()):
+                if user not in self.macros:
+                    self.macros[user] = self.macros[name]
+                    waiting.append(user)
+
+    def _find_packing(self) -> None:
+        """Doubt the text between the two ends of a packing, where we have seen only one."""
+        if not self._opaque:
+            return
+        self._find_unseen_beginnings()
+        for warning in self._unit.unmatched_packs:
+            file, offset = warning.location.file.name, warning.location.offset
+            for index, piece in enumerate(self._pieces):
+                if piece.file == file and piece.start <= offset <= piece.end:
+                    pop = "pop" in warning.spelling
+                    self._doubt_unmatched(index, place(warning), offset, closes=pop)
+                    break
+        is_set = False
+        for index, piece in enumerate(self._pieces):
+            pack = _PACK.match(piece.text) if piece.word == b"pragma" else None
+            if pack and self._is_compiled(piece):
+                if not (is_set or pack[1].strip()):  # `#pragma pack()` ends what nothing began.
+                    self._doubt_unmatched(index, self._place(piece), piece.start, closes=True)
+                is_set = bool(pack[1].strip())
+
+    def _doubt_unmatched(self, index: int, where: str, offset: int, *, closes: bool) -> None:
+        others = [at for at in self._opaque if (at < index) == closes]
+        if not others:
+            return
+        names = ", ".join(dict.fromkeys(self._opaque[at] for at in others))
+        verb = "begin" if closes else "end"
+        reason = f"{names} may {verb} the packing of the #pragma pack at {where} (add -I)"
+        if closes:
+            self._doubt(others[0], index - 1, reason)
+            self.spans.append(
+                Span(self._pieces[index].file, self._pieces[index].start, offset, reason)
+            )
+        else:
+            self._doubt(others[0], len(self._pieces), reason)
+
+    def _find_unseen_beginnings(self) -> None:
+        """Doubt what follows an unknown ``PACK_BEGIN``, ``pack_push.h`` or ``pack(push, N)``."""
+        reason = ""
+        for index, piece in enumerate(self._pieces):
+            start = piece.start
+            for offset, name, begins in self._packing_marks(index, piece):
+                if reason:
+                    self.spans.append(Span(piece.file, start, offset, reason))
+                missing = ", ".join(dict.fromkeys(self._opaque.values()))
+                start, reason = (
+                    offset,
+                    f"{name} may pack it; not found: {missing} (add -I)" * begins,
+                )
+            if reason:
+                self.spans.append(Span(piece.file, start, piece.end, reason))
+
+    def _packing_marks(self, index: int, piece: Piece) -> Iterator[tuple[int, str, bool]]:
+        """Where a packing of unknown size begins or ends, what says so, and whether it begins."""
+        named = [(piece.start, self._opaque[index])] if index in self._opaque else []
+        for macro in () if piece.word else _LONE_MACRO.finditer(piece.text):
+            if macro[1] not in self.defined:
+                named.append((piece.start + macro.start(1), macro[1].decode()))
+        for offset, name in named:
+            words = " ".join(re.findall(r"[a-z]+\d*", name.lower()))
+            if _PACKS.search(words) and (_BEGINS.search(words) or _ENDS.search(words)):
+                yield offset, name, not _ENDS.search(words)
+        if piece.word == b"pragma" and (pack := _PACK.match(piece.text)):
+            last = pack[1].split(b",")[-1].strip()
+            if last.isupper() and (last not in self.defined or last in self.macros):
+                yield piece.start, last.decode(), b"pop" not in pack[1]
+            elif last in (b"", b"pop"):
+                yield piece.start, "", False
+
+    def _place(self, piece: Piece) -> str:
+        return place_at(piece.file, 1 + self._unit.code(piece.file).count(b"\n", 0, piece.start))
