@@ -45,10 +45,10 @@ class Family:
                 with contextlib.suppress(psutil.Error):
                     process.terminate()
                     process.resume()  # A stopped process cannot act on the request.
-            _wait_for(members, time.monotonic() + GRACE)
+            _wait_for(members, time.perf_counter() + GRACE)
         finally:
-            give_up = time.monotonic() + GRACE
-            while (members := self._find()) and time.monotonic() < give_up:
+            give_up = time.perf_counter() + GRACE
+            while (members := self._find()) and time.perf_counter() < give_up:
                 for process in members:
                     with contextlib.suppress(psutil.Error):
                         process.kill()
@@ -79,7 +79,7 @@ def _is_alive(process: psutil.Process) -> bool:
 
 def _wait_for(processes: list[psutil.Process], deadline: float) -> None:
     """Unlike psutil's own wait, this leaves a child's exit status for its ``Popen``."""
-    while any(map(_is_alive, processes)) and time.monotonic() < deadline:
+    while any(map(_is_alive, processes)) and time.perf_counter() < deadline:
         time.sleep(_STEP)
 
 
