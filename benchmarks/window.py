@@ -83,7 +83,7 @@ def wait(seconds):
 
 
 def plot(workspace):
-    from companion.gui.series import field_reader
+    from companion.gui.plots.series import field_reader
 
     for name in PLOTTED:
         workspace.toggle_plot(1, name, field_reader(name))

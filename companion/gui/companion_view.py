@@ -14,7 +14,7 @@ from .file_dialog import FileDialog, is_csv
 from .filter_bar import FilterBar
 from .inspector import Inspector
 from .message_list import MessageList
-from .plots import Plots
+from .plots.panel import Plots
 from .send_box import SendBox
 from .summary import Log, TypeTable
 from .theme import CONTROL_HEIGHT, GAP

@@ -15,7 +15,7 @@ from ..traffic.decode import Types, decode
 from ..traffic.filter import Filter, parse_filter
 from ..traffic.netcode.follower import Follower
 from .groups import Groups
-from .series import Reader, Series
+from .plots.series import Reader, Series
 from .store import DIRECTIONS, EVENT, TEXT, Column, Store, with_layout
 
 if TYPE_CHECKING:

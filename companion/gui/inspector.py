@@ -13,7 +13,7 @@ from vgc_multiplayer.text import printable
 from ..traffic.filter import column_name
 from ..traffic.preview import as_text, as_words, describe_event
 from . import controls, formats, theme
-from .series import RAW_FORMS, field_reader, raw_reader
+from .plots.series import RAW_FORMS, field_reader, raw_reader
 from .theme import ROW, Icon
 from .workspace import Chosen, Workspace
 

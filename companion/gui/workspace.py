@@ -13,7 +13,7 @@ from ..traffic.filter import FilterError
 from .controller import Controller
 from .files import OpenCapture, Save
 from .history import BATCH, BATCH_BYTES, History
-from .series import Reader, Series
+from .plots.series import Reader, Series
 from .store import EVENT
 
 if TYPE_CHECKING:

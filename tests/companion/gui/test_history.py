@@ -10,7 +10,7 @@ np = pytest.importorskip("numpy")
 
 from companion.gui import controller, files, history  # noqa: E402
 from companion.gui.pair_controller import PairController  # noqa: E402
-from companion.gui.series import raw_reader  # noqa: E402
+from companion.gui.plots.series import raw_reader  # noqa: E402
 from companion.traffic.capture import Record  # noqa: E402
 from companion.traffic.tap import Tap  # noqa: E402
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .store import IN, OUT, Column, Store
+from ..store import IN, OUT, Column, Store
 
 if TYPE_CHECKING:
     from vgc_multiplayer.messages.decoded import Decoded

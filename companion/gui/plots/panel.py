@@ -10,12 +10,12 @@ from imgui_bundle import imgui, implot
 from vgc_multiplayer.runtime.geometry import Colour, Rect
 from vgc_multiplayer.text import printable
 
-from . import controls, formats, theme
+from .. import controls, formats, theme
+from ..store import DIRECTIONS, IN, OUT
+from ..theme import Icon
+from ..workspace import Workspace
 from .series import Line, Series, rate_lines
-from .store import DIRECTIONS, IN, OUT
-from .theme import Icon
 from .time_axis import AXIS_HEIGHT, NEAR, TimeAxis
-from .workspace import Workspace
 
 _LEGEND_WIDTH = 132
 _SCALE_WIDTH = 50

@@ -1,0 +1,1 @@
+"""The plots: what is plotted, its numbers, and drawing them."""
