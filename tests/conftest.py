@@ -44,10 +44,11 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def _plain_environment(monkeypatch):
+def _plain_environment(monkeypatch, tmp_path_factory):
     for name in ("VGC_ENDPOINT", "DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.delenv("VGC_RELAY", raising=False)
+    monkeypatch.setenv("VGC_CONFIG_DIR", str(tmp_path_factory.getbasetemp() / "settings"))
     monkeypatch.setenv("VGC_MDNS", "0")  # Only a test with a network of its own may multicast.
 
 

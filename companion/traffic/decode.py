@@ -45,6 +45,8 @@ class Types:
             self.catalogue = Catalogue(path, flags, import_module(sample) if sample else None)
         except SourceError as error:
             raise TypesError(printable(str(error))) from None
+        self.path = path if sample else path.resolve()
+        """The file, or a sample's name."""
         self.left_out = self.catalogue.left_out
         self._layout, self._native = layout, NATIVE
         self._consoles: dict[str | None, bool] = {}  # By a bridge's side, or None for one link.
