@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from relays import RunningRelay
 from support import until
 
-from vgc_multiplayer.relay import RelayLimits, caller, limits
+from vgc_multiplayer.relay import RelayLimits, limits
+from vgc_multiplayer.relay import client as caller
 from vgc_multiplayer.service.admission import origin_of
 from vgc_multiplayer.transports.online.protocol import (
     Hello,

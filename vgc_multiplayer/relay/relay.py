@@ -25,9 +25,9 @@ from ..transports.online.protocol import (
     parse_hello,
 )
 from ..transports.waiting import READ
-from .caller import Caller
-from .callers import Callers
-from .forwarding import Forwarder
+from .client import Caller
+from .clients import Callers
+from .cluster import Forwarder
 from .limits import RelayLimits
 from .mailboxes import Mailboxes
 

@@ -7,7 +7,7 @@ import pytest
 from support import RawPeer, needs_linux
 
 from vgc_multiplayer.clock import monotonic
-from vgc_multiplayer.relay.forwarding import Introduction, introduce
+from vgc_multiplayer.relay.cluster import Introduction, introduce
 from vgc_multiplayer.transports.online.protocol import (
     Hello,
     Reply,

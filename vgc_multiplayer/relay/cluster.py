@@ -13,8 +13,8 @@ from ..transports.endpoint import is_numeric
 from ..transports.online.greeting import Greeting
 from ..transports.online.protocol import HELLO_SIZE, Hello, Reply, parse_hello
 from ..transports.sockets import SocketChannel
-from .caller import Caller
-from .callers import Callers
+from .client import Caller
+from .clients import Callers
 from .mailboxes import mailbox_key
 
 MAGIC = b"VGCF"

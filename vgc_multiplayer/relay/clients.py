@@ -9,7 +9,7 @@ from typing import Any
 from ..link.loop import Loop
 from ..service.admission import Admission, Verdict, origin_of
 from ..transports.online.protocol import Reply
-from .caller import HELLO_TIMEOUT, Caller
+from .client import HELLO_TIMEOUT, Caller
 from .limits import Account, Accounts, RelayLimits
 
 
