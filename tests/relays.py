@@ -1,24 +1,26 @@
 """A real relay on a thread, and a go-between that sees or spoils what passes through one."""
 
 import contextlib
-import dataclasses
 import select
 import socket
 import threading
 
 from support import free_port
 
+from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.relay import Relay, RelayLimits
 
 
 class RunningRelay:
-    """It can be stopped and started again on the same port."""
+    """It can be stopped and started again on the same port. Hold ``lock`` to use ``relay``."""
 
     def __init__(self, **limits):
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
+        self.lock = threading.Lock()
         self._limits = RelayLimits(**{"bytes": 10**9} | limits)
         self._thread = None
+        self._skipped = 0.0
 
     def __enter__(self):
         self.start()
@@ -29,18 +31,26 @@ class RunningRelay:
 
     @property
     def load(self):
-        with self._turn:
+        with self.lock:
             return self.relay.load
 
-    def set_wait(self, seconds):
-        """Change that limit, so that a short one spares what a test does before or after."""
-        with self._turn:
-            self.relay._limits = dataclasses.replace(self._limits, wait=seconds)
+    def pass_time(self, seconds):
+        """Move the relay's clock on, in steps that are too short to count as stalls."""
+        with self.lock:
+            for _ in range(round(seconds / 0.2)):
+                self._skipped += 0.2
+                self.relay.poll(0)
+
+    def stall(self, seconds):
+        """Move the relay's clock on at once, as if it had been suspended."""
+        with self.lock:
+            self._skipped += seconds
+            self.relay.poll(0)
 
     def start(self):
-        self.relay = Relay(f"listen:{self.address}", self._limits)
+        self.relay = Relay(f"listen:{self.address}", self._limits, clock=self._clock)
         self.relay.start()
-        self._stopping, self._turn = threading.Event(), threading.Lock()
+        self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)
         self._thread.start()
 
@@ -51,9 +61,12 @@ class RunningRelay:
             self._thread = None
             self.relay.close()
 
+    def _clock(self):
+        return monotonic() + self._skipped
+
     def _run(self):
         while not self._stopping.wait(0.0001):
-            with self._turn:
+            with self.lock:
                 self.relay.poll(0.01)
 
 

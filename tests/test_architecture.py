@@ -61,10 +61,11 @@ def test_the_runtime_loads_without_its_shell_the_netcode_or_sdl():
     assert not {"sdl2", *(f"vgc_multiplayer.{name}" for name in unwanted)} & set(loaded)
 
 
-def test_the_relay_loads_without_the_game_server_or_the_netcode():
-    code = "import sys, vgc_multiplayer.relay; print(*sys.modules)"
+def test_a_lone_relay_loads_no_game_server_netcode_or_cluster():
+    code = "import sys, vgc_multiplayer.relay as r; r.Relay(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
-    assert not {"vgc_multiplayer.server", "vgc_multiplayer.netcode"} & set(loaded)
+    unwanted = "server", "netcode", "service.cluster", "service.metrics"
+    assert not {f"vgc_multiplayer.{name}" for name in unwanted} & set(loaded)
 
 
 @pytest.mark.parametrize("layer", ["wire", "netcode"])

@@ -1,7 +1,7 @@
 import click
 
 from vgc_multiplayer.relay import Relay, RelayLimits
-from vgc_multiplayer.relay.relay import RelayLoad, log
+from vgc_multiplayer.relay.relay import RelayLoad
 
 from ..terminal.daemon import Running, run_daemon
 from .options import Number, limit_options
@@ -40,7 +40,7 @@ def command(endpoint: str, running: Running, **limits: int) -> None:
         )
     except ValueError as error:
         raise click.UsageError(f"{error}.") from None
-    run_daemon(relay, log, running, connections=limits["connections"], summarize=_summary)
+    run_daemon(relay, relay.log, running, connections=limits["connections"], summarize=_summary)
 
 
 def _summary(before: RelayLoad, now: RelayLoad) -> str:

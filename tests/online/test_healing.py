@@ -103,11 +103,12 @@ def test_a_confirmation_that_is_lost_does_not_strand_the_joiner(stack, relay, li
 
 
 def test_waiting_outlasts_the_relays_patience(stack, link):
-    relay = stack.enter_context(RunningRelay(wait=0.01))
+    relay = stack.enter_context(RunningRelay(wait=100))
     sharer = link(f"share:{relay.address}")
     invitation = sharer.invitation
+    until(lambda: relay.load.waiting, sharer)
+    relay.pass_time(101)
     until(lambda: sharer.status.code is Code.RELAY_REFUSED, sharer)
-    relay.set_wait(600)  # Or it would cut a key exchange, too, for being quiet.
     joiner = link(f"join:{invitation}")
     until(lambda: sharer.connected, sharer, joiner)
 
@@ -152,7 +153,7 @@ def test_a_draining_relay_lets_a_pair_heal_and_takes_no_invitation(
     monkeypatch.setattr("vgc_multiplayer.relay.relay.HEALING_TIME", 600)
     waiting = link(f"share:{relay.address}")
     until(lambda: relay.load.waiting, waiting, *friends.links)
-    with relay._turn:
+    with relay.lock:
         relay.relay.drain()
     until(lambda: relay.load.refusals >= 2, waiting, *friends.links)  # Told, and then refused.
     waiting.disable()
@@ -160,7 +161,7 @@ def test_a_draining_relay_lets_a_pair_heal_and_takes_no_invitation(
     healed(friends)
     friends.joiner.disable()
     until(lambda: not relay.load.pairs, friends.sharer)
-    with relay._turn:
+    with relay.lock:
         assert not relay.relay.drained
         monkeypatch.setattr("vgc_multiplayer.relay.relay.HEALING_TIME", 0)
         assert relay.relay.drained

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from relays import RunningRelay
-from support import until
+from support import RawPeer, needs_linux, until
 
 from vgc_multiplayer.relay import RelayLimits, limits
-from vgc_multiplayer.relay import client as caller
+from vgc_multiplayer.relay.client import READ_SIZE, RelayClient
 from vgc_multiplayer.service.admission import origin_of
 from vgc_multiplayer.transports.online.protocol import (
     Hello,
@@ -29,21 +29,34 @@ _mailboxes = (bytes([n]) * 16 for n in itertools.cycle(range(1, 256)))
 
 
 @pytest.fixture
-def start(stack, dial):
+def dial_from(stack):
+    """Connect from 127.0.1.N. Only Linux has those addresses."""
+
+    def dial_from(relay, number):
+        source = f"127.0.1.{number}", 0
+        peer = RawPeer.on_socket(socket.create_connection(("127.0.0.1", relay.port), None, source))
+        stack.callback(peer.close)
+        return peer
+
+    return dial_from
+
+
+@pytest.fixture
+def start(stack, dial, dial_from):
     """Start a relay with these limits, and give it ways to be called."""
 
     def start(**limits):
         relay = stack.enter_context(RunningRelay(**limits))
 
-        def call(role, mailbox, reply, token=None):
-            peer = dial(relay.port)
+        def call(role, mailbox, reply, token=None, source=None):
+            peer = dial_from(relay, source) if source else dial(relay.port)
             peer.write(Hello(role, mailbox, token or os.urandom(16)).encode())
             expect(peer, reply)
             return peer
 
-        def pair():
-            first = call(SHARE, mailbox := next(_mailboxes), Reply.WAITING)
-            second = call(JOIN, mailbox, Reply.PAIRED)
+        def pair(source=None):
+            first = call(SHARE, mailbox := next(_mailboxes), Reply.WAITING, source=source)
+            second = call(JOIN, mailbox, Reply.PAIRED, source=source)
             expect(first, Reply.PAIRED)
             return first, second
 
@@ -95,7 +108,7 @@ def test_only_opposite_roles_at_one_mailbox_are_paired(start):
     assert carries(sharer, joiner) and relay.load[:2] == (1, 1)
 
 
-def test_a_caller_takes_over_from_its_own_dead_connection(start):
+def test_a_client_takes_over_from_its_own_dead_connection(start):
     relay, mailbox = start(), next(_mailboxes)
     dead = relay.call(SHARE, mailbox, Reply.WAITING, b"t" * 16)
     live = relay.call(SHARE, mailbox, Reply.WAITING, b"t" * 16)
@@ -133,28 +146,101 @@ def test_the_parsers_take_any_bytes(start, rest):
     assert reply in (None, Reply.BAD_VERSION) or reply.encode() == data
 
 
-def test_the_relays_own_stall_runs_out_nobodys_time(start, dial, clock, monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.relay.relay.monotonic", clock)
+@pytest.mark.parametrize("step", ["hello", "copy"])
+def test_an_error_in_serving_one_client_closes_only_that_one(
+    start, dial, monkeypatch, caplog, step
+):
+    relay, write = start(), RelayClient.write
+    bystanders, victim = relay.pair(), dial(relay.port) if step == "hello" else relay.pair()[0]
+
+    def faulty_parse(data):
+        return 1 / 0 if data == b"poison" else parse_hello(data)
+
+    def faulty_write(client, data):
+        return 1 / 0 if data == b"poison" else write(client, data)
+
+    monkeypatch.setattr("vgc_multiplayer.relay.relay.parse_hello", faulty_parse)
+    monkeypatch.setattr(RelayClient, "write", faulty_write)
+    victim.write(b"poison")
+    until(victim.has_ended)
+    assert "ZeroDivisionError" in caplog.text and relay.load.pairs == 1
+    assert carries(*bystanders) and carries(*relay.pair())
+
+
+def test_the_relays_own_stall_runs_out_nobodys_time(start, dial):
     relay = start()
     slow, pair = dial(relay.port), relay.pair()
     relay.call(SHARE, mailbox := next(_mailboxes), Reply.WAITING)
-    clock.skip(3600)
-    until(lambda: relay.relay._stalls.total > 3000)
+    relay.stall(3600)
+    relay.pass_time(1)
     slow.write(Hello(JOIN, mailbox, os.urandom(16)).encode())
     expect(slow, Reply.PAIRED)
-    pair[0].write(b"still here")
-    pair[1].expect(b"still here")
+    assert carries(*pair)
 
 
-def test_silence_and_waiting_have_their_limits(start, dial, monkeypatch):
-    relay = start()
-    pair, waiting = relay.pair(), relay.call(SHARE, next(_mailboxes), Reply.WAITING)
-    monkeypatch.setattr(caller, "HELLO_TIMEOUT", 0.3)
-    relay.set_wait(0.3)
-    silent = dial(relay.port)
-    expect(waiting, Reply.EXPIRED)
+def test_silence_and_waiting_have_their_limits(start, dial):
+    relay = start(wait=100)
+    silent, quiet, talking = dial(relay.port), relay.pair(), relay.pair()
+    waiting = relay.call(SHARE, next(_mailboxes), Reply.WAITING)
+    relay.pass_time(6)
     expect(silent, Reply.BAD_HELLO)
-    until(lambda: all(peer.has_ended() for peer in pair) and not relay.relay._callers)
+    relay.pass_time(54)
+    assert relay.load[:2] == (2, 1) and carries(*talking)
+    relay.pass_time(41)
+    expect(waiting, Reply.EXPIRED)
+    until(lambda: all(peer.has_ended() for peer in quiet))
+    assert relay.load[:2] == (1, 0) and carries(*talking)
+
+
+@needs_linux
+@pytest.mark.parametrize("kind", ["silent", "waiting", "paired", "paired and then silent"])
+def test_idle_sockets_from_a_few_addresses_keep_nobody_out(start, dial_from, kind):
+    relay = start(connections=18, per_address=8)
+    playing = relay.pair(source=9)
+    for source in (1, 2) * 4:
+        if kind == "silent":
+            dial_from(relay, source), dial_from(relay, source)
+        elif kind == "waiting":
+            for role in Role:
+                relay.call(role, next(_mailboxes), Reply.WAITING, source=source)
+        else:
+            pair = relay.pair(source)
+            assert kind == "paired" or carries(*pair)
+    if kind == "paired and then silent":
+        relay.pass_time(31)
+    assert carries(*playing)
+    relay.pass_time(1)
+    assert carries(*relay.pair(source=3)) and carries(*relay.pair(source=4)) and carries(*playing)
+
+
+@needs_linux
+def test_a_full_relay_never_closes_a_pair_that_is_playing_or_a_lone_waiter(start, dial_from):
+    relay = start(connections=5)
+    pairs = [relay.pair(source=1) for _ in range(2)]
+    relay.call(SHARE, next(_mailboxes), Reply.WAITING, source=2)
+    assert all(carries(*pair) for pair in pairs)
+    relay.pass_time(15)  # A hiccup.
+    expect(dial_from(relay, 3), Reply.FULL)
+    assert all(carries(*pair) for pair in pairs) and relay.load[:2] == (2, 1)
+
+
+def test_dialling_again_after_a_hiccup_is_no_new_attempt(start):
+    relay, mailbox, token = start(attempts=1, mailboxes=1), short_mailbox("111111"), b"t" * 16
+    for _ in range(5):
+        sharer = relay.call(SHARE, mailbox, Reply.WAITING, token)
+    relay.call(SHARE, mailbox, Reply.TOO_MANY_ATTEMPTS)
+    relay.call(JOIN, mailbox, Reply.PAIRED)
+    expect(sharer, Reply.PAIRED)
+
+
+@needs_linux
+def test_hellos_that_were_given_up_during_a_stall_are_no_attempts(start, dial):
+    relay = start(attempts=1)
+    with relay.lock:
+        for _ in range(5):
+            (peer := dial(relay.port)).write(Hello(SHARE, short_mailbox("1"), bytes(16)).encode())
+            peer.close()
+    relay.call(SHARE, short_mailbox("1"), Reply.WAITING)
 
 
 @pytest.mark.parametrize(
@@ -197,14 +283,14 @@ def test_an_address_over_its_bytes_is_slowed_and_loses_nothing(start):
     first.write(data)
     until(lambda: len(second.seen) == len(data))
     assert second.seen == data
-    assert len(data) <= (2 + time.monotonic() - began) * rate + caller.READ_SIZE
+    assert len(data) <= (2 + time.monotonic() - began) * rate + READ_SIZE
 
 
 def test_a_peer_that_never_reads_holds_back_only_its_own_partner(start):
     relay = start()
     (writer, sleeper), others = relay.pair(), relay.pair()
     sent = fill(writer)
-    assert max(len(each.backlog) for each in relay.relay._callers) <= caller.READ_SIZE
+    assert sent < 20_000_000  # Only the system's buffers have taken it.
     assert carries(*others)
     sleeper.write(b"the other way is open")
     writer.expect(b"the other way is open")
@@ -213,11 +299,14 @@ def test_a_peer_that_never_reads_holds_back_only_its_own_partner(start):
     assert len(sleeper.seen) == sent
 
 
-def test_a_partner_that_never_hangs_up_is_closed(start, monkeypatch):
-    monkeypatch.setattr(caller, "PARTING_TIME", 0.1)
+def test_a_partner_that_never_hangs_up_is_closed(start):
     relay = start()
-    relay.pair()[0].close()
-    until(lambda: not relay.load.pairs)
+    leaver, stayer = relay.pair()
+    leaver.close()
+    until(stayer.has_ended)
+    assert relay.load.pairs == 1
+    relay.pass_time(16)
+    assert not relay.load.pairs
 
 
 def test_those_who_wait_are_told_of_a_shutdown(start):
@@ -230,13 +319,13 @@ def test_those_who_wait_are_told_of_a_shutdown(start):
 def test_idle_accounts_are_bounded(monkeypatch):
     monkeypatch.setattr(limits, "MAX_IDLE_ACCOUNTS", 10)
     accounts = limits.Accounts(RelayLimits())
-    busy = accounts.open("busy", 0)
+    busy = accounts.open("busy")
     for number in range(50):
-        accounts.close(accounts.open(str(number), 0), 0)
+        accounts.close(accounts.open(str(number)), 0)
     accounts.expire(1)
-    assert len(accounts._accounts) == 11
+    assert len(accounts) == 11
     accounts.expire(61)
-    assert list(accounts._accounts.values()) == [busy]
+    assert len(accounts) == 1 and accounts.open("busy") is busy
 
 
 def test_one_ipv6_network_is_one_address():

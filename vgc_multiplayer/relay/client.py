@@ -1,13 +1,14 @@
-"""One connection to the relay, and forwarding between two of them."""
+"""One connection to the relay, and copying bytes between the two of a pair."""
 
 import contextlib
 import socket
 from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
 from math import inf
 from typing import Any
 
-from ..link.loop import Loop
-from ..transports.base import is_from_os
+from ..link.loop import Handler, Loop
 from ..transports.online.greeting import Greeting
 from ..transports.online.protocol import Hello
 from ..transports.sockets import tcp_channel
@@ -16,22 +17,33 @@ from .limits import Account
 
 HELLO_TIMEOUT = 5.0
 READ_SIZE = 32 * 1024
-"""Also the most that is held for a caller: its partner is not read until that has gone."""
+"""Also the most that is held for a client, since its partner is not read until that has gone."""
 PARTING_TIME = 15.0
 """How long one side has to take the last of what the other sent before it left."""
 
 _KERNEL_BUFFER = 128 * 1024
 
 
-class Caller:
-    """Once it has a ``partner``, ``forward`` is its handler.
+class Stage(Enum):
+    GREETING = auto()
+    """Its hello has not come yet."""
+    WAITING = auto()
+    """It is at a mailbox, or the cluster is finding which relay has that."""
+    PAIRED = auto()
+    CLOSED = auto()
+
+
+class RelayClient:
+    """A socket, how far it has got, and the account that it is charged to.
 
     Args:
-        on_pause: told of a caller that is over its allowance, and when to ``resume`` it.
-        on_done: told when there is nothing left to forward either way.
+        on_ready: Called when its socket is ready, with this client and the time.
     """
 
-    partner: "Caller"
+    hello: Hello
+    """Set from ``Stage.WAITING`` on."""
+    partner: "RelayClient"
+    """Set from ``Stage.PAIRED`` on."""
 
     def __init__(
         self,
@@ -39,108 +51,96 @@ class Caller:
         address: tuple[Any, ...],
         account: Account,
         loop: Loop,
+        on_ready: Callable[["RelayClient", float], None],
         now: float,
-        on_pause: Callable[["Caller", float], None],
-        on_done: Callable[["Caller"], None],
     ) -> None:
         for option in (socket.SO_SNDBUF, socket.SO_RCVBUF):
             with contextlib.suppress(OSError):
                 sock.setsockopt(socket.SOL_SOCKET, option, _KERNEL_BUFFER)
         self.channel = tcp_channel(sock, address)
-        sock.setblocking(False)  # So that its own methods will do, with no Python in between.
+        sock.setblocking(False)  # The channel made it block; its own methods are quicker this way.
         self.host, self.account = address[0], account
         self.greeting = Greeting(self.channel, now + HELLO_TIMEOUT)
-        self.hello: Hello | None = None
-        """Set while it is at a mailbox."""
+        self.stage, self.stage_began = Stage.GREETING, now
         self.hops = 0
         """How many relays have forwarded it to us."""
-        self.onward = False
-        """It is our own connection to another relay, which counts against no limit."""
-        self.paired = self.closed = False
-        self.ended = False
-        """It will send no more."""
-        self.backlog = b""
-        """What its partner sent, and its socket has not taken."""
-        self.last_heard = now
-        self.close_at = inf
+        self.heard_at = -inf
+        """When it last sent its partner anything."""
+        self.ended_at = inf
+        """When its stream ended."""
+        self.throttled = False
+        """It is not being read, since its address has sent too many bytes."""
 
         self._receive, self._send = sock.recv, sock.send
-        self._loop, self._on_pause, self._on_done = loop, on_pause, on_done
-        self._allowance = account.bytes
-        self._watched = 0
-        self._paused = False
+        self._backlog = b""  # What its partner sent, and its socket has not yet taken.
+        self._loop, self._watching = loop, 0
+        self._handler: Handler | None = partial(on_ready, self)
 
-    def pair_with(self, partner: "Caller", now: float) -> None:
-        self.partner, self.paired, self.last_heard = partner, True, now
-        self._watched = READ
-        self._loop.watch(self.channel.fd, READ, self.forward)
+    def start_reading(self) -> None:
+        self._watch(READ)
 
-    def charge_to(self, account: Account) -> None:
-        self.account, self._allowance = account, account.bytes
+    def wait_at_mailbox(self, hello: Hello, now: float) -> None:
+        self.hello, self.stage, self.stage_began = hello, Stage.WAITING, now
 
-    def forward(self, now: float) -> None:
-        if self._watched != READ:
-            if self.backlog:
-                self.deliver(self.backlog)
-            if not self._watched & READ:
-                return
+    def pair_with(self, partner: "RelayClient", now: float) -> None:
+        self.partner, self.stage, self.stage_began = partner, Stage.PAIRED, now
+        self._watch(READ)
+
+    def copy(self, now: float) -> int | None:
+        """Write its backlog, and pass one read to its partner.
+
+        Returns:
+            How many bytes were read, or None once both of the pair's streams have ended.
+        """
+        if self._watching != READ:
+            if self._backlog:
+                self.write(self._backlog)
+            if not self._watching & READ:
+                return 0
         try:
             data = self._receive(READ_SIZE)
-        except OSError as error:
-            if not is_from_os(error):
-                raise
-            if isinstance(error, BlockingIOError):
-                return
+        except BlockingIOError:
+            return 0
+        except OSError:
             data = b""
-        if not data:
-            self._end(now)
-            return
-        self.partner.deliver(data)
-        self.last_heard, allowance = now, self._allowance
-        allowance.left -= len(data)
-        if allowance.left < 0 and (debt := allowance.top_up(now)):
-            self._paused = True
-            self.rewatch()
-            self._on_pause(self, now + debt)
+        if data:
+            self.partner.write(data)
+            self.heard_at = now
+            return len(data)
+        # Only shut the partner's socket down: closing it could discard what it has not yet read.
+        self.ended_at = now
+        self.update_watch()
+        self.partner.channel.shut_down()
+        return None if self.partner.ended_at < inf else 0
 
-    def resume(self, now: float) -> None:
-        """Read again, unless the address's other connections have run up more debt meanwhile."""
-        if debt := self._allowance.top_up(now):
-            self._on_pause(self, now + debt)
-        else:
-            self._paused, self.last_heard = False, now
-            self.rewatch()
-
-    def deliver(self, data: bytes) -> None:
-        """Write what the OS takes, and keep the rest."""
+    def write(self, data: bytes) -> None:
+        """Write what the OS takes, and keep the rest as the backlog."""
         try:
             rest = data[self._send(data) :]
-        except OSError as error:
-            if not is_from_os(error):
-                raise
-            # What a caller sent before it went is still to be read, so its pair goes on for now.
-            rest = data if isinstance(error, BlockingIOError) else b""
-        if rest or self.backlog:
-            self.backlog = rest
-            self.rewatch()
-            self.partner.rewatch()
+        except BlockingIOError:
+            rest = data
+        except OSError:
+            rest = b""  # The client has gone, but the pair lasts until all that it sent is read.
+        if rest or self._backlog:
+            self._backlog = rest
+            self.update_watch()
+            self.partner.update_watch()
 
-    def rewatch(self) -> None:
-        reading = not (self.ended or self._paused or self.partner.backlog)
-        mask = (READ if reading else 0) | (WRITE if self.backlog else 0)
-        if mask != self._watched and not self.closed:
-            self._watched = mask
-            self._loop.watch(self.channel.fd, mask, self.forward)
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._backlog)
+
+    def update_watch(self) -> None:
+        """Have the loop wait for whatever this paired client can do next."""
+        reading = not (self.ended_at < inf or self.throttled or self.partner.has_backlog)
+        self._watch((READ if reading else 0) | (WRITE if self._backlog else 0))
 
     def close(self) -> None:
-        self.closed, self._watched, self.backlog = True, 0, b""
-        self._loop.watch(self.channel.fd, 0)
+        self._watch(0)
+        self.stage, self._backlog, self._handler = Stage.CLOSED, b"", None
         self.channel.close()
 
-    def _end(self, now: float) -> None:
-        """Pass the end on. Closing the partner's socket now could discard what it has not read."""
-        self.ended, self.close_at = True, now + PARTING_TIME
-        self.rewatch()
-        self.partner.channel.shut_down()
-        if self.partner.ended:
-            self._on_done(self)
+    def _watch(self, mask: int) -> None:
+        if mask != self._watching and self.stage is not Stage.CLOSED:
+            self._watching = mask
+            self._loop.watch(self.channel.fd, mask, self._handler)

@@ -1,98 +1,221 @@
-"""All of a relay's connections, and the limits that each counts against."""
+"""All of a relay's connections: admitting, serving, throttling, timing out and closing them."""
 
 import heapq
 import itertools
+import logging
 import socket
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..link.loop import Loop
-from ..service.admission import Admission, Verdict, origin_of
-from ..transports.online.protocol import Reply
-from .client import HELLO_TIMEOUT, Caller
+from ..service.admission import origin_of
+from ..service.listener import descriptor_limit
+from ..transports.online.protocol import HELLO_SIZE, REFUSALS, Reply
+from .client import PARTING_TIME, RelayClient, Stage
 from .limits import Account, Accounts, RelayLimits
 
+log = logging.getLogger("vgc_multiplayer.relay")
 
-class Callers:
+IDLE_AFTER = 30.0
+"""Seconds of silence after which a pair counts as idle. Friends who are there ping every 2 s."""
+
+_OTHER_DESCRIPTORS = 32  # For the log, the listeners, Redis and scrapers.
+_PAIRED, _CLOSED = Stage.PAIRED, Stage.CLOSED  # An enum's members are slow to look up.
+
+Step = Callable[[RelayClient, float], None]
+"""Something that is done for one client, given the time."""
+
+
+@dataclass
+class Totals:
+    """What a relay has counted. It outlasts ``close``, so no total ever falls."""
+
+    pairings: int = 0
+    refusals: Counter[Reply] = field(default_factory=Counter)
+
+
+class Clients:
     """Any thread may count them, or iterate, which is over a copy.
 
     Args:
-        on_done: told of a caller whose pair has nothing left to forward either way.
+        read_hello: Called when a client that is not yet paired has sent something.
+        on_close: Called with each client just before it is closed.
     """
 
-    loop: Loop
-    """Set before the first is added."""
-
-    def __init__(self, limits: RelayLimits, on_done: Callable[[Caller], None]) -> None:
-        self.paused: list[tuple[float, int, Caller]] = []
-        """Those that are over their allowance: a heap, by when to resume."""
-        self._all: set[Caller] = set()
-        self._admission = Admission(limits.connections, limits.per_address)
+    def __init__(
+        self, limits: RelayLimits, loop: Loop, totals: Totals, read_hello: Step, on_close: Step
+    ) -> None:
+        self.throttled: list[tuple[float, int, RelayClient]] = []
+        """A heap of those that are not being read, by when to try again."""
+        self._limits, self._loop, self._totals = limits, loop, totals
+        self._read_hello, self._on_close = read_hello, on_close
+        self._all: set[RelayClient] = set()
+        self._outgoing: set[RelayClient] = set()  # Ours to other relays, which no limit counts.
+        self._idle: dict[Account, dict[RelayClient, None]] = {}  # By address, oldest first.
         self._accounts = Accounts(limits)
-        self._pause_numbers = itertools.count()
-        self._on_done = on_done
+        self._tiebreakers = itertools.count()
 
     def __len__(self) -> int:
         return len(self._all)
 
-    def __iter__(self) -> Iterator[Caller]:
+    def __iter__(self) -> Iterator[RelayClient]:
         return iter(list(self._all))
 
-    def add(
-        self, sock: socket.socket, address: tuple[Any, ...], now: float
-    ) -> tuple[Caller, Reply | None]:
-        """A new caller, and the refusal that it must be given if it is past a limit."""
-        caller = self._add(sock, address, self._accounts.open(origin_of(address[0]), now), now)
-        verdict = self._admission.enter(caller.host)
-        # Counting every caller, since one that is paused will want its place in the loop back.
-        if verdict is Verdict.FULL or len(self._all) >= self.loop.capacity:
-            return caller, Reply.FULL
-        return caller, Reply.ADDRESS_FULL if verdict is Verdict.ADDRESS_FULL else None
+    def is_outgoing(self, client: RelayClient) -> bool:
+        """Return whether it is our own connection to another relay."""
+        return client in self._outgoing
 
-    def add_onward(self, sock: socket.socket, now: float) -> Caller:
-        """Our own connection to another relay."""
-        onward = self._add(sock, ("", 0), Account("", RelayLimits(bytes=2**62), now), now)
-        onward.onward = True
-        return onward
+    def run_for(self, client: RelayClient, step: Step, now: float) -> None:
+        """Do something for a client. If it raises, that client is closed and no other is touched.
 
-    def reassign(self, caller: Caller, host: str, now: float) -> Reply | None:
-        """Count a caller against another address. Returns its refusal, if that one is full."""
-        self._discharge(caller, now)
-        caller.host = host
-        caller.charge_to(self._accounts.open(origin_of(host), now))
-        return Reply.ADDRESS_FULL if self._admission.enter(host) is Verdict.ADDRESS_FULL else None
+        Whatever a client can set off passes through here: its socket's events, its timeouts and
+        the cluster's answers about it.
+        """
+        try:
+            if client.stage is not _CLOSED:
+                step(client, now)
+        except Exception:
+            log.exception("closing %s after an error in the relay", client.channel.name)
+            self.close(client, now)
 
-    def close(self, caller: Caller, now: float) -> None:
-        caller.close()
-        self._all.remove(caller)
-        if not caller.onward:
-            self._discharge(caller, now)
+    def admit(
+        self, sock: socket.socket, address: tuple[Any, ...], now: float, *, may_keep: bool
+    ) -> None:
+        """Take a new connection, or refuse it if it is past a limit."""
+        client = self._add(sock, address, self._accounts.open(origin_of(address[0])), now)
+        self._set_idle(client, idle=True)
+        if client.account.connections > self._limits.per_address:
+            self.refuse(client, Reply.ADDRESS_FULL, now)
+        elif may_keep and (not self._is_overfull() or self._make_room_for(client, now)):
+            client.start_reading()
+        else:
+            self.refuse(client, Reply.FULL, now)
 
-    def resume_due(self, now: float) -> None:
-        while self.paused and self.paused[0][0] < now:
-            if not (caller := heapq.heappop(self.paused)[-1]).closed:
-                caller.resume(now)
+    def add_outgoing(self, sock: socket.socket, now: float) -> RelayClient:
+        """Take our own connection to another relay."""
+        client = self._add(sock, ("", 0), Account("", RelayLimits(bytes=2**62)), now)
+        self._outgoing.add(client)
+        return client
 
-    def expire_accounts(self, now: float) -> None:
+    def change_address(self, client: RelayClient, host: str, now: float) -> None:
+        """Count a forwarded client against its own address, and refuse it if that is full."""
+        account = self._accounts.open(origin_of(host))
+        self._release(client, now)
+        client.host, client.account = host, account
+        self._set_idle(client, idle=True)
+        if account.connections > self._limits.per_address:
+            self.refuse(client, Reply.ADDRESS_FULL, now)
+
+    def refuse(self, client: RelayClient, reply: Reply, now: float) -> None:
+        """Tell a client that is not paired why it cannot stay, and close it."""
+        if reply is not Reply.EXPIRED:  # That one is routine: whoever still waits dials again.
+            self._totals.refusals[reply] += 1
+            log.info("refused %s: %s", client.channel.name, REFUSALS[reply])
+        # Closing with unread input would reset the connection, and the reply might be lost.
+        client.greeting.read_up_to(4 * HELLO_SIZE)
+        client.greeting.write(reply.encode())
+        self.close(client, now)
+
+    def close(self, client: RelayClient, now: float) -> None:
+        """Close a client, and its partner if it has one."""
+        for each in (client, client.partner) if client.stage is _PAIRED else (client,):
+            if each.stage is _CLOSED:
+                continue
+            self._on_close(each, now)
+            each.close()
+            self._all.remove(each)
+            if each in self._outgoing:
+                self._outgoing.remove(each)
+            else:
+                self._release(each, now)
+
+    def resume_throttled(self, now: float) -> None:
+        while self.throttled and self.throttled[0][0] < now:
+            self.run_for(heapq.heappop(self.throttled)[-1], self._resume, now)
+
+    def sweep(self, now: float) -> None:
+        """Act on every timeout that has passed."""
         self._accounts.expire(now)
-
-    def excuse(self, seconds: float, now: float) -> None:
-        """The relay has stalled for this long, so put off everyone's deadlines."""
-        for caller in self._all:
-            caller.last_heard = min(now, caller.last_heard + seconds)
-            caller.greeting.deadline = min(now + HELLO_TIMEOUT, caller.greeting.deadline + seconds)
-            caller.close_at += seconds
+        for client in self:
+            self.run_for(client, self._check_timeouts, now)
 
     def _add(
         self, sock: socket.socket, address: tuple[Any, ...], account: Account, now: float
-    ) -> Caller:
-        caller = Caller(sock, address, account, self.loop, now, self._pause, self._on_done)
-        self._all.add(caller)
-        return caller
+    ) -> RelayClient:
+        client = RelayClient(sock, address, account, self._loop, self._on_ready, now)
+        self._all.add(client)
+        return client
 
-    def _discharge(self, caller: Caller, now: float) -> None:
-        self._admission.leave(caller.host)
-        self._accounts.close(caller.account, now)
+    def _release(self, client: RelayClient, now: float) -> None:
+        self._set_idle(client, idle=False)
+        self._accounts.close(client.account, now)
 
-    def _pause(self, caller: Caller, until: float) -> None:
-        heapq.heappush(self.paused, (until, next(self._pause_numbers), caller))
+    def _on_ready(self, client: RelayClient, now: float) -> None:
+        self.run_for(client, self._copy if client.stage is _PAIRED else self._read_hello, now)
+
+    def _copy(self, client: RelayClient, now: float) -> None:
+        if count := client.copy(now):
+            if debt := client.account.bytes.charge(now, count):
+                self._throttle(client, now + debt)
+        elif count is None:
+            self.close(client, now)
+
+    def _throttle(self, client: RelayClient, until: float) -> None:
+        client.throttled = True
+        client.update_watch()
+        heapq.heappush(self.throttled, (until, next(self._tiebreakers), client))
+
+    def _resume(self, client: RelayClient, now: float) -> None:
+        # The address's other connections may have added to its debt meanwhile.
+        if debt := client.account.bytes.charge(now, 0):
+            self._throttle(client, now + debt)
+        else:
+            client.throttled, client.heard_at = False, now
+            client.update_watch()
+
+    def _check_timeouts(self, client: RelayClient, now: float) -> None:
+        waited_too_long = now - client.stage_began > self._limits.wait
+        if client.stage is _PAIRED:
+            pair = client, client.partner
+            silence = min(0 if each.throttled else now - each.heard_at for each in pair)
+            is_abandoned = waited_too_long and silence > self._limits.wait
+            if is_abandoned or now - client.ended_at >= PARTING_TIME:
+                self.close(client, now)
+            elif client not in self._outgoing:
+                self._set_idle(client, idle=silence > IDLE_AFTER)
+        elif client.stage is Stage.WAITING:
+            if waited_too_long:
+                self.refuse(client, Reply.EXPIRED, now)
+        elif now >= client.greeting.deadline:
+            self.refuse(client, Reply.BAD_HELLO, now)
+
+    def _is_overfull(self) -> bool:
+        # A throttled client is not in the loop, but will want its place there back.
+        sockets = min(self._loop.capacity - 1, descriptor_limit() - _OTHER_DESCRIPTORS)
+        return len(self) > sockets or len(self) - len(self._outgoing) > self._limits.connections
+
+    def _make_room_for(self, newcomer: RelayClient, now: float) -> bool:
+        """Close an idle client of the address that has most, unless the newcomer's has as many.
+
+        So a few addresses cannot keep everyone else out with sockets that carry nothing.
+        """
+        crowd = max(self._idle.values(), key=len)
+        if len(crowd) <= len(self._idle[newcomer.account]):
+            return False
+        # The first with no hello, or else the one that has been idle longest.
+        loser = min(crowd, key=lambda client: client.stage is not Stage.GREETING)
+        if loser.stage is _PAIRED:
+            self.close(loser, now)
+        else:
+            self.refuse(loser, Reply.FULL, now)
+        return True
+
+    def _set_idle(self, client: RelayClient, *, idle: bool) -> None:
+        if idle:
+            self._idle.setdefault(client.account, {})[client] = None
+        elif client in (crowd := self._idle.get(client.account, {})):
+            del crowd[client]
+            if not crowd:
+                del self._idle[client.account]

@@ -1,121 +1,168 @@
-"""Both ends of taking a caller to the relay of the cluster that has its mailbox."""
+"""A relay's part in a cluster: finding which relay has a mailbox, and forwarding clients there."""
 
-import struct
 from functools import partial
-from typing import NamedTuple, Protocol
 
-from ..clock import monotonic
-from ..service.cluster import tickets
+from ..clock import Clock
+from ..link.loop import Loop
 from ..service.cluster.dial import Dial
+from ..service.cluster.directory import Miss
 from ..service.cluster.member import MAX_HOPS, Member
 from ..service.cluster.node import Node
-from ..transports.endpoint import is_numeric
-from ..transports.online.greeting import Greeting
-from ..transports.online.protocol import HELLO_SIZE, Hello, Reply, parse_hello
+from ..transports.online.protocol import HELLO_SIZE, Reply
 from ..transports.sockets import SocketChannel
-from .client import Caller
-from .clients import Callers
-from .mailboxes import mailbox_key
-
-MAGIC = b"VGCF"
-
-_HEADER = struct.Struct(f"4s{tickets.TICKET_SIZE}s48s")
-INTRODUCTION_SIZE = _HEADER.size + HELLO_SIZE
-
-
-class Introduction(NamedTuple):
-    host: str
-    hops: int
+from .client import RelayClient, Stage
+from .clients import Clients
+from .introduction import (
+    INTRODUCTION_SIZE,
+    MAGIC,
+    Introduction,
+    introduce,
+    mailbox_key,
+    read_introduction,
+)
+from .mailboxes import Mailboxes
 
 
-class Owner(Protocol):
-    """The relay whose callers they are."""
+class RelayCluster:
+    """A mailbox is at the relay that claimed it first, for as long as anyone waits there.
 
-    def refuse(self, caller: Caller, reply: Reply) -> None: ...
+    While the directory is down, clients wait where they dialled. Their mailboxes are claimed when
+    it is back, and those who turn out to be at the wrong relay dial again and are forwarded.
 
-    def ask_to_retry(self, caller: Caller) -> None: ...
+    Call ``advance`` often, and ``on_close`` for each client that is closed.
 
-    def leave_mailbox(self, caller: Caller) -> None: ...
+    Args:
+        clock: The relay's own, which skips stalls. Tickets and heartbeats use ``member.clock``.
+    """
 
-    def drop(self, caller: Caller) -> None: ...
+    def __init__(
+        self, member: Member, loop: Loop, clients: Clients, mailboxes: Mailboxes, clock: Clock
+    ) -> None:
+        self._member, self._loop, self._clock = member, loop, clock
+        self._clients, self._mailboxes = clients, mailboxes
+        self._in_use: dict[bytes, bytes] = {}  # By key, the mailboxes at which someone waits here.
+        self._unclaimed: set[bytes] = set()  # The keys of those for which the directory was down.
+        self._dials: dict[RelayClient, Dial] = {}
 
+    def read_introduction(self, client: RelayClient, now: float) -> bool:
+        """If another relay is forwarding this client, take that relay's words off its greeting.
 
-class Forwarder:
-    """It must be given an ``advance`` often, and be told of each caller that is closed."""
-
-    def __init__(self, member: Member, callers: Callers, owner: Owner) -> None:
-        self._member, self._callers, self._owner = member, callers, owner
-        self._dials: dict[Caller, Dial] = {}
-
-    def begin(self, caller: Caller, node: Node) -> None:
-        if caller.hops >= MAX_HOPS:
-            self._owner.ask_to_retry(caller)
-            return
-        now = monotonic()
-        dial = Dial(node, self._callers.loop, partial(self._on_dialled, caller, node), now)
-        self._dials[caller] = dial
-        dial.advance(now)
-
-    def cancel(self, caller: Caller) -> None:
-        if dial := self._dials.pop(caller, None):
-            dial.cancel()
-
-    def advance(self, now: float) -> None:
-        for dial in list(self._dials.values()):
-            dial.advance(now)
-
-    def on_closed(self, caller: Caller) -> None:
-        if caller.onward:
-            self._member.forwarding -= 1
-
-    def is_introduction(self, received: bytes) -> bool:
-        return received.startswith(MAGIC) and not self._member.alone
-
-    def hear_introduction(self, caller: Caller, now: float) -> bool:
-        """Count a forwarded caller against its own address. True if its hello can now be read."""
-        greeting = caller.greeting
+        Returns:
+            Whether to go on and read its hello.
+        """
+        greeting = client.greeting
+        if client.hops or not greeting.received.startswith(MAGIC):
+            return True
         if not greeting.read_up_to(INTRODUCTION_SIZE):
             if greeting.ended:
-                self._owner.drop(caller)
-            return False
-        if not (who := read_introduction(greeting.received, self._member, now)):
-            self._owner.refuse(caller, Reply.BAD_HELLO)
-            return False
-        greeting.received, caller.hops = greeting.received[-HELLO_SIZE:], who.hops
-        caller.channel.name = f"{who.host.removeprefix('::ffff:')} through {caller.channel.name}"
-        if refusal := self._callers.reassign(caller, who.host, now):
-            self._owner.refuse(caller, refusal)
-        return not caller.closed
+                self._clients.close(client, now)
+        elif who := read_introduction(greeting.received, self._member, self._member.clock()):
+            greeting.received, client.hops = greeting.received[-HELLO_SIZE:], who.hops
+            channel = client.channel
+            channel.name = f"{who.host.removeprefix('::ffff:')} through {channel.name}"
+            self._clients.change_address(client, who.host, now)
+            return client.stage is not Stage.CLOSED
+        else:
+            self._clients.refuse(client, Reply.BAD_HELLO, now)
+        return False
 
-    def _on_dialled(self, caller: Caller, node: Node, channel: SocketChannel | None) -> None:
-        """Join the caller to the other relay as if to a friend. That one's replies pass through."""
-        del self._dials[caller]
-        if not channel:
-            self._owner.ask_to_retry(caller)
-            return
-        who, now = Introduction(caller.host, caller.hops), monotonic()
-        if caller.hello:
-            Greeting(channel, now).write(introduce(node, caller.hello, who, now))
-        onward = self._callers.add_onward(channel.socket, now)
+    def route(self, client: RelayClient, now: float) -> None:
+        """Take a client to its mailbox, here or at another relay, once the directory answers."""
+        if (key := mailbox_key(client.hello.mailbox)) in self._in_use:
+            self._enter_here(client, now)
+        else:
+            self._member.claim(key, partial(self._on_claim, client))
+
+    def advance(self, now: float) -> None:
+        self._member.advance(self._member.clock())
+        if self._unclaimed and self._member.load.directory_up:
+            keys, self._unclaimed = self._unclaimed, set()
+            for key in keys:
+                self._member.claim(key, partial(self._on_late_claim, key))
+        for client in list(self._dials):
+            self._clients.run_for(client, self._advance_dial, now)
+
+    def on_close(self, client: RelayClient) -> None:
+        """Call it after the client has left its mailbox."""
+        if dial := self._dials.pop(client, None):
+            dial.cancel()
+        if client.stage is Stage.WAITING:
+            self._review(client.hello.mailbox)
+        elif self._clients.is_outgoing(client):
+            self._member.forwarding -= 1
+
+    # The next three are what a ``Member`` asks of the node that it speaks for.
+
+    def describe(self, node: Node) -> Node:
+        return node  # Relays do not even out their load, so they publish none.
+
+    def uses(self, key: bytes) -> bool:
+        return key in self._in_use
+
+    def lose(self, key: bytes) -> None:
+        """Another relay has this mailbox. Whoever waits here dials again, and is forwarded."""
+        if key in self._in_use and (client := self._mailboxes.waiting_at(self._in_use[key])):
+            self._clients.refuse(client, Reply.EXPIRED, self._clock())
+
+    def _enter_here(self, client: RelayClient, now: float) -> None:
+        self._mailboxes.enter(client, now)
+        self._review(client.hello.mailbox)
+
+    def _review(self, mailbox: bytes) -> None:
+        """Note whether anyone waits at a mailbox, and give up our claim to it if not."""
+        key = mailbox_key(mailbox)
+        if self._mailboxes.waiting_at(mailbox):
+            self._in_use[key] = mailbox
+        else:
+            self._in_use.pop(key, None)
+            self._unclaimed.discard(key)
+            self._member.review(key)
+
+    def _on_claim(self, client: RelayClient, owner: Node | Miss) -> None:
+        self._clients.run_for(client, partial(self._go_to, owner), self._clock())
+
+    def _go_to(self, owner: Node | Miss, client: RelayClient, now: float) -> None:
+        key = mailbox_key(client.hello.mailbox)
+        if key in self._in_use or (isinstance(owner, Node) and owner.id == self._member.id):
+            self._enter_here(client, now)
+        elif isinstance(owner, Miss):
+            self._unclaimed.add(key)
+            self._enter_here(client, now)
+        elif self._member.can_send_to(owner) and client.hops < MAX_HOPS:
+            self._dials[client] = Dial(
+                owner, self._loop, partial(self._on_dial, client, owner), now
+            )
+            self._advance_dial(client, now)
+        else:
+            self._ask_to_retry(client, now)
+
+    def _on_late_claim(self, key: bytes, owner: Node | Miss) -> None:
+        if isinstance(owner, Miss):
+            if key in self._in_use:
+                self._unclaimed.add(key)
+        elif owner.id != self._member.id:
+            self.lose(key)
+
+    def _advance_dial(self, client: RelayClient, now: float) -> None:
+        self._dials[client].advance(now)
+
+    def _on_dial(self, client: RelayClient, node: Node, channel: SocketChannel | None) -> None:
+        del self._dials[client]
+        step = partial(self._forward, node, channel) if channel else self._ask_to_retry
+        self._clients.run_for(client, step, self._clock())
+
+    def _forward(self, node: Node, channel: SocketChannel, client: RelayClient, now: float) -> None:
+        """Pair the client with the other relay as if with a friend, so its replies pass through."""
+        outgoing = self._clients.add_outgoing(channel.socket, now)
         self._member.forwards += 1
         self._member.forwarding += 1
-        self._owner.leave_mailbox(caller)
-        caller.pair_with(onward, now)
-        onward.pair_with(caller, now)
+        client.pair_with(outgoing, now)
+        outgoing.pair_with(client, now)
+        who = Introduction(client.host, client.hops)
+        outgoing.greeting.write(introduce(node, client.hello, who, self._member.clock()))
 
-
-def introduce(node: Node, hello: Hello, caller: Introduction, now: float) -> bytes:
-    host = caller.host.partition("%")[0].encode()
-    ticket = tickets.issue(node, mailbox_key(hello.mailbox) + host, caller.hops + 1, now)
-    return _HEADER.pack(MAGIC, ticket, host) + hello.encode()
-
-
-def read_introduction(data: bytes, member: Member, now: float) -> Introduction | None:
-    """None unless it is from a relay of our cluster, and has not been seen before."""
-    _, ticket, padded = _HEADER.unpack_from(data)
-    hello, host = parse_hello(data[_HEADER.size :]), padded.rstrip(b"\0")
-    if not isinstance(hello, Hello):
-        return None
-    hops = member.take_ticket(ticket, mailbox_key(hello.mailbox) + host, now)
-    text = host.decode(errors="replace")
-    return Introduction(text, hops) if hops and text.isprintable() and is_numeric(text) else None
+    def _ask_to_retry(self, client: RelayClient, now: float) -> None:
+        # Of the replies that clients know, this one brings them back at a pace that the limit on
+        # attempts allows.
+        self._member.retries += 1
+        self._clients.refuse(client, Reply.FULL, now)

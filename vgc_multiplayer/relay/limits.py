@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from ..rate_limit import TokenBucket
 from ..transports.online.protocol import Role
 
 MAX_IDLE_ACCOUNTS = 65_536
 ACCOUNT_LIFE = 60.0
-"""After this long with no connection, an account is as good as new."""
+"""Seconds after its last connection by which an address has earned all its allowances back."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +15,7 @@ class RelayLimits:
     """Raises ``ValueError`` for a limit that is not above 0."""
 
     connections: int = 4096
-    """In all. A pair has two."""
+    """Connections in all. A pair has two."""
     per_address: int = 256
     """Connections from one address, which a whole classroom may share."""
     mailboxes: int = 128
@@ -32,37 +33,15 @@ class RelayLimits:
                 raise ValueError(f"the limit on {name} must be above 0")
 
 
-class Allowance:
-    """A token bucket. Spend from ``left`` directly, and call ``top_up`` when it runs out."""
-
-    def __init__(self, rate: float, most: float, now: float) -> None:
-        self.left = self._most = most
-        self._rate, self._topped_up = rate, now
-
-    def top_up(self, now: float) -> float:
-        """Return the seconds until any debt is paid."""
-        self.left = min(self._most, self.left + (now - self._topped_up) * self._rate)
-        self._topped_up = now
-        return max(0.0, -self.left / self._rate)
-
-    def take_one(self, now: float) -> bool:
-        self.top_up(now)
-        allowed = self.left >= 1
-        self.left -= allowed
-        return allowed
-
-
 class Account:
     """One address's use of the relay."""
 
-    def __init__(self, origin: str, limits: RelayLimits, now: float) -> None:
+    def __init__(self, origin: str, limits: RelayLimits) -> None:
         self.origin = origin
         self.connections = self.mailboxes = 0
-        self.attempts = {
-            role: Allowance(limits.attempts / 60, limits.attempts, now) for role in Role
-        }
-        """A call in either role shows whether anyone is at a mailbox."""
-        self.bytes = Allowance(limits.bytes, limits.bytes, now)
+        self.attempts = {role: TokenBucket(limits.attempts / 60, limits.attempts) for role in Role}
+        """Sharers are limited too, since the reply to either role shows if a mailbox is in use."""
+        self.bytes = TokenBucket(limits.bytes, 2 * limits.bytes)
 
 
 class Accounts:
@@ -73,9 +52,13 @@ class Accounts:
         self._accounts: dict[str, Account] = {}
         self._idle_since: dict[str, float] = {}  # Oldest first.
 
-    def open(self, origin: str, now: float) -> Account:
+    def __len__(self) -> int:
+        return len(self._accounts)
+
+    def open(self, origin: str) -> Account:
+        """Count a connection from an address, until ``close``."""
         if origin not in self._accounts:
-            self._accounts[origin] = Account(origin, self._limits, now)
+            self._accounts[origin] = Account(origin, self._limits)
         self._idle_since.pop(origin, None)
         account = self._accounts[origin]
         account.connections += 1
@@ -87,6 +70,7 @@ class Accounts:
             self._idle_since[account.origin] = now
 
     def expire(self, now: float) -> None:
+        """Forget the addresses that left long ago, and the oldest if there are too many."""
         while self._idle_since:
             origin, since = next(iter(self._idle_since.items()))
             if now < since + ACCOUNT_LIFE and len(self._idle_since) <= MAX_IDLE_ACCOUNTS:

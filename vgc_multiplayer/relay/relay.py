@@ -1,53 +1,42 @@
-"""``Relay``: hearing callers' hellos, pairing them, and timing them out."""
+"""``Relay``: its loop, and reading each client's hello."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..clock import monotonic
+from ..clock import Clock, StallFreeClock, monotonic
 from ..link.loop import Loop
-from ..service.cluster.member import Member
-from ..service.cluster.node import Node
-from ..service.cluster_load import ClusterLoad
+from ..service.cluster_load import ALONE, ClusterLoad
 from ..service.daemon import Daemon
 from ..service.listener import Listener, parse_listen
-from ..service.stalls import Stalls
 from ..transports.endpoint import RELAY_PORT
-from ..transports.online.protocol import (
-    HELLO_SIZE,
-    REFUSALS,
-    Hello,
-    Reply,
-    is_short,
-    parse_hello,
-)
+from ..transports.online.protocol import HELLO_SIZE, Hello, Reply, is_short, parse_hello
 from ..transports.waiting import READ
-from .client import Caller
-from .clients import Callers
-from .cluster import Forwarder
+from .client import RelayClient, Stage
+from .clients import Clients, Totals, log
 from .limits import RelayLimits
 from .mailboxes import Mailboxes
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A lone relay with no --metrics loads none of these.
     from prometheus_client.core import Metric
 
-log = logging.getLogger("vgc_multiplayer.relay")
+    from ..service.cluster.member import Member
+    from .cluster import RelayCluster
 
 HEALING_TIME = 2.0
 """How long a draining relay outlasts its last pair, in case that was only cut off."""
 
+_TIMER_INTERVAL = 0.05  # Well under the gap that the clock takes for a stall.
 _SWEEP_INTERVAL = 0.5
-_CLUSTER_INTERVAL = 0.05
 
 
 class RelayLoad(NamedTuple):
     pairs: int
     waiting: int
     pairings: int
-    """So far, as is ``refusals``."""
+    """A total since it started, as is ``refusals``."""
     refusals: int
 
 
@@ -60,6 +49,7 @@ class Relay(Daemon[RelayLoad]):
     Args:
         cluster: the URL of a Redis or Valkey, to be one relay of many. See ``docs/cluster.md``.
         advertise: with ``cluster``, the ``HOST[:PORT]`` at which the other relays reach this one.
+        clock: the time in seconds. Gaps in which the relay did not run count against no client.
 
     Raises:
         ValueError: the endpoint is not ``listen[:[HOST:]PORT]``, or ``cluster`` and ``advertise``
@@ -76,199 +66,155 @@ class Relay(Daemon[RelayLoad]):
         *,
         cluster: str | None = None,
         advertise: str | None = None,
+        clock: Clock = monotonic,
     ) -> None:
         self._endpoint = parse_listen(endpoint, RELAY_PORT)
-        self._limits = limits = limits or RelayLimits()
-        self._member = member = Member("relay", cluster, advertise, self._endpoint.port, log)
-        super().__init__(log, limits.connections, in_cluster=cluster is not None)
-        self._mailboxes: Mailboxes[Caller] = Mailboxes(self._member, self)
-        self._callers = Callers(limits, self.drop)
-        self._forwarder = Forwarder(member, self._callers, self)
+        self._limits = limits or RelayLimits()
+        self._real_clock, self._clock = clock, StallFreeClock(clock)
+        self._member: Member | None = None
+        if cluster is not None or advertise is not None:
+            from ..service.cluster import member
+
+            port = self._endpoint.port
+            self._member = member.Member("relay", cluster, advertise, port, log, clock)
+        super().__init__(log, self._limits.connections, in_cluster=self._member is not None)
+        self._totals = Totals()
+        self._next_timer = self._next_sweep = self._pair_ended_at = -inf
+        # These are made afresh by each start.
         self._loop: Loop
-        self._next_turn = self._next_sweep = 0.0
-        self._pairings = 0
-        self._refusals = dict.fromkeys(Reply, 0)
-        self._last_parting = -inf
-        self._stalls = Stalls(monotonic(), _SWEEP_INTERVAL, self._callers.excuse)
+        self._clients: Clients
+        self._mailboxes: Mailboxes
+        self._cluster: RelayCluster | None = None
 
     @property
     def load(self) -> RelayLoad:
-        callers = list(self._callers)
-        pairs = sum(caller.paired for caller in callers) // 2 - self._member.forwarding
-        waiting = sum(caller.hello is not None for caller in callers)
-        return RelayLoad(max(pairs, 0), waiting, self._pairings, sum(self._refusals.values()))
-
-    @property
-    def drained(self) -> bool:
-        settled = monotonic() >= self._last_parting + HEALING_TIME
-        return self.draining and settled and not any(caller.paired for caller in self._callers)
+        stages = [client.stage for client in self._clients] if self._listener else []
+        pairs = max(0, stages.count(Stage.PAIRED) // 2 - self.cluster_load.forwarding)
+        refusals = self._totals.refusals.copy().total()
+        return RelayLoad(pairs, stages.count(Stage.WAITING), self._totals.pairings, refusals)
 
     @property
     def cluster_load(self) -> ClusterLoad:
-        """Whether the directory is up, how many nodes it has, and the clients sent to them."""
-        return self._member.load
+        return self._member.load if self._member else ALONE
+
+    @property
+    def drained(self) -> bool:
+        if not self.draining or self._clock() < self._pair_ended_at + HEALING_TIME:
+            return False
+        return not (self._listener and any(each.stage is Stage.PAIRED for each in self._clients))
 
     def collect(self) -> Iterator["Metric"]:
         from .metrics import relay_metrics  # Only now, as it needs the server extra.
 
+        throttled = len(self._clients.throttled) if self._listener else 0
         yield from super().collect()
-        yield from relay_metrics(self.load, len(self._callers.paused), self._refusals)
+        yield from relay_metrics(self.load, throttled, self._totals.refusals)
 
     def poll(self, timeout: float) -> None:
         """Serve for ``timeout`` seconds. Raises ``RuntimeError`` unless it has been started."""
         if not self._listener:
             raise RuntimeError("start() the relay before polling it")
-        select, paused, now = self._loop.selector.select, self._callers.paused, monotonic()
+        select, throttled = self._loop.selector.select, self._clients.throttled
+        read_real_clock, skip_stalls = self._real_clock, self._clock.convert
+        now = skip_stalls(read_real_clock())
         end = now + timeout
         while True:
-            due = end if end < self._next_turn else self._next_turn
-            if paused and paused[0][0] < due:
-                due = paused[0][0]
-            ready = select(due - now)
-            now = monotonic()
+            due = end if end < self._next_timer else self._next_timer
+            if throttled and throttled[0][0] < due:
+                due = throttled[0][0]
+            ready = select(due - now if due > now else 0)
+            now = skip_stalls(read_real_clock())
             for key, _ in ready:
                 key.data(now)
             if now >= due:
-                self._act_on_time(now)
+                self._run_timers(now)
                 if now >= end:
                     return
 
     def drain(self) -> None:
         """Keep the pairs, and let them heal, but take no invitations. Poll on until ``drained``."""
         self.draining = True
-        for caller in [caller for caller in self._callers if caller.hello]:
-            self.refuse(caller, Reply.CLOSING)
+        for client in self._clients if self._listener else ():
+            if client.stage is Stage.WAITING:
+                self._clients.refuse(client, Reply.CLOSING, self._clock())
 
     def close(self) -> None:
         """Hang up on everyone. They will find each other again at a relay on the same address."""
         if self._listener:
-            for caller in self._callers:
-                if not caller.paired:
-                    caller.greeting.write(Reply.CLOSING.encode())
-                self.drop(caller)
+            for client in self._clients:
+                if client.stage in (Stage.GREETING, Stage.WAITING):
+                    client.greeting.write(Reply.CLOSING.encode())
+                self._clients.close(client, self._clock())
             self._opened.close()
             self.draining = False
-
-    def keep_waiting(self, caller: Caller) -> None:
-        if caller.account.mailboxes > self._limits.mailboxes:
-            self.refuse(caller, Reply.TOO_MANY_MAILBOXES)
-        else:
-            caller.greeting.write(Reply.WAITING.encode())
-
-    def pair(self, first: Caller, second: Caller) -> None:
-        self._pairings += 1
-        for caller, partner in ((first, second), (second, first)):
-            self.leave_mailbox(caller)
-            caller.greeting.write(Reply.PAIRED.encode())
-            caller.pair_with(partner, monotonic())
-
-    def refuse(self, caller: Caller, reply: Reply) -> None:
-        if reply is not Reply.EXPIRED:  # That one is routine: whoever still waits calls again.
-            self._refusals[reply] += 1
-            log.info("refused %s: %s", caller.channel.name, REFUSALS[reply])
-        # Closing with unread input would reset the connection, and the reply might be lost.
-        caller.greeting.read_up_to(4 * HELLO_SIZE)
-        caller.greeting.write(reply.encode())
-        self.drop(caller)
-
-    def forward(self, caller: Caller, node: Node) -> None:
-        self._forwarder.begin(caller, node)
-
-    def ask_to_retry(self, caller: Caller) -> None:
-        # Of the replies that callers know, this one brings them back at a pace that the limit on
-        # attempts allows.
-        self._member.retries += 1
-        self.refuse(caller, Reply.FULL)
-
-    def leave_mailbox(self, caller: Caller) -> None:
-        self._forwarder.cancel(caller)
-        if caller.hello:
-            self._mailboxes.leave(caller, caller.hello)
-            caller.account.mailboxes -= 1
-            caller.hello = None
-
-    def drop(self, caller: Caller) -> None:
-        if caller.closed:
-            return
-        self.leave_mailbox(caller)
-        self._callers.close(caller, monotonic())
-        self._forwarder.on_closed(caller)
-        if caller.paired:
-            self._last_parting = monotonic()
-            self.drop(caller.partner)
 
     def _listen(self) -> Listener:
         return Listener(self._endpoint, udp=False)
 
     def _open(self, listener: Listener, opened: ExitStack) -> None:
-        self._loop = self._callers.loop = Loop()
-        opened.callback(self._loop.close)
-        self._loop.watch(listener.tcp.fileno(), READ, partial(self._accept, listener))
-        self._member.start(self._mailboxes, self._loop)
-        opened.callback(self._member.close)
+        self._loop = loop = Loop()
+        opened.callback(loop.close)
+        loop.watch(listener.tcp.fileno(), READ, partial(self._accept, listener))
+        self._clients = Clients(self._limits, loop, self._totals, self._read_hello, self._on_close)
+        self._mailboxes = Mailboxes(self._clients, self._totals, self._limits.mailboxes)
+        if member := self._member:
+            from .cluster import RelayCluster
+
+            self._cluster = RelayCluster(member, loop, self._clients, self._mailboxes, self._clock)
+            member.start(self._cluster, loop)
+            opened.callback(member.close)
         log.info("relaying on %s", listener.address)
 
     def _count_connections(self) -> int:
-        return len(self._callers)
+        return len(self._clients) if self._listener else 0
 
     def _accept(self, listener: Listener, now: float) -> None:
-        for sock, address, spare_descriptor in listener.accept():
-            caller, refusal = self._callers.add(sock, address, now)
-            if refusal := refusal if spare_descriptor else Reply.FULL:
-                self.refuse(caller, refusal)
-            else:
-                self._loop.watch(caller.channel.fd, READ, partial(self._listen_to, caller))
+        for sock, address, may_keep in listener.accept():
+            self._clients.admit(sock, address, now, may_keep=may_keep)
 
-    def _listen_to(self, caller: Caller, now: float) -> None:
-        if caller.closed or caller.paired:  # Since the loop found it ready.
+    def _read_hello(self, client: RelayClient, now: float) -> None:
+        greeting = client.greeting
+        greeting.read_up_to(HELLO_SIZE + 1)  # One more, since nothing may follow it until paired.
+        if self._cluster and not self._cluster.read_introduction(client, now):
             return
-        greeting = caller.greeting
-        spoke_early = greeting.read_up_to(HELLO_SIZE + 1)
-        if self._forwarder.is_introduction(greeting.received):
-            if not self._forwarder.hear_introduction(caller, now):
-                return
-            spoke_early = False
         hello = parse_hello(greeting.received)
-        if isinstance(hello, Reply) or spoke_early:
-            self.refuse(caller, hello if isinstance(hello, Reply) else Reply.BAD_HELLO)
+        if isinstance(hello, Reply):
+            self._clients.refuse(client, hello, now)
+        elif len(greeting.received) > HELLO_SIZE:
+            self._clients.refuse(client, Reply.BAD_HELLO, now)
         elif greeting.ended:
-            self.drop(caller)
-        elif hello and not caller.hello:
-            self._on_hello(caller, hello, now)
+            self._clients.close(client, now)
+        elif hello and client.stage is Stage.GREETING:
+            self._on_hello(client, hello, now)
 
-    def _on_hello(self, caller: Caller, hello: Hello, now: float) -> None:
-        # A long mailbox cannot be guessed, so a pair that heals is not held to the attempts.
-        account, guessable = caller.account, is_short(hello.mailbox)
-        if guessable and self.draining:
-            self.refuse(caller, Reply.CLOSING)
-            return
-        if guessable and not account.attempts[hello.role].take_one(now):
-            self.refuse(caller, Reply.TOO_MANY_ATTEMPTS)
-            return
-        caller.hello, caller.last_heard = hello, now
-        account.mailboxes += 1
-        self._mailboxes.enter(caller, hello)
+    def _on_hello(self, client: RelayClient, hello: Hello, now: float) -> None:
+        # Only an invitation's short mailbox can be guessed. A pair that heals uses a long one, and
+        # a client that dials again after a hiccup has the token of the place that it holds.
+        is_invitation = is_short(hello.mailbox)
+        is_attempt = is_invitation and not self._mailboxes.has_place_for(hello)
+        if is_invitation and self.draining:
+            self._clients.refuse(client, Reply.CLOSING, now)
+        elif is_attempt and not client.account.attempts[hello.role].take(now):
+            self._clients.refuse(client, Reply.TOO_MANY_ATTEMPTS, now)
+        else:
+            client.wait_at_mailbox(hello, now)
+            (self._cluster.route if self._cluster else self._mailboxes.enter)(client, now)
 
-    def _act_on_time(self, now: float) -> None:
-        self._callers.resume_due(now)
-        if now < self._next_turn:
-            return
-        self._next_turn = now + (_SWEEP_INTERVAL if self._member.alone else _CLUSTER_INTERVAL)
-        self._member.advance(now)
-        self._mailboxes.claim_the_rest()
-        self._forwarder.advance(now)
-        if now < self._next_sweep:
-            return
-        self._next_sweep, long_ago = now + _SWEEP_INTERVAL, now - self._limits.wait
-        self._stalls.look(now)
-        self._log_limit.sweep(now)
-        self._callers.expire_accounts(now)
-        for caller in self._callers:
-            if caller.paired:
-                quiet = caller.last_heard < long_ago and caller.partner.last_heard < long_ago
-                if quiet or now >= caller.close_at:
-                    self.drop(caller)
-            elif caller.hello and caller.last_heard < long_ago:
-                self.refuse(caller, Reply.EXPIRED)
-            elif not caller.hello and now >= caller.greeting.deadline:
-                self.refuse(caller, Reply.BAD_HELLO)
+    def _on_close(self, client: RelayClient, now: float) -> None:
+        if client.stage is Stage.WAITING:
+            self._mailboxes.leave(client)
+        elif client.stage is Stage.PAIRED:
+            self._pair_ended_at = now
+        if self._cluster:
+            self._cluster.on_close(client)
+
+    def _run_timers(self, now: float) -> None:
+        self._clients.resume_throttled(now)
+        if now >= self._next_timer:
+            self._next_timer = now + _TIMER_INTERVAL
+            if self._cluster:
+                self._cluster.advance(now)
+        if now >= self._next_sweep:
+            self._next_sweep = now + _SWEEP_INTERVAL
+            self._log_limit.sweep(now)
+            self._clients.sweep(now)

@@ -4,7 +4,9 @@ import contextlib
 import errno
 import os
 import socket
+import sys
 from collections.abc import Iterator
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from ..transports.addresses import lan_address
@@ -18,6 +20,7 @@ if TYPE_CHECKING:  # Only a server with a certificate pays for importing ssl.
     from .handshakes import Handshakes
 
 _ACCEPTS_PER_TURN = 16
+_RESERVED_DESCRIPTORS = 8  # For --metrics, Redis and files, however many clients there are.
 _UDP_BUFFER = 4 << 20
 
 FilePath = str | os.PathLike[str]
@@ -40,6 +43,16 @@ def load_certificate(cert: FilePath | None, key: FilePath | None) -> "Certificat
     from .certificate import Certificate
 
     return Certificate(cert, key)
+
+
+def descriptor_limit() -> float:
+    """Return how many descriptors the process may have open."""
+    if sys.platform == "win32":
+        return inf
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return inf if limit == resource.RLIM_INFINITY else limit
 
 
 class Listener:
@@ -82,7 +95,10 @@ class Listener:
         for _ in range(_ACCEPTS_PER_TURN):
             self._keep_spare()
             try:
-                yield *accept(self.tcp), self._spare is not None
+                sock, address = accept(self.tcp)
+                # The OS hands out the lowest free number, so a high one means that few are left.
+                is_reserved = sock.fileno() >= descriptor_limit() - _RESERVED_DESCRIPTORS
+                yield sock, address, self._spare is not None and not is_reserved
             except OSError as error:
                 if error.errno not in (errno.EMFILE, errno.ENFILE) or self._spare is None:
                     return

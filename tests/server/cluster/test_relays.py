@@ -1,13 +1,16 @@
 """Relays in a cluster."""
 
 import os
+import random
 import socket
 
 import pytest
+from relay_fuzz import Fuzzer
 from support import RawPeer, needs_linux
 
 from vgc_multiplayer.clock import monotonic
-from vgc_multiplayer.relay.cluster import Introduction, introduce
+from vgc_multiplayer.relay.introduction import Introduction, introduce
+from vgc_multiplayer.service.cluster.node import read_card
 from vgc_multiplayer.transports.online.protocol import (
     Hello,
     Reply,
@@ -17,6 +20,7 @@ from vgc_multiplayer.transports.online.protocol import (
 )
 
 SHARE, JOIN = Role
+OWNERS = "vgc:1:relay:owners"
 MAILBOX, LONG_MAILBOX = short_mailbox("314159"), b"long" * 4
 
 
@@ -43,23 +47,34 @@ def paired(cluster, peer):
     return (reply(cluster, peer) if found is Reply.WAITING else found) is Reply.PAIRED
 
 
+def is_empty(relay):
+    return relay.load[:2] == (0, 0) and not relay.cluster_load.forwarding
+
+
+def card_of(relay, redis):
+    """The relay as the other nodes see it, with the key of its tickets."""
+    cards = (read_card(card, monotonic()) for card in redis.call("HVALS", "vgc:1:relay:cards"))
+    return next(card for card in cards if card.address == relay.address)
+
+
 def test_friends_who_dial_different_relays_meet(cluster, redis, link):
     pytest.importorskip("spake2")
     a, b = cluster.relay(), cluster.relay()
     sharer = link(f"share:{a.address}")
     cluster.polled.append(sharer)
-    cluster.wait(lambda: sharer.invitation and redis.call("HLEN", "vgc:1:relay:owners"))
-    assert sharer.invitation[:6].encode() not in redis.call("HKEYS", "vgc:1:relay:owners")[0]
+    cluster.wait(lambda: sharer.invitation and redis.call("HLEN", OWNERS))
+    assert sharer.invitation[:6].encode() not in redis.call("HKEYS", OWNERS)[0]
     friend = link(f"join:{sharer.invitation.replace(a.address, b.address)}")
     cluster.polled.append(friend)
     cluster.wait(lambda: sharer.connected and friend.connected)
     friend.send(message := os.urandom(60_000))
     assert cluster.wait(lambda: sharer.receive(0)) == message
     assert (a.load.pairs, b.load.pairs, b.cluster_load.forwarding) == (1, 0, 1)
-    cluster._close()
+    for relay in (a, b):  # First, as nobody would poll them while the links say goodbye.
+        relay.close()
 
 
-def test_callers_in_the_same_instant_are_paired_and_nothing_is_left_behind(cluster, redis, call):
+def test_clients_in_the_same_instant_are_paired_and_nothing_is_left_behind(cluster, redis, call):
     a, b = cluster.relay(), cluster.relay()
     pairs = [
         (call(a, SHARE, box), call(b, JOIN, box)) for box in (os.urandom(16) for _ in range(9))
@@ -71,7 +86,7 @@ def test_callers_in_the_same_instant_are_paired_and_nothing_is_left_behind(clust
         cluster.wait(second.has_ended)
         assert second.seen == b"bye"
         second.close()
-    cluster.wait(lambda: not (a._callers or b._callers or redis.call("HLEN", "vgc:1:relay:owners")))
+    cluster.wait(lambda: is_empty(a) and is_empty(b) and not redis.call("HLEN", OWNERS))
     assert a.cluster_load.forwarding == b.cluster_load.forwarding == 0
 
 
@@ -83,38 +98,101 @@ def test_a_place_that_is_taken_is_taken_at_every_relay(nodes, call):
     assert reply(nodes, call(b, JOIN)) is Reply.FULL and b.cluster_load.retries == 1
 
 
-def test_without_redis_an_invitation_waits_and_a_pair_that_was_cut_off_heals(cluster, redis, call):
+@pytest.mark.parametrize("mailbox", [MAILBOX, LONG_MAILBOX], ids=["invitation", "healing"])
+@pytest.mark.parametrize("sharer_comes", ["before", "during"])
+def test_two_whom_an_outage_splits_meet_after_it(cluster, redis, call, mailbox, sharer_comes):
     a, b = cluster.relay(), cluster.relay()
-    assert reply(cluster, sharer := call(a, SHARE)) is Reply.WAITING
+    if sharer_comes == "during":
+        redis.kill()
+    sharer = call(a, SHARE, mailbox)
+    assert reply(cluster, sharer) is Reply.WAITING
     redis.kill()
-    assert reply(cluster, call(b, JOIN)) is Reply.FULL
-    assert all(paired(cluster, peer) for peer in [call(b, role, LONG_MAILBOX) for role in Role])
-    apart = [call(a, SHARE, LONG_MAILBOX), call(b, JOIN, LONG_MAILBOX)]
-    assert [reply(cluster, peer) for peer in apart] == [Reply.WAITING] * 2
+    joiner = call(b, JOIN, mailbox)
+    assert reply(cluster, joiner) is Reply.WAITING
     redis.start()
-    [told] = cluster.wait(lambda: [peer for peer in apart if peer.seen])
-    assert reply(cluster, told) is Reply.EXPIRED  # So it calls again, and is forwarded.
+    [told] = cluster.wait(lambda: [peer for peer in (sharer, joiner) if peer.seen])
+    assert reply(cluster, told) is Reply.EXPIRED  # So it dials again, and is forwarded.
     cluster.meet()
-    assert paired(cluster, call(b, JOIN)) and paired(cluster, sharer)
+    again, other = (
+        (call(a, SHARE, mailbox), joiner) if told is sharer else (call(b, JOIN, mailbox), sharer)
+    )
+    assert paired(cluster, again) and paired(cluster, other)
 
 
-def test_an_introduction_cannot_be_forged_or_replayed(nodes, call):
+@pytest.mark.parametrize("mailbox", [MAILBOX, LONG_MAILBOX], ids=["invitation", "healing"])
+def test_without_redis_two_who_dial_the_same_relay_meet(cluster, redis, call, mailbox):
+    relay = cluster.relay()
+    redis.kill()
+    assert all(paired(cluster, peer) for peer in [call(relay, role, mailbox) for role in Role])
+
+
+def test_friends_whom_an_outage_splits_are_linked_with_no_help(cluster, redis, link):
+    pytest.importorskip("spake2")
+    a, b = cluster.relay(), cluster.relay()
+    redis.kill()
+    sharer = link(f"share:{a.address}")
+    friend = link(f"join:{sharer.invitation.replace(a.address, b.address)}")
+    cluster.polled += [sharer, friend]
+    cluster.wait(lambda: a.load.waiting and b.load.waiting)
+    redis.start()
+    cluster.wait(lambda: sharer.connected and friend.connected)
+    for relay in (a, b):  # First, as nobody would poll them while the links say goodbye.
+        relay.close()
+
+
+def test_an_error_in_forwarding_one_client_closes_only_that_one(nodes, call, monkeypatch, caplog):
     a, b = nodes.relay(), nodes.relay()
-    node, who = b._member.others[a._member.id], Introduction("192.0.2.7", 0)
+    assert reply(nodes, sharer := call(a, SHARE)) is Reply.WAITING
+    with monkeypatch.context() as patch:
+        patch.setattr("vgc_multiplayer.relay.cluster.introduce", lambda *_: 1 / 0)
+        nodes.wait(call(b, JOIN).has_ended)
+    assert "ZeroDivisionError" in caplog.text and is_empty(b)
+    assert paired(nodes, call(b, JOIN)) and paired(nodes, sharer)
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+def test_nothing_that_clients_or_other_relays_send_harms_a_cluster(
+    cluster, redis, call, caplog, seed
+):
+    relays, chance = [cluster.relay(attempts=10**6) for _ in range(2)], random.Random(seed)
+    first, second = (
+        call(relay, role, b"bystanders' own!") for relay, role in zip(relays, Role, strict=True)
+    )
+    assert paired(cluster, first) and paired(cluster, second)
+    cards = [card_of(relay, redis) for relay in relays]
+    hosts = "192.0.2.7", "::1", "::ffff:1.2.3.4", "1.2", "", "é", "\x1b[2J", ":", "1" * 48, "a\0b"
+
+    def introduction(hello):
+        who = Introduction(chance.choice(hosts), chance.choice([0, 0, 1, 2, 254]))
+        return introduce(chance.choice(cards), hello, who, monotonic())
+
+    ports = [relay.port for relay in relays]
+    Fuzzer(chance, ports, cluster.turn, introduction).run(4000 if seed else 600)
+    first.write(b"still here")
+    cluster.wait(lambda: second.seen == b"still here")
+    first.close(), second.close()
+    cluster.wait(lambda: all(map(is_empty, relays)) and not redis.call("HLEN", OWNERS))
+    assert not [record for record in caplog.records if record.exc_info]
+    assert " through " in caplog.text and sum(each.cluster_load.forwards for each in relays) > 2
+
+
+def test_an_introduction_cannot_be_forged_or_replayed(cluster, redis, call):
+    a = cluster.relay()
+    node, who = card_of(a, redis), Introduction("192.0.2.7", 0)
 
     def new(node=node):
         return introduce(node, Hello(SHARE, MAILBOX, bytes(16)), who, monotonic())
 
     good = new()
-    assert reply(nodes, call(a, SHARE, data=good)) is Reply.WAITING
+    assert reply(cluster, call(a, SHARE, data=good)) is Reply.WAITING
     forged = new(node._replace(secret=bytes(32)))
     changed = new().replace(b"192.0.2.7", b"192.0.2.8"), new().replace(b"314159", b"314158")
     for data in (good, forged, *changed):
-        assert reply(nodes, call(a, SHARE, data=data)) is Reply.BAD_HELLO
+        assert reply(cluster, call(a, SHARE, data=data)) is Reply.BAD_HELLO
 
 
 @needs_linux
-def test_a_forwarded_caller_counts_against_its_own_address(nodes, call):
+def test_a_forwarded_client_counts_against_its_own_address(nodes, call):
     a, b = nodes.relay(per_address=1), nodes.relay()
     for number, box in enumerate(boxes := [os.urandom(16) for _ in range(3)]):
         assert reply(nodes, call(a, SHARE, box, f"127.0.1.{number + 1}")) is Reply.WAITING

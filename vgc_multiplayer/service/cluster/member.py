@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
-from ...clock import monotonic
+from ...clock import Clock, monotonic
 from ...link.loop import Loop
 from ...transports.online import require
 from ...transports.waiting import READ
@@ -42,9 +42,11 @@ class Tenant(Protocol):
 
 
 class _Question:
-    def __init__(self, key: bytes, ask: Callable[[Answer], None], answer: Answer) -> None:
+    def __init__(
+        self, key: bytes, ask: Callable[[Answer], None], answer: Answer, now: float
+    ) -> None:
         self.key, self.ask, self.answer = key, ask, answer
-        self.give_up_at = monotonic() + PATIENCE
+        self.give_up_at = now + PATIENCE
         self.ask_again_at = self.give_up_at
 
 
@@ -61,6 +63,7 @@ class Member:
     Args:
         realm: Nodes see only those of the same one.
         port: Where the node listens, which is ``advertise``'s default port.
+        clock: One that counts stalls, since the other nodes and the directory do.
 
     Raises:
         ValueError: ``cluster`` or ``advertise`` is malformed, or one comes without the other.
@@ -68,7 +71,13 @@ class Member:
     """
 
     def __init__(
-        self, realm: str, cluster: str | None, advertise: str | None, port: int, log: logging.Logger
+        self,
+        realm: str,
+        cluster: str | None,
+        advertise: str | None,
+        port: int,
+        log: logging.Logger,
+        clock: Clock = monotonic,
     ) -> None:
         if cluster is not None and advertise is None:
             raise ValueError(
@@ -82,6 +91,7 @@ class Member:
         except ValueError as error:
             raise ValueError(f"bad address to advertise: {error}") from None
         self._directory = MemoryDirectory() if cluster is None else directory_at(cluster, realm)
+        self.clock = clock
         self.alone = cluster is None
         self.id = b""
         self.others: dict[bytes, Node] = {}
@@ -102,7 +112,7 @@ class Member:
 
     def start(self, tenant: Tenant, loop: Loop) -> None:
         """Register. Raises ``DirectoryError``, an ``OSError``, if that cannot be done."""
-        self._tenant, self._began = tenant, monotonic()
+        self._tenant, self._began = tenant, self.clock()
         self.id, self._secret = secrets.token_bytes(ID_SIZE), secrets.token_bytes(SECRET_SIZE)
         self._inspector = Inspector(self._secret)
         self._on_view(self._directory.open(self._describe(self._began)))
@@ -191,7 +201,7 @@ class Member:
             return
         if not self._up:
             self._log.info("the directory is back")
-        self._up, self._nodes, self._viewed_at = True, view.nodes, monotonic()
+        self._up, self._nodes, self._viewed_at = True, view.nodes, self.clock()
         self._look_for_twin(view.others)
         self.others = {node.id: node for node in view.others}
         for key in view.lost:
@@ -211,7 +221,7 @@ class Member:
         if len(self._questions) >= MAX_QUESTIONS:
             answer(Miss.DOWN)
             return
-        question = _Question(key, ask, answer)
+        question = _Question(key, ask, answer, self.clock())
         self._questions[question] = None
         self._put(question)
 
@@ -225,7 +235,7 @@ class Member:
         if isinstance(found, Node) and found.id == self.id:
             self._held.add(key)
         if found is Miss.SETTLING:
-            question.ask_again_at = min(monotonic() + _ASK_AGAIN, question.give_up_at)
+            question.ask_again_at = min(self.clock() + _ASK_AGAIN, question.give_up_at)
         else:
             self._conclude(question, found)
         self._asked[key] -= 1

@@ -1,0 +1,82 @@
+"""Clients of a relay that send every kind of message: whole, spoilt, in pieces and out of turn."""
+
+import contextlib
+import socket
+import struct
+
+from support import WINDOWS
+
+from vgc_multiplayer.transports.online.protocol import Hello, Reply, Role, short_mailbox
+
+MAILBOXES = short_mailbox("111111"), b"\xff" * 16, bytes(16)
+MAX_SOCKETS = 12
+RESET_ON_CLOSE = struct.pack("HH" if WINDOWS else "ii", 1, 0)
+
+
+class Fuzzer:
+    """``turn`` lets the relays run. ``introduction`` puts a relay's words before a hello."""
+
+    def __init__(self, chance, ports, turn, introduction=None):
+        self.chance, self.ports, self.turn = chance, ports, turn
+        self.introduction = introduction or (lambda hello: b"VGCF" + bytes(80) + hello.encode())
+        self.unsent = {}  # By socket, the rest of the message that it is in the middle of.
+
+    def run(self, steps):
+        actions = self.dial, self.send, self.read, self.shut_down, self.hang_up, self.reset
+        try:
+            for _ in range(steps):
+                [action] = self.chance.choices(actions, (6, 6, 3, 1, 1, 1))
+                sock = self.chance.choice(list(self.unsent)) if self.unsent else None
+                with contextlib.suppress(OSError):
+                    (action if sock else self.dial)(sock)
+                if self.chance.random() < 0.7:  # Otherwise, several things happen in one turn.
+                    self.turn()
+        finally:
+            for sock in list(self.unsent):
+                self.hang_up(sock)
+
+    def message(self):
+        chance = self.chance
+        token = bytes([chance.randrange(2)]) * 16
+        hello = Hello(chance.choice(list(Role)), chance.choice(MAILBOXES), token)
+        kinds = [
+            hello.encode(),
+            self.introduction(hello),
+            chance.choice(list(Reply)).encode(),
+            chance.randbytes(chance.choice([1, 38, 122, 70_000])),
+        ]
+        data = bytearray(chance.choices(kinds, (6, 3, 1, 1))[0])
+        if chance.random() < 0.3:  # Replace a few bytes with a few others, or with none.
+            start = chance.randrange(len(data) + 1)
+            data[start : start + chance.randrange(3)] = chance.randbytes(chance.randrange(3))
+        return bytes(data)
+
+    def dial(self, other):
+        if len(self.unsent) >= MAX_SOCKETS:
+            self.hang_up(other)
+        sock = socket.create_connection(("127.0.0.1", self.chance.choice(self.ports)))
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        sock.setblocking(False)
+        self.unsent[sock] = b""
+        if self.chance.random() < 0.9:
+            self.send(sock)
+
+    def send(self, sock):
+        data = self.unsent[sock] or self.message()
+        size = len(data) if self.chance.random() < 0.7 else self.chance.randrange(len(data) + 1)
+        self.unsent[sock] = data[size:]
+        sock.send(data[:size])
+
+    def read(self, sock):
+        sock.recv(1 << 16)
+
+    def shut_down(self, sock):
+        sock.shutdown(socket.SHUT_WR)
+
+    def hang_up(self, sock):
+        del self.unsent[sock]
+        sock.close()
+
+    def reset(self, sock):
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
+        self.hang_up(sock)
