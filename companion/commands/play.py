@@ -10,7 +10,7 @@ from vgc_multiplayer.runtime.gamefile import load_game
 from vgc_multiplayer.runtime.shell.match import MatchScene, Options
 from vgc_multiplayer.runtime.shell.menus import TitleScene
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.endpoint import DEFAULT_PORT, endpoint_to_dial
+from vgc_multiplayer.transports.endpoint import DEFAULT_PORT, endpoint_to_dial, endpoint_to_listen
 from vgc_multiplayer.userfiles import SourceError
 
 from ..terminal.output import say
@@ -70,7 +70,8 @@ def command(
     given = [
         f"{kind}:{value}" if value else kind for kind, value in roles.items() if value is not None
     ]
-    given = [endpoint_to_dial(connect)] if connect and len(given) == 1 else given
+    if len(given) == 1 and (connect or listen):
+        given = [endpoint_to_dial(connect) if connect else endpoint_to_listen(str(listen))]
     if len(given) > 1:
         raise click.UsageError(
             "give only one of --listen, --connect, --serial, --share and --join."

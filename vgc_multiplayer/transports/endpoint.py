@@ -92,6 +92,16 @@ def endpoint_to_dial(address: str) -> str:
     return address if kind == "tls" and colon and not rest.isdigit() else f"connect:{address}"
 
 
+def endpoint_to_listen(address: str) -> str:
+    """The endpoint for ``PORT``, ``HOST``, ``HOST:PORT``, or nothing at all."""
+    address = address.strip()
+    if is_numeric(address.partition("%")[0]):
+        return f"listen:{join_address(address, DEFAULT_PORT)}"
+    if address.endswith("]") or (":" not in address and address.strip("-0123456789")):
+        return f"listen:{address}:{DEFAULT_PORT}"
+    return f"listen:{address}" if address else "listen"
+
+
 def parse_relay(text: str) -> Connect:
     if not text.isprintable():
         raise ValueError(f"{text!r} is no host name or address")
