@@ -67,6 +67,7 @@ def stack():
         # for a peer that nobody polls any more.
         if sys.platform != "linux":
             patch.setattr("vgc_multiplayer.wire.connection.CLOSE_TIMEOUT", 0.1)
+        patch.setattr("vgc_multiplayer.wire.probes.LONGEST_SILENCE", 0.5)  # For a hung console.
 
 
 @pytest.fixture
@@ -94,7 +95,7 @@ def certificate(authority, monkeypatch):
 @pytest.fixture
 def link(stack):
     """Make an enabled link."""
-    return lambda endpoint: stack.enter_context(Link(endpoint))
+    return lambda endpoint, **options: stack.enter_context(Link(endpoint, **options))
 
 
 @pytest.fixture
@@ -160,7 +161,7 @@ def serial(pty, link, stack):
 
     def serial(kind="usb", answer=2):
         peer = pty()
-        ours = link(f"{kind}:{peer.path}")
+        ours = link(f"{kind}:{peer.path}", max_message=65535)
         stack.callback(peer.close)  # First, so that disabling never waits for a reader.
         log = Log(ours)
         peer.expect(shake(1), ours)

@@ -16,8 +16,8 @@ from vgc_multiplayer.link.polling import has_waiting
 class LoopDriven:
     """Each runs asyncio's default loop on a thread. Callbacks wait for ``poll``, as a Link's do."""
 
-    def __init__(self, endpoint, link=None):
-        self.link = link or AsyncLink(endpoint)
+    def __init__(self, endpoint, link=None, **options):
+        self.link = link or AsyncLink(endpoint, **options)
         self.message_received = self.text_received = self.connection_changed = None
         self._news = deque()
         self.link.connection_changed = self._on_change

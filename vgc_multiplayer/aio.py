@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from math import inf
 from typing import TYPE_CHECKING, Self
 
 from .clock import monotonic
-from .link.base import UNCHECKED_SIZE, BaseLink
+from .link.base import CONSOLE_MAX_MESSAGE, BaseLink
+from .link.stream import Stream
+from .link.waiters import Condition, Waiters
 from .transports.waiting import Ready, Watch, wait_once
 from .transports.watchers import LoopWatcher
 from .wire.decoder import WORK_LIMIT
@@ -23,6 +26,9 @@ HIGH_WATER = 1 << 20
 
 _SENDS_PER_TURN = 256  # A task that only sends lets the loop run after this many.
 
+_has_received = ContextVar("has_received", default=False)
+"""True in a task that has received a message, and in those that it starts afterwards."""
+
 
 class AsyncLink(BaseLink):
     """A reliable, ordered pipe of messages to one other side, driven by the running event loop.
@@ -33,25 +39,27 @@ class AsyncLink(BaseLink):
 
     Args:
         endpoint: where the other side is, such as ``"usb"`` or ``"connect:localhost"``.
+        max_message: the largest message for a console. Over 512 bytes can halt one.
 
     Raises:
         ValueError: the endpoint is malformed.
         ImportError: it is ``share`` or ``join``, and the ``online`` extra is not installed.
     """
 
-    def __init__(self, endpoint: str = "auto") -> None:
-        super().__init__(endpoint)
+    def __init__(self, endpoint: str = "auto", *, max_message: int = CONSOLE_MAX_MESSAGE) -> None:
+        super().__init__(endpoint, max_message=max_message)
         self._loop: asyncio.AbstractEventLoop
         self._watcher: LoopWatcher | None = None  # From enable, until every stream has closed.
         self._watched: Watch | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = inf
-        self._waiters: list[asyncio.Future[None]] = []
+        self._waiters = Waiters()
         self._send_order = asyncio.Lock()
         self._waiting_senders = self._sends_this_turn = 0
         self._connections_ended = 0
         self._read_an_end = False  # The last thing received was the end of a connection.
-        self._task_behind: object = None  # It is reading a connection that has ended.
+        self._receiver: asyncio.Task[object] | None = None  # The last task to receive.
+        self._in_connection = False  # It is part-way through the oldest connection in the inbox.
 
     async def __aenter__(self) -> Self:
         self.enable()
@@ -75,23 +83,21 @@ class AsyncLink(BaseLink):
             RuntimeError: no event loop is running.
         """
         loop = asyncio.get_running_loop()
-        if not self._watcher or self._loop.is_closed():
-            self._loop, self._watcher = loop, LoopWatcher(loop, self._serve)
-            self._watched, self._timer_due = None, inf
-            self._send_order = asyncio.Lock()  # A lock belongs to one loop.
+        if not (self._watcher and self._loop.is_running()):
+            self._move_to(loop)
         super().enable()
         self._serve_soon()
 
     async def disable(self) -> None:
         """Send what is queued and a 0, disconnect and free everything. Also happens at exit.
 
-        It waits for as long as the other side keeps taking what was queued, and 2 s more if that
-        stops. If it is cancelled, closing goes on in the background.
+        It waits as ``Link.disable`` does. If it is cancelled, closing goes on in the background.
         """
         if self._manager.enabled:
+            self._in_connection = False
             self._begin_disabling()
             self._serve_soon()
-        await self._until(lambda: self._manager.enabled or not self._watcher, None)
+        await self._until(None, self._has_closed)
 
     def drop(self) -> None:
         """End this connection with a 0, then look again. Does nothing unless connected.
@@ -110,25 +116,20 @@ class AsyncLink(BaseLink):
         After ``receive`` has given one connection's end, the next counts even if it is over by
         now, so that a loop of this and ``async for`` misses none.
         """
-        inbox, following, self._read_an_end = self._inbox, self._read_an_end, False
-
-        def found() -> bool:
-            return self._connected or bool(following and inbox.entries)
-
-        def hopeless() -> bool:
-            return self._manager.finder.given_up or not self._manager.enabled
-
-        if hopeless():
+        following, self._read_an_end = self._read_an_end, False
+        if self._is_hopeless():
             await asyncio.sleep(0 if self._manager.enabled else timeout or 0)
-        await self._until(lambda: found() or hopeless(), timeout)
-        self._task_behind = following and inbox.ends and asyncio.current_task()
-        return found()
+        await self._until(timeout, self._has_found_or_given_up, following)
+        found = self._has_found(following)
+        if self._is_receiver():
+            self._in_connection = following and found
+        return found
 
     async def send(self, data: "Sendable") -> bool:
         """Send one message, first waiting while over 1 MiB is queued. Calls keep their order.
 
         Args:
-            data: up to 65,535 bytes, as any bytes-like object or a typed ``Message``.
+            data: any bytes-like object, or a typed ``Message``.
 
         Returns:
             False if it was dropped because nobody is connected, or the connection ended while it
@@ -136,13 +137,15 @@ class AsyncLink(BaseLink):
             none of the message was sent.
 
         Raises:
-            ValueError: it is too long, or a field of the ``Message`` does not fit.
+            ValueError: it is over ``max_message``, it is empty and the peer is an SDK desktop
+                build, or a field of the ``Message`` does not fit. The link stays up.
             TypeError: it is something else, such as a ``str``.
         """
-        if type(data) is not bytes or not 0 < len(data) <= UNCHECKED_SIZE:
+        if type(data) is not bytes or not 0 < len(data) <= self._unchecked_size:
             data = self._checked(data)
         manager, connection_number = self._manager, self._connections
         stream = manager.sending
+        self._follow_loop()
         self._sends_this_turn += 1
         if (
             self._waiting_senders
@@ -150,7 +153,7 @@ class AsyncLink(BaseLink):
             or (stream and stream.connection.outbox.pending and manager.queued > HIGH_WATER)
         ):
             await self._wait_to_send()
-        behind = self._task_behind and self._task_behind is asyncio.current_task()
+        behind = self._in_connection and self._inbox.ends and self._is_receiver()
         over = stream is not manager.sending or connection_number != self._connections
         if behind or over or not stream:
             manager.dropped += 1
@@ -176,20 +179,18 @@ class AsyncLink(BaseLink):
             The message; or None on a timeout, once after each connection's last message, and while
             the link is disabled.
         """
-        inbox, manager, ends = self._inbox, self._manager, self._connections_ended
+        inbox, manager = self._inbox, self._manager
         if not manager.enabled:
             await asyncio.sleep(timeout or 0)  # Or a loop around this call would starve the rest.
         elif not inbox.entries:
-            await self._until(
-                lambda: inbox.entries or self._connections_ended != ends or not manager.enabled,
-                timeout,
-            )
+            await self._until(timeout, self._can_receive, self._connections_ended)
         if manager.full:
             self._serve_soon()  # By then there may be room to read again.
         if not inbox.entries:
             return None
         self._read_an_end = inbox.entries[0] is None
-        self._task_behind = inbox.ends and not self._read_an_end and asyncio.current_task()
+        self._in_connection = not self._read_an_end
+        self._note_receiver()
         return inbox.pop()
 
     async def flush(self, timeout: float | None = None) -> bool:
@@ -200,38 +201,69 @@ class AsyncLink(BaseLink):
         """
         manager = self._manager
         dropped, stream = manager.dropped, manager.sending
-        await self._until(lambda: stream is not manager.sending or not manager.queued, timeout)
+        await self._until(timeout, self._has_drained, stream, 0)
         return manager.dropped == dropped and not manager.queued
 
     async def _wait_to_send(self) -> None:
-        manager = self._manager
         self._waiting_senders += 1
         try:
             async with self._send_order:
                 if self._sends_this_turn > _SENDS_PER_TURN:
                     self._sends_this_turn = 0
                     await asyncio.sleep(0)
-                await self._until(lambda: manager.queued <= HIGH_WATER, None)
+                await self._until(None, self._has_drained, self._manager.sending, HIGH_WATER)
         finally:
             self._waiting_senders -= 1
 
-    async def _until(self, condition: Callable[[], object], timeout: float | None) -> None:
-        """Wait until the condition holds after a ``_serve``, or the time is up."""
-        end = inf if timeout is None else monotonic() + timeout
-        expired = False
-        while not (condition() or expired):
-            loop = self._loop
-            waiter = loop.create_future()
-            self._waiters.append(waiter)
-            timer = None if end == inf else loop.call_later(end - monotonic(), _wake, waiter)
-            try:
-                await waiter
-            finally:
-                if timer:
-                    timer.cancel()
-                if waiter in self._waiters:  # Not woken by the link: timed out, or cancelled.
-                    self._waiters.remove(waiter)
-            expired = timer is not None and monotonic() >= end
+    async def _until(self, timeout: float | None, condition: Condition, *args: Hashable) -> None:
+        self._follow_loop()
+        await self._waiters.until(timeout, condition, *args)
+
+    def _has_closed(self) -> bool:
+        return self._manager.enabled or not self._watcher
+
+    def _has_found(self, following: bool) -> bool:
+        return self._connected or bool(following and self._inbox.entries)
+
+    def _is_hopeless(self) -> bool:
+        return self._manager.finder.given_up or not self._manager.enabled
+
+    def _has_found_or_given_up(self, following: bool) -> bool:
+        return self._has_found(following) or self._is_hopeless()
+
+    def _can_receive(self, connections_ended: int) -> int:
+        """Every receiver hears of an end, but each message wakes only one."""
+        ended = self._connections_ended != connections_ended or not self._manager.enabled
+        return ended or len(self._inbox.entries)
+
+    def _has_drained(self, stream: Stream | None, limit: int) -> bool:
+        return stream is not self._manager.sending or self._manager.queued <= limit
+
+    def _note_receiver(self) -> None:
+        if (task := asyncio.current_task()) is not self._receiver:
+            self._receiver = task
+            _has_received.set(True)
+
+    def _is_receiver(self) -> bool:
+        """True if this task may be answering what was received.
+
+        A receiver that has finished, as under ``asyncio.wait_for``, may have handed it to any task.
+        """
+        return _has_received.get() or bool(self._receiver and self._receiver.done())
+
+    def _follow_loop(self) -> None:
+        """Go on in the running loop, if the one that served the link has stopped."""
+        if self._watcher and not self._loop.is_running():
+            self._move_to(asyncio.get_running_loop())
+            self._serve_soon()
+
+    def _move_to(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._cancel_timer()
+        if self._watcher:
+            self._watcher.close()
+            self._waiters = Waiters()
+        self._loop, self._watcher, self._watched = loop, LoopWatcher(loop, self._serve), None
+        self._send_order = asyncio.Lock()  # A lock belongs to one loop.
 
     def _serve(self, ready: Ready) -> None:
         """Do the I/O that is due, and deliver. An exception goes to the loop's handler."""
@@ -249,12 +281,7 @@ class AsyncLink(BaseLink):
             self._apply_back_pressure()
             self._connections_ended = self._connections - self._told_connected
             self._rearm()
-            self._wake_all()
-
-    def _wake_all(self) -> None:
-        waiters, self._waiters = self._waiters, []
-        for waiter in waiters:
-            _wake(waiter)
+            self._waiters.wake()
 
     def _serve_soon(self) -> None:
         self._rearm(due=0.0)
@@ -262,7 +289,7 @@ class AsyncLink(BaseLink):
     def _rearm(self, due: float = inf) -> None:
         """Tell the loop what the manager now waits for."""
         manager = self._manager
-        if not self._watcher:
+        if not (self._watcher and self._loop.is_running()):  # The next loop will catch up.
             return
         due = 0.0 if manager.events else min(due, manager.deadline)
         self._rewatch()
@@ -299,14 +326,9 @@ class AsyncLink(BaseLink):
         if self._watcher:
             self._watcher.close()
         self._watcher = self._watched = None
-        self._wake_all()
+        self._waiters.wake()
 
     def _forget_parent(self) -> None:
         # The loop's selector is shared with the parent, so nothing may be taken off it.
-        self._watcher, self._timer, self._waiters = None, None, []
+        self._watcher, self._timer, self._waiters = None, None, Waiters()
         super()._forget_parent()
-
-
-def _wake(waiter: "asyncio.Future[None]") -> None:
-    if not waiter.done():
-        waiter.set_result(None)

@@ -1,15 +1,17 @@
 """The SDK's multiplayer functions, over one link that the whole program shares."""
 
 import os
+import re
+import socket
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .link.base import manager_of
+from .link.base import CONSOLE_MAX_MESSAGE, check_max_message, manager_of
 from .link.blocking import Link
 from .link.reporter import log
 from .reasons import Reason
-from .transports.endpoint import DEFAULT_PORT, parse_endpoint
+from .transports.endpoint import DEFAULT_PORT, endpoint_to_listen, parse_endpoint
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser
@@ -23,7 +25,9 @@ _IDLE = Link()  # Never enabled: it answers for the program while multiplayer is
 _warned = False
 
 
-def enable_multiplayer(endpoint: str | None = None) -> None:
+def enable_multiplayer(
+    endpoint: str | None = None, *, max_message: int = CONSOLE_MAX_MESSAGE
+) -> None:
     """Start looking for the other side, and return at once. Then call ``poll`` every frame.
 
     Does nothing if multiplayer is already enabled.
@@ -31,6 +35,7 @@ def enable_multiplayer(endpoint: str | None = None) -> None:
     Args:
         endpoint: where the other side is. With None, obey ``--listen``, ``--connect`` or
             ``--serial`` on the command line, then ``$VGC_ENDPOINT``, then ``auto``.
+        max_message: the largest message for a console. Over 512 bytes can halt one.
 
     Raises:
         ValueError: the endpoint is malformed, or the flags contradict each other.
@@ -38,8 +43,9 @@ def enable_multiplayer(endpoint: str | None = None) -> None:
     global _link
     if endpoint is not None:
         parse_endpoint(endpoint)
+    check_max_message(max_message)
     if _link is None or not manager_of(_link).enabled:  # A forked child's copy is disabled.
-        link = Link(default_endpoint(sys.argv[1:]) if endpoint is None else endpoint)
+        link = Link(endpoint or default_endpoint(sys.argv[1:]), max_message=max_message)
         link.message_received = _dispatch
         link.text_received = lambda line: log.info("console: %r", line)
         link.enable()
@@ -73,13 +79,14 @@ def send_message(data: "Sendable") -> bool:
     """Send one message, without blocking.
 
     Args:
-        data: up to 65,535 bytes, as any bytes-like object or a typed ``Message``.
+        data: any bytes-like object, or a typed ``Message``.
 
     Returns:
         False if it was dropped because nobody is connected.
 
     Raises:
-        ValueError: it is too long, or a field of the ``Message`` does not fit.
+        ValueError: it is over ``max_message``, it is empty and the peer is an SDK desktop
+            build, or a field of the ``Message`` does not fit. The link stays up.
         TypeError: it is something else, such as a ``str``.
     """
     return (_link or _IDLE).send(data)
@@ -103,8 +110,8 @@ def add_arguments(parser: "ArgumentParser") -> None:
         "--listen",
         nargs="?",
         const=str(DEFAULT_PORT),
-        metavar="PORT",
-        help=f"wait for the other player (on port {DEFAULT_PORT} unless given)",
+        metavar="PORT | HOST[:PORT]",
+        help=f"wait for the other player (on every interface and port {DEFAULT_PORT} by default)",
     )
     role.add_argument("--connect", metavar="HOST[:PORT]", help="join a player who is listening")
     role.add_argument(
@@ -128,15 +135,23 @@ def default_endpoint(arguments: Sequence[str]) -> str:
         if not equals:
             value = "".join(arguments[index + 1 : index + 2])
             # `--listen level1.map` is a bare --listen beside the game's own argument.
-            no_port = flag == "--listen" and not value.rpartition(":")[2].isdigit()
-            if value.startswith("-") or no_port:
+            if value.startswith("-") or (flag == "--listen" and not _is_listen_address(value)):
                 value = ""
         if flag == "--connect" and not value:
             raise ValueError("--connect needs an address: --connect HOST[:PORT]")
-        chosen[flag] = f"{_FLAGS[flag]}:{value}" if value else _FLAGS[flag]
+        endpoint = f"{_FLAGS[flag]}:{value}" if value else _FLAGS[flag]
+        chosen[flag] = endpoint_to_listen(value) if flag == "--listen" else endpoint
     if len(chosen) > 1:
         raise ValueError(f"{' and '.join(chosen)} cannot be used together")
     return next(iter(chosen.values()), None) or os.environ.get("VGC_ENDPOINT") or "auto"
+
+
+def _is_listen_address(word: str) -> bool:
+    """True of a port, an address, a name for this computer, and anything that ends in a port."""
+    name, own_name = word.strip().lower().rstrip("."), socket.gethostname().lower()
+    if name == own_name or "localhost" in name or name.endswith(".local"):
+        return True
+    return bool(re.fullmatch(r"[0-9][0-9.]*|.*:[0-9]+|\[.*|[0-9a-f]*:[0-9a-f.]*:.*", name))
 
 
 def _dispatch(data: bytes) -> None:

@@ -20,6 +20,8 @@ class Code(StrEnum):
     """Looking the host up, or dialling it."""
     HANDSHAKING = auto()
     """A socket or a port is open, and has not answered yet."""
+    WAITING = auto()
+    """A bridge has a game on one side only, and links neither until it has both."""
     CONNECTED = auto()
     """The two sides have shaken hands."""
 
@@ -76,7 +78,7 @@ class Code(StrEnum):
     TAMPERED = auto()
     """An encrypted record was changed, dropped, repeated or reflected on its way."""
     TOO_LARGE = auto()
-    """A friend sent a message that could halt the console that it was for."""
+    """A bridge dropped this peer, whose message could have halted the console it was for."""
 
     NOT_TLS = auto()
     """A ``tls`` endpoint answers, but not in TLS."""

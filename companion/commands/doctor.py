@@ -8,7 +8,7 @@ from vgc_multiplayer import Link
 from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.endpoint import Serial, Share, parse_endpoint
+from vgc_multiplayer.transports.endpoint import Join, Serial, Share, parse_endpoint
 from vgc_multiplayer.transports.invitation import means_an_invitation
 
 from ..terminal.output import say, styled
@@ -16,6 +16,9 @@ from ..terminal.signals import stop_on_signals
 from ..traffic import diagnose
 from ..traffic.runner import GaveUp, Runner, Stop
 from .options import ENDPOINT, baud_option, timeout_option
+
+_FAR_ENOUGH: dict[type, Code] = {Share: Code.LISTENING, Join: Code.WAITING}
+"""The statuses that show the way to a friend to be clear, although no game has linked."""
 
 
 def _endpoint(ctx: click.Context, param: click.Parameter, text: str) -> str:
@@ -44,7 +47,7 @@ def command(endpoint: str, unstick: bool, timeout: float) -> None:
     """Walk from the cable to the handshake, and name the first thing that is wrong.
 
     Given an invitation, it walks from the relay to the friend, and then leaves the seat free. The
-    status is 1 unless it linked, or with share, unless a friend could come.
+    status is 1 unless it linked or reached the friend, or with share, unless a friend could come.
 
     Example: vgc doctor usb --unstick
     """
@@ -60,10 +63,12 @@ def command(endpoint: str, unstick: bool, timeout: float) -> None:
             diagnose.unstick(target, timeout)
             linked, status = _attempt(endpoint, timeout, stop)
 
-    ready = isinstance(target, Share) and status.code is Code.LISTENING
+    ready = status.code is _FAR_ENOUGH.get(type(target))
     for step in diagnose.steps_passed(target, None if linked or ready else status.code):
         click.echo(f"{styled('ok', sys.stdout, fg='green')}  {step}")
     if ready:
+        if isinstance(target, Join):
+            say(printable(status))
         return
     if not linked:
         problem, fix = diagnose.explain(target, status, unstuck=unstick)
@@ -72,13 +77,13 @@ def command(endpoint: str, unstick: bool, timeout: float) -> None:
 
 
 def _attempt(endpoint: str, timeout: float, stop: Stop) -> tuple[bool, Status]:
+    far_enough = _FAR_ENOUGH.get(type(parse_endpoint(endpoint)))
     with Link(endpoint) as link:
         link.message_received = lambda message: None
         runner = Runner({"": link}, stop, None, say=lambda status: None)
 
         def done() -> bool:
-            shared = link.invitation and link.status.code is Code.LISTENING
-            return bool(link.connected or shared or stop)
+            return bool(link.connected or link.status.code is far_enough or stop)
 
         with contextlib.suppress(GaveUp):
             runner.poll_until(time.perf_counter() + timeout, done)

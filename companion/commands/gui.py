@@ -18,6 +18,7 @@ from .options import (
     baud_option,
     compile_filter,
     filter_option,
+    max_message_option,
     record_options,
     take_types,
     timeout_option,
@@ -53,12 +54,14 @@ class _EndpointOrCapture(click.ParamType[str]):
 @click.command("gui")
 @click.argument("endpoint", type=_EndpointOrCapture(), default="usb", metavar="[ENDPOINT | FILE]")
 @baud_option("endpoint")
+@max_message_option
 @record_options
 @filter_option
 @types_options
 @timeout_option(None)
 def command(
     endpoint: str,
+    max_message: int,
     record: str | None,
     force: bool,
     filter: str | None,
@@ -79,7 +82,9 @@ def command(
     except NoDisplayError as error:
         other = "show" if capture else "monitor"
         raise click.ClickException(f"{error}. `vgc {other}` does this in a terminal.") from None
-    controller = Controller("usb" if capture else endpoint, types, released=bool(capture))
+    controller = Controller(
+        "usb" if capture else endpoint, types, released=bool(capture), max_message=max_message
+    )
     if record:
         controller.record_to(record, overwrite=force)
     with stop_on_signals() as stop:

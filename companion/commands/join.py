@@ -4,8 +4,8 @@ import click
 
 from ..terminal.invitation import ask_for_invitation, split_words
 from . import completion
-from .bridge import bridge_options, max_message_option
-from .options import baud_option, timeout_option
+from .bridging import bridge_options
+from .options import baud_option, max_message_option, timeout_option
 from .share import play_with_friend
 
 

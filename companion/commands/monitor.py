@@ -13,6 +13,7 @@ from .options import (
     compile_filter,
     display_options,
     endpoint_argument,
+    max_message_option,
     record_options,
     take_types,
     timeout_option,
@@ -23,9 +24,12 @@ from .options import (
 @endpoint_argument
 @display_options
 @click.option("--count", type=click.IntRange(min=1), metavar="N", help="Exit after N messages.")
+@max_message_option
 @record_options
 @timeout_option(None)
-def command(endpoint: str, count: int | None, timeout: float | None, **options: Any) -> None:
+def command(
+    endpoint: str, count: int | None, max_message: int, timeout: float | None, **options: Any
+) -> None:
     """Show a game's messages and debug lines as they come, across replugs.
 
     At a terminal you can type messages to send, filter and pause, and release the port to
@@ -35,7 +39,7 @@ def command(endpoint: str, count: int | None, timeout: float | None, **options: 
     """
     types = take_types(options)
     test = compile_filter(options.pop("filter"), types)
-    link = Link(endpoint)
+    link = Link(endpoint, max_message=max_message)
     received = 0
     last = None if test else count
 

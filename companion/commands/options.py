@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import click
 
 from vgc_multiplayer.games import SAMPLES
+from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE
 from vgc_multiplayer.transports.endpoint import Serial, parse_baud, parse_endpoint, parse_relay
+from vgc_multiplayer.wire.frames import MAX_MESSAGE
 
 from ..terminal.output import say
 from ..traffic.decode import Types
@@ -137,6 +139,16 @@ def _takes_baud(endpoint: str) -> bool:
 def endpoint_argument(command: F) -> F:
     command = baud_option("endpoint")(command)
     return click.argument("endpoint", type=ENDPOINT, default="usb")(command)
+
+
+max_message_option = click.option(
+    "--max-message",
+    type=click.IntRange(1, MAX_MESSAGE),
+    default=CONSOLE_MAX_MESSAGE,
+    show_default=True,
+    metavar="BYTES",
+    help="The largest message for a console. A larger one than the default can halt it.",
+)
 
 
 def timeout_option(default: float | None) -> Callable[[F], F]:

@@ -6,12 +6,10 @@ import click
 
 from firmware_sim.desktop.pair import Pair
 from firmware_sim.desktop.program import ScreenKind
-from vgc_multiplayer.runtime.events import NoDisplayError
 
-from ..gui.pair_controller import PairController
-from ..gui.windows import has_display, require_windows, run_companion
+from ..gui.windows import has_display
 from ..traffic.pair import PairWatch
-from .bridge import bridge_options, convert_option, open_bridge
+from .bridging import bridge_options, open_bridge
 from .options import SECONDS, UserPath, take_types
 from .sim import game_errors, saves_option
 
@@ -36,9 +34,8 @@ class _Command(click.Command):
 @click.argument("other", type=UserPath(), required=False)
 @click.option("--headless", is_flag=True, help="Open no game windows.")
 @click.option("--seconds", type=SECONDS, metavar="N", help="Stop after they have played this long.")
-@click.option("--gui", is_flag=True, help="Show the traffic in the companion's window.")
 @saves_option
-@convert_option
+@click.option("--convert", is_flag=True, help="Rewrite structs to the receiver's layout.")
 @bridge_options
 @click.option(
     "--timeout",
@@ -52,7 +49,6 @@ def command(
     args: list[str],
     headless: bool,
     seconds: float | None,
-    gui: bool,
     saves: str | None,
     timeout: float | None,
     **options: Any,
@@ -65,35 +61,20 @@ def command(
 
     Example: vgc pair build/game --types src/net.hpp
     """
-    if gui:
-        try:
-            require_windows()
-        except NoDisplayError as error:
-            raise click.ClickException(f"{error}. Without --gui this runs in a terminal.") from None
     headless = headless or not has_display()
     if timeout is None:
         timeout = _HEADLESS_TIMEOUT if headless or seconds is not None else inf
-    options["show"] |= not gui
-    options["has_window"] = gui
+    options["show"] |= not options["gui"]
     with game_errors():
         screen: ScreenKind = "none" if headless else "real"
         pair = Pair(program, other or program, args, screen=screen, saves=saves, forwarded=True)
         types = take_types(options)
         # The port is taken first, so that a refusal leaves no empty recording behind.
-        with pair.listening(), open_bridge(pair.links, types, **options) as (bridge, watcher), pair:
-            bridge.log_messages = True
-            watch = PairWatch(pair, bridge, watcher.tap, watcher.printer.note, timeout)
+        with pair.listening(), open_bridge(pair.links, types, **options) as session, pair:
+            watch = PairWatch(pair, session.bridge, session.tap, session.say, timeout)
 
             def done() -> bool:
                 played = time.perf_counter() - watch.linked_at
-                return (
-                    bool(watcher.stop) or watch.ended or (seconds is not None and played >= seconds)
-                )
+                return watch.ended or (seconds is not None and played >= seconds)
 
-            if gui:
-                controller = PairController(
-                    pair.links, watcher.tap, types, watch.poll, options["record"]
-                )
-                run_companion(controller, done, filter_text=options["filter"] or "")
-            while not (gui or done()):
-                watch.poll()
+            session.run(watch.poll, done=done)

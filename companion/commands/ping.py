@@ -6,9 +6,10 @@ from vgc_multiplayer import Link
 from vgc_multiplayer.wire.frames import MAX_MESSAGE
 
 from ..terminal.signals import run_link
+from ..traffic.compose import check_size
 from ..traffic.panic import PanicWatch
 from ..traffic.ping import MIN_SIZE, RoundTrips
-from .options import SECONDS, endpoint_argument, timeout_option
+from .options import SECONDS, endpoint_argument, max_message_option, timeout_option
 
 
 @click.command("ping", context_settings={"show_default": True})
@@ -19,9 +20,16 @@ from .options import SECONDS, endpoint_argument, timeout_option
 )
 @click.option("--interval", type=SECONDS, default=0.1, metavar="SECONDS", help="Time between.")
 @click.option("--wait", type=SECONDS, default=1.0, metavar="SECONDS", help="For each echo.")
+@max_message_option
 @timeout_option(10)
 def command(
-    endpoint: str, count: int, size: int, interval: float, wait: float, timeout: float
+    endpoint: str,
+    count: int,
+    size: int,
+    interval: float,
+    wait: float,
+    max_message: int,
+    timeout: float,
 ) -> None:
     """Time an echoing peer, and report loss and percentiles.
 
@@ -30,7 +38,7 @@ def command(
 
     Example: vgc ping connect:localhost --count 100
     """
-    link = Link(endpoint)
+    link = Link(endpoint, max_message=max_message)
     trips = RoundTrips(link)
 
     def on_message(message: bytes) -> None:
@@ -41,6 +49,10 @@ def command(
     panic = PanicWatch(link)
     with run_link(link, timeout) as runner:
         runner.wait_connected()
+        try:
+            check_size(bytes(size), link)
+        except ValueError as error:
+            raise click.UsageError(f"{error}.") from None
         while trips.sent < count and link.connected and not runner.stop:
             started = time.perf_counter()
             trips.send(size)

@@ -14,7 +14,15 @@ from ..terminal.signals import run_link
 from ..traffic.capture import Record, read_capture
 from ..traffic.compare import Comparer, FieldComparer
 from ..traffic.replay import Replay
-from .options import Number, UserPath, endpoint_argument, take_types, timeout_option, types_options
+from .options import (
+    Number,
+    UserPath,
+    endpoint_argument,
+    max_message_option,
+    take_types,
+    timeout_option,
+    types_options,
+)
 
 
 @click.command("replay")
@@ -36,6 +44,7 @@ from .options import Number, UserPath, endpoint_argument, take_types, timeout_op
     metavar="FIELD",
     help="With --check and --types, a field that may differ.",
 )
+@max_message_option
 @types_options
 @timeout_option(10)
 def command(
@@ -46,6 +55,7 @@ def command(
     check: bool,
     allow_extra: bool,
     ignore: tuple[str, ...],
+    max_message: int,
     timeout: float,
     **options: Any,
 ) -> None:
@@ -75,7 +85,7 @@ def command(
         raise click.ClickException(f"{file} holds no {side!r} messages to send.")
     say(f"playing the {counts[side]} {side!r} messages of {file}")
 
-    link, terminal = Link(endpoint), Console(stderr=True)
+    link, terminal = Link(endpoint, max_message=max_message), Console(stderr=True)
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     with run_link(link, timeout) as runner:
         runner.wait_connected()

@@ -22,6 +22,7 @@ from .options import (
     compile_filter,
     display_options,
     endpoint_argument,
+    max_message_option,
     take_types,
     timeout_option,
 )
@@ -37,6 +38,7 @@ from .options import (
 @click.option(
     "--wait", type=click.IntRange(min=0), default=0, metavar="N", help="Print the next N messages."
 )
+@max_message_option
 @display_options
 @timeout_option(10)
 def command(
@@ -45,6 +47,7 @@ def command(
     hexed: str | None,
     file: BinaryIO | None,
     wait: int,
+    max_message: int,
     as_json: bool,
     full: bool,
     timeout: float,
@@ -61,7 +64,7 @@ def command(
         raise click.UsageError("give exactly one of --text, --hex and --file.")
     if not wait and (as_json or full or options["filter"]):
         raise click.UsageError("--json, --full and --filter go with --wait.")
-    types, link = take_types(options), Link(endpoint)
+    types, link = take_types(options), Link(endpoint, max_message=max_message)
     data = file.read(MAX_MESSAGE + 1) if file else None
 
     def build(*, console: bool) -> bytes:
@@ -69,9 +72,9 @@ def command(
             if types and text is not None:
                 if (typed := types.encode(text, console=console)) is None:
                     raise ValueError("with --types, write the message as Name(field=value, ...)")
-                return check_size(typed)
+                return check_size(typed, link)
             if data is not None:
-                return check_size(data)
+                return check_size(data, link)
             return compose(hexed or text or "", link, None, as_hex=hexed is not None)
         except ValueError as error:
             raise click.UsageError(f"{error}.") from None

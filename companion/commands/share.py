@@ -7,10 +7,18 @@ import click
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.link.base import manager_of
 
+from ..terminal.ports import holds_port
 from ..traffic.round_trip import RoundTripReporter
 from ..traffic.runner import Runner
-from .bridge import bridge_options, max_message_option, open_bridge
-from .options import RELAY, RELAY_VARIABLE, endpoint_argument, take_types, timeout_option
+from .bridging import bridge_options, open_bridge
+from .options import (
+    RELAY,
+    RELAY_VARIABLE,
+    endpoint_argument,
+    max_message_option,
+    take_types,
+    timeout_option,
+)
 
 _LABELS = {"A": "game", "B": "friend", "in": "G>F", "out": "F>G"}
 _CLAIM_TIME = 2.0
@@ -32,8 +40,8 @@ _CLAIM_TIME = 2.0
 def command(endpoint: str, relay: str, **options: Any) -> None:
     """Offer a game to a friend, who needs only the invitation that this prints.
 
-    The game is unchanged, and everything between the two computers is encrypted. After a break the
-    two find each other again.
+    The game is unchanged, and is connected once the friend's game is there. Everything between the
+    two computers is encrypted. After a break the two find each other again.
 
     Example: vgc share usb --relay relay.example.org
     """
@@ -49,21 +57,23 @@ def play_with_friend(
     **options: Any,
 ) -> None:
     """Bridge a game to a ``share`` or ``join`` endpoint, until a signal comes."""
-    game, friend = Link(game_endpoint), Link(friend_endpoint)
+    game, friend = Link(game_endpoint, max_message=max_message), Link(friend_endpoint)
     links, types = {"A": game, "B": friend}, take_types(options)
-    with open_bridge(links, types, labels=_LABELS, **options) as (bridge, watcher), friend:
-        say = watcher.printer.note
-        bridge.max_message = max_message
+    with open_bridge(links, types, labels=_LABELS, **options) as session, friend:
+        say = session.say
         if friend.invitation:
             _print_invitation(friend)
             say(f"tell your friend to run: vgc join {friend.invitation}")
+        named = {"game": game, "friend": friend}
+        runner = Runner(named, session.stop, timeout, say, connections=options["as_json"])
+        round_trip = RoundTripReporter(friend, say)
+
+        def poll(wait: float) -> None:
+            runner.poll(min(wait, session.bridge.forward()))
+            round_trip.update()
+
         with game:
-            named, as_json = {"game": game, "friend": friend}, options["as_json"]
-            runner = Runner(named, watcher.stop, timeout, say, connections=as_json)
-            round_trip = RoundTripReporter(friend, say)
-            while not watcher.stop:
-                runner.poll(bridge.forward())
-                round_trip.update()
+            session.run(poll, ports=[game] if holds_port(game_endpoint) else [])
 
 
 def _print_invitation(friend: Link) -> None:

@@ -165,7 +165,7 @@ class CompanionView(View):
         return self.messages.press(key.name, shift=key.shift)
 
     def _toggle_port(self) -> None:
-        if self.workspace.controller.switchable:
+        if self.workspace.controller.ports:
             self.workspace.controller.toggle_port()
 
     def _ask_to_save(self) -> None:

@@ -10,20 +10,20 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.transports.job import Job
 from vgc_multiplayer.transports.ports import list_ports
 
 from ..traffic.capture import CaptureError, Record, Recorder
-from ..traffic.compose import compose
+from ..traffic.compose import compose, explain_refusal
 from ..traffic.decode import Types
 from ..traffic.runner import STOP_CHECK
 from ..traffic.tap import Tap
-from ..traffic.warnings import warnings_to
 from .notice import Notice
 
 MAX_WAITING = 64 << 20
@@ -44,17 +44,24 @@ class Controller:
         endpoint: Where the game is.
         types: For typed messages that are sent.
         released: Leave the port alone until the user asks for it.
+        max_message: The largest message for a console.
     """
 
     switchable = True
-    """The user may pick another device, or release this one."""
+    """The user may pick another device."""
 
     def __init__(
-        self, endpoint: str, types: Types | None = None, *, released: bool = False
+        self,
+        endpoint: str,
+        types: Types | None = None,
+        *,
+        released: bool = False,
+        max_message: int = CONSOLE_MAX_MESSAGE,
     ) -> None:
         self.types, self.endpoint, self.released = types, endpoint, released
         self.notice = Notice()
-        self.link = Link(endpoint)
+        self._max_message = max_message
+        self.link = Link(endpoint, max_message=max_message)
         self.tap = Tap(self._collect)
         self.tap.attach(self.link)
         self.poll: Callable[[float], object] = self.link.poll
@@ -89,6 +96,11 @@ class Controller:
     def recording(self) -> bool:
         return self.recorder is not None and self.recorder.recording
 
+    @property
+    def ports(self) -> Sequence[Link]:
+        """The links that ``toggle_port`` releases and takes back."""
+        return [self.link]
+
     def recordings(self) -> list[str]:
         """The files that are being recorded to."""
         return [self.recorder.path] if self.recorder and self.recording else []
@@ -120,7 +132,7 @@ class Controller:
     def connect(self, endpoint: str) -> bool:
         """Change to another device. False if that is no endpoint."""
         try:
-            link = Link(endpoint)
+            link = Link(endpoint, max_message=self._max_message)
         except (ValueError, ImportError) as error:
             self.notice.error(str(error))
             return False
@@ -137,7 +149,7 @@ class Controller:
 
     def toggle_port(self) -> None:
         self.released = not self.released
-        self._call(self._disconnect if self.released else lambda: self.link.enable())
+        self._call(self._disconnect if self.released else self._take_ports)
 
     def send(self, text: str, *, as_hex: bool) -> bool:
         """False, with a notice of why, if the text is no message or nobody is connected."""
@@ -190,7 +202,6 @@ class Controller:
             with contextlib.ExitStack() as stack:
                 stack.callback(self._stop_recording)
                 stack.callback(self._hand_over)
-                stack.enter_context(warnings_to(self.notice.error))
                 if self.switchable:
                     stack.callback(self._disconnect)
                     if not self.released:
@@ -204,10 +215,13 @@ class Controller:
         while self._calls:
             self._calls.popleft()()
             self._hand_over()
-        self.connected, self.status = self.link.connected, self.link.status
+        self.connected, self.status = self._describe_link()
         self.poll(0 if self._stopping else STOP_CHECK)
-        self.connected = self.link.connected
+        self.connected, self.status = self._describe_link()
         self._hand_over()
+
+    def _describe_link(self) -> tuple[bool, str]:
+        return self.link.connected, self.link.status
 
     def _collect(self, record: Record) -> None:
         self._fresh.append(record)
@@ -229,8 +243,11 @@ class Controller:
         self._waiting.extend(records)
 
     def _send(self, message: bytes) -> None:
-        if not self.tap.send(self.link, message):
-            self.notice.error("Not sent: nobody is connected.")
+        try:
+            if not self.tap.send(self.link, message):
+                self.notice.error("Not sent: nobody is connected.")
+        except ValueError as error:  # The peer has changed since the message was composed.
+            self.notice.error(f"Not sent: {explain_refusal(error)}.")
 
     def _stop_recording(self) -> None:
         if self.recorder and self.recording:
@@ -238,8 +255,13 @@ class Controller:
             self.notice.show(f"Saved {self.recorder.count:,} records in {self.recorder.path}")
 
     def _disconnect(self) -> None:
-        self.link.disable()
-        self.link.poll()  # Delivers the disconnect to the tap.
+        for link in self.ports:
+            link.disable()
+            link.poll()  # Delivers the disconnect to the tap.
+
+    def _take_ports(self) -> None:
+        for link in self.ports:
+            link.enable()
 
 
 def _cost(records: list[Record]) -> int:

@@ -92,7 +92,7 @@ def draw_toolbar(
     ]
     if capture:
         buttons.append(("w", Icon.CLOSE, "Close", "Go back to live traffic (Ctrl+W)", None))
-    elif controller.switchable:
+    elif controller.ports:
         label, lit = ("Take port", theme.WARN) if controller.released else ("Release port", None)
         buttons.append(
             ("o", Icon.PLUG, label, "Free the port for flashing, or take it (Ctrl+O)", lit)

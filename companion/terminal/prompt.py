@@ -12,6 +12,7 @@ from ..traffic.filter import FilterError, parse_filter
 from ..traffic.schema import closest
 from .completion import PromptCompleter
 from .editor import Editor, can_edit, read_plain_lines
+from .ports import RELEASED
 from .watcher import Watcher
 
 COMMANDS = {
@@ -52,7 +53,7 @@ class Prompt:
         elif command == "/release":
             self._released = True
             self._link.disable()
-            self._note("The port is free. Press Enter to take it back.")
+            self._note(RELEASED)
         elif command == "/take" or not line:
             self._released = False
             printer.paused &= bool(line)

@@ -9,7 +9,6 @@ from types import FrameType
 from vgc_multiplayer import Link
 
 from ..traffic.runner import Runner, Stop
-from ..traffic.warnings import warnings_to
 from .output import say
 
 
@@ -66,6 +65,6 @@ def noting_sighup() -> Iterator[list[int]]:
 
 @contextmanager
 def run_link(link: Link, timeout: float | None) -> Iterator[Runner]:
-    """Enable the link for the ``with`` block. Handles signals, and prints status and warnings."""
-    with stop_on_signals() as stop, warnings_to(say), link:
+    """Enable the link for the ``with`` block. Handles signals, and prints its status."""
+    with stop_on_signals() as stop, link:
         yield Runner({"": link}, stop, timeout, say)

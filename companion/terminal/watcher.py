@@ -12,7 +12,6 @@ from ..traffic.filter import Filter
 from ..traffic.runner import Stop
 from ..traffic.selection import Selection
 from ..traffic.tap import Tap
-from ..traffic.warnings import warnings_to
 from .formatter import Formatter
 from .output import wants_colour
 from .printer import Printer
@@ -64,5 +63,5 @@ def open_watcher(
             tap.sinks.append(printer.add)
         else:
             tap.sinks.append(lambda r: None if r.kind == "message" else printer.add(r))
-        with printer, warnings_to(printer.note):
+        with printer:
             yield Watcher(tap, printer, stop, selection)

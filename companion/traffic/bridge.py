@@ -4,20 +4,24 @@ import random
 import time
 from collections import deque
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import partial
 from math import inf
 
 from vgc_multiplayer import Code, Link, Reason
-from vgc_multiplayer.link.base import CONSOLE_WARNING_SIZE, drop_because, manager_of
+from vgc_multiplayer.link.base import TooLargeError, drop_because, manager_of
+from vgc_multiplayer.wire.gate import Gate, Presence
 
+from .compose import explain_refusal
 from .convert import Converter
 from .tap import Tap
 
 QUEUE_LIMIT = 8 << 20
 """Bytes that may wait in one direction, each message counting 100 more than its length."""
+LINK_TIME = 5.0
+"""Once one game is linked, the other has this long to answer. A console may be busy for as long."""
 
 _MESSAGE_OVERHEAD = 100
-_DRAIN_TIMEOUT = 2.0  # Without progress, before the messages of a game that left are discarded.
 _MESSAGES_PER_CALL = 2048
 _DRAIN_CHECK = 0.005
 
@@ -37,6 +41,10 @@ class _Queue:
         self.messages.append((due, message))
         self.size += len(message) + _MESSAGE_OVERHEAD
 
+    def clear(self) -> None:
+        self.messages.clear()
+        self.size = 0
+
     def deliver(self, link: Link, send: Callable[[bytes], None], now: float) -> None:
         """Send what is due. A delayed message holds back those behind it, to keep the order."""
         with link.batch():
@@ -48,23 +56,40 @@ class _Queue:
                 send(message)
 
 
+class _Stage(Enum):
+    """How far one side has come with its connection to the other."""
+
+    UNLINKED = auto()
+    LINKED = auto()
+    GONE = auto()  # It is not linked again until the other side has gone too.
+
+
 class _Side:
     other: "_Side"
 
-    def __init__(self, name: str, direction: str, link: Link) -> None:
-        self.name, self.direction, self.link = name, direction, link
-        self.is_friend = manager_of(link).finder.is_online
+    def __init__(self, letter: str, name: str, direction: str, link: Link) -> None:
+        self.letter, self.name, self.direction, self.link = letter, name, direction, link
+        self.manager = manager_of(link)
         self.queue = _Queue()
-        self.remaining: _Queue | None = None
-        """What the other side sent before it left. Once that is delivered, this one is dropped."""
-        self.drop_at = 0.0
-        self.backlog, self.backlog_since = 0, 0.0
-        self.dropped = False
-        """The bridge caused the next disconnect, so it is not passed on to the other side."""
+        self.stage, self.stage_since = _Stage.UNLINKED, 0.0
+        self.skipped_empty = False
+
+    def enter(self, stage: _Stage) -> None:
+        self.stage, self.stage_since = stage, time.perf_counter()
+
+    def may_link(self) -> bool:
+        """True if a game is on the other side. If neither side is sure to be one, ask both."""
+        ours, theirs = self.manager.presence, self.other.manager.presence
+        unsure = ours in (Presence.WAITING, Presence.POSSIBLE) and theirs is Presence.POSSIBLE
+        return theirs is Presence.READY or unsure
 
 
 class Bridge:
-    """Takes over both links' callbacks. The caller polls them, and calls ``forward`` between."""
+    """Takes over both links' callbacks. The caller enables and polls them, and calls ``forward``.
+
+    Each connection on one side is matched by exactly one on the other. Neither game is linked until
+    both have been found, and when one leaves, the other gets its last messages and is unlinked.
+    """
 
     def __init__(
         self,
@@ -73,62 +98,98 @@ class Bridge:
         tap: Tap,
         say: Callable[[str], None],
         *,
+        names: dict[str, str] | None = None,
         delay: float = 0.0,
         jitter: float = 0.0,
     ) -> None:
         # A capture is written from A's point of view: what A's game sends comes in.
-        self._sides = first, second = _Side("A", "in", a), _Side("B", "out", b)
+        names = names or {"A": "A", "B": "B"}
+        first, second = _Side("A", names["A"], "in", a), _Side("B", names["B"], "out", b)
+        self._sides = first, second
         first.other, second.other = second, first
         self._tap, self._say = tap, say
         self._delay, self._jitter = delay, jitter
         self.log_messages = True
         self.converter: Converter | None = None
-        self.max_message = CONSOLE_WARNING_SIZE
-        """The largest that may go from a friend to a console."""
         for side in self._sides:
             side.link.message_received = partial(self._on_message, side)
-            side.link.text_received = partial(tap.text, side=side.name)
+            side.link.text_received = partial(tap.text, side=side.letter)
             side.link.connection_changed = partial(self._on_change, side)
+            side.manager.set_gate(Gate.SHUT)
 
     def forward(self) -> float:
-        """Send the messages that are due, and return the seconds until the next call is needed."""
+        """Link, send and unlink what is due. Returns the seconds until the next call is needed."""
+        first, second = self._sides
+        if first.stage is second.stage is _Stage.GONE:
+            for side in self._sides:
+                side.stage, side.skipped_empty = _Stage.UNLINKED, False
+                side.queue.clear()
+        if first.stage is second.stage is _Stage.UNLINKED:
+            for side, may_link in [(side, side.may_link()) for side in self._sides]:
+                side.manager.set_gate(Gate.OPEN if may_link else Gate.SHUT)
+            return inf
+        return min(self._advance(first), self._advance(second))
+
+    def _advance(self, side: _Side) -> float:
+        if side.stage is _Stage.UNLINKED:
+            return self._await_link(side)
+        if side.stage is _Stage.GONE:
+            return inf
         wait = inf
-        for side in self._sides:
-            if side.remaining is not None:
-                wait = min(wait, self._drain(side, side.remaining, time.perf_counter()))
-            elif side.queue.messages and side.link.connected:
-                now = time.perf_counter()
-                side.queue.deliver(side.link, partial(self._send, side), now)
-                wait = min(wait, side.queue.due - now)
+        if side.queue.messages and side.link.connected:
+            now = time.perf_counter()
+            side.queue.deliver(side.link, partial(self._send, side), now)
+            wait = side.queue.due - now
+        if side.other.stage is _Stage.GONE and not side.queue.messages:
+            return self._unlink_when_sent(side)
         return wait
 
+    def _await_link(self, side: _Side) -> float:
+        """The other side has linked. Link this one, or give it up if it has gone after all."""
+        left = side.other.stage_since + LINK_TIME - time.perf_counter()
+        if side.manager.active or (side.manager.presence >= Presence.POSSIBLE and left > 0):
+            side.manager.set_gate(Gate.OPEN)
+            return left
+        side.manager.set_gate(Gate.SHUT)
+        side.enter(_Stage.GONE)
+        count = len(side.queue.messages)
+        self._say(f"{side.name} did not link, so {count} of {side.other.name}'s messages are lost")
+        return 0.0
+
+    def _unlink_when_sent(self, side: _Side) -> float:
+        """Wait for the last messages to go. The link itself notices a peer that takes nothing."""
+        lag_left = side.other.stage_since + self._delay - time.perf_counter()
+        if lag_left > 0 or side.link.stats.queued_bytes:
+            return max(lag_left, _DRAIN_CHECK)
+        side.link.drop()
+        return 0.0
+
     def _send(self, target: _Side, message: bytes) -> None:
+        source = target.other
         if self.converter:  # Only now is it known what kind of machine the receiver is.
-            source = target.other
             message = self.converter.convert(
                 message, source.name, source.link.is_console, target.link.is_console
             )
-        if len(message) > self.max_message and target.other.is_friend and target.link.is_console:
-            self._refuse(target, len(message))
-        else:
+        try:
             target.link.send(message)
+        except TooLargeError as error:
+            self._say(f"disconnecting {source.name}: {explain_refusal(error)}")
+            self._drop(source, Reason(Code.TOO_LARGE, error.problem))
+        except ValueError as error:  # D4: it is empty.
+            if not target.skipped_empty:
+                target.skipped_empty = True
+                self._say(f"skipping {source.name}'s empty messages, since {error}")
 
-    def _refuse(self, console: _Side, size: int) -> None:
-        """C10: end the connection that this message belongs to. Nothing after it is delivered."""
-        text = f"the friend sent {size:,} bytes, and over {self.max_message:,} may halt a console"
-        self._say(f"{text}. If the game needs that, raise --max-message")
-        if console.remaining is not None:
-            console.remaining.messages.clear()
-        else:
-            console.queue.messages.clear()
-            drop_because(console.other.link, Reason(Code.TOO_LARGE, text))
+    def _drop(self, source: _Side, reason: Reason) -> None:
+        """End a sender's connection at a gap. Nothing that it sent afterwards is delivered."""
+        source.other.queue.clear()
+        drop_because(source.link, reason)
 
     def _on_message(self, source: _Side, message: bytes) -> None:
-        if source.remaining is not None:
-            return  # It was meant for the game that has left.
         target = source.other
-        ready = target.link.connected and target.remaining is None and not target.queue.messages
-        if ready and not (self._delay or self._jitter):
+        if target.stage is _Stage.GONE:
+            return  # It was meant for the game that has left.
+        if target.link.connected and not (target.queue.messages or self._delay or self._jitter):
             self._send(target, message)
         else:
             lag = self._delay + random.uniform(-self._jitter, self._jitter)
@@ -136,33 +197,10 @@ class Bridge:
         if self.log_messages:
             self._tap.message(source.direction, message)
         if target.queue.size > QUEUE_LIMIT:
-            self._say(f"over 8 MiB is queued for {target.name}: disconnecting {source.name}")
-            target.queue = _Queue()
-            source.link.drop()
+            problem = f"over 8 MiB is queued for {target.name}"
+            self._say(f"disconnecting {source.name}: {problem}")
+            self._drop(source, Reason(Code.OVERFLOW, problem))
 
     def _on_change(self, side: _Side, connected: bool, reason: str) -> None:
-        self._tap.change(side.link, connected, reason, side=side.name)
-        if connected:
-            return
-        if side.dropped or side.remaining is not None:  # The other side left first.
-            side.dropped, side.remaining = False, None
-            return
-        other = side.other
-        if other.link.connected and other.remaining is None:
-            now = time.perf_counter()
-            other.remaining, other.drop_at = other.queue, now + self._delay
-            other.backlog, other.backlog_since = 0, now
-        side.queue, other.queue = _Queue(), _Queue()
-
-    def _drain(self, side: _Side, remaining: _Queue, now: float) -> float:
-        remaining.deliver(side.link, partial(self._send, side), now)
-        if remaining.messages or now < side.drop_at:
-            return (remaining.due if remaining.messages else side.drop_at) - now
-        backlog = side.link.stats.queued_bytes
-        if backlog != side.backlog:
-            side.backlog, side.backlog_since = backlog, now
-        if backlog and now - side.backlog_since < _DRAIN_TIMEOUT:
-            return _DRAIN_CHECK
-        side.dropped, side.remaining = True, None
-        side.link.drop()
-        return 0.0
+        self._tap.change(side.link, connected, reason, side=side.letter)
+        side.enter(_Stage.LINKED if connected else _Stage.GONE)

@@ -3,6 +3,7 @@
 import re
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.link.base import TooLargeError
 from vgc_multiplayer.wire.frames import MAX_MESSAGE
 
 from .decode import Types
@@ -26,14 +27,23 @@ def parse_hex(text: str) -> bytes:
 def compose(text: str, link: Link, types: Types | None, *, as_hex: bool) -> bytes:
     """Hex, or ``Name(field=value)`` if there are types and it has that form, or else plain text."""
     if types and not as_hex and (typed := types.encode(text, console=link.is_console)) is not None:
-        return check_size(typed)
-    return check_size(parse_hex(text) if as_hex else text.encode(errors="surrogateescape"))
+        return check_size(typed, link)
+    return check_size(parse_hex(text) if as_hex else text.encode(errors="surrogateescape"), link)
 
 
-def check_size(message: bytes) -> bytes:
-    """Return the message, or raise ``ValueError`` if it is empty or too long."""
+def check_size(message: bytes, link: Link) -> bytes:
+    """Return the message, or raise ``ValueError`` if it is empty, or too long for the link."""
     if not message:
-        raise ValueError("the message is empty, which would disconnect an SDK desktop build")
+        raise ValueError("the message is empty")
     if len(message) > MAX_MESSAGE:
         raise ValueError("the message is longer than the limit of 65,535 bytes")
+    if len(message) > link.max_message:
+        raise ValueError(explain_refusal(TooLargeError(len(message), link.max_message)))
     return message
+
+
+def explain_refusal(error: ValueError) -> str:
+    """Why ``Link.send`` refused a message, naming the commands' flag and not its argument."""
+    if isinstance(error, TooLargeError):
+        return f"{error.problem}; if its game can take more, raise --max-message"
+    return str(error)

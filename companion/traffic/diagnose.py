@@ -4,6 +4,7 @@ import contextlib
 import time
 from pathlib import Path
 
+from vgc_multiplayer.link.stream import RESTART_ADVICE
 from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.transports import finder_for
 from vgc_multiplayer.transports.base import Channel
@@ -23,7 +24,7 @@ _PORT_STEPS = {
 _CONNECT_STEPS = {
     "the host is known": {Code.UNKNOWN_HOST},
     "something is listening": {Code.NOT_LISTENING, Code.UNREACHABLE, Code.CONNECTING},
-    "it is a game": {Code.NO_ANSWER, Code.HANDSHAKING},
+    "it is a game": {Code.NO_ANSWER, Code.HANDSHAKING, Code.WAITING},
 }
 _TLS_STEPS = {
     "the authorities can be loaded": {Code.BAD_AUTHORITY_FILE},
@@ -33,8 +34,8 @@ _TLS_STEPS = {
     "its certificate is good": DISTRUSTED,
 }
 _LISTEN_STEPS = {
-    "the port can be used": set(Code) - {Code.LISTENING},
-    "a game came": {Code.LISTENING},
+    "the port can be used": set(Code) - {Code.LISTENING, Code.WAITING},
+    "a game came": {Code.LISTENING, Code.WAITING},
 }
 _RELAY_STEPS = {
     "the relay's host is known": {Code.UNKNOWN_HOST},
@@ -83,6 +84,8 @@ def steps_passed(endpoint: Endpoint, code: Code | None) -> list[str]:
 def explain(endpoint: Endpoint, status: Status, *, unstuck: bool) -> tuple[str, str]:
     """Return the first thing that is wrong, and its fix."""
     problem, hint = status.problem, status.advice
+    if status.code is Code.WAITING:
+        return problem, "the way there works; start the game at that end, with multiplayer on"
     if isinstance(endpoint, Share | Join):
         return problem, _fix_invitation(status) or hint
     if isinstance(endpoint, Tls):
@@ -130,7 +133,7 @@ def _fix_port(status: Status, unstuck: bool) -> str | None:
     match status.code:
         case Code.UNPLUGGED | Code.NOT_LISTENING:
             return (
-                "plug the console in with a cable that carries data, and switch it on. "
+                "plug the console in with a cable that carries data, and hold Start to wake it. "
                 "`vgc devices` lists the ports, and `vgc sim` runs a console without hardware"
             )
         case Code.PORT_IN_USE if status.subject == "ModemManager" or (
@@ -142,7 +145,7 @@ def _fix_port(status: Status, unstuck: bool) -> str | None:
         case Code.NO_ANSWER | Code.HANDSHAKING if unstuck:
             return (
                 "unplug the console and plug it in again, since a USB suspend can stop its "
-                "reception. If it still does not answer, it is hung: restart it"
+                f"reception. If it still does not answer, it is hung: {RESTART_ADVICE}"
             )
         case Code.NO_ANSWER | Code.HANDSHAKING:
             fix = (

@@ -5,11 +5,12 @@ import time
 import click
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE
+from vgc_multiplayer.link.stream import RESTART_ADVICE
 from vgc_multiplayer.wire.connection import PANIC_LINE
 
 from .runner import Runner
 
-_SAFE_SIZE = 512
 # A console allocates a message, and so panics, within a few frames of getting its length.
 _WAIT_IF_SAFE = 0.15
 _WAIT_IF_LARGE = 1.0
@@ -26,7 +27,7 @@ class PanicWatch:
     def wait(self, runner: Runner, largest: int) -> None:
         """Give a console the time to panic on messages of up to this size. Others get none."""
         if self._link.is_console:
-            seconds = _WAIT_IF_LARGE if largest > _SAFE_SIZE else _WAIT_IF_SAFE
+            seconds = _WAIT_IF_LARGE if largest > CONSOLE_MAX_MESSAGE else _WAIT_IF_SAFE
             deadline = time.perf_counter() + seconds
             runner.poll_until(deadline, lambda: self._panicked or bool(runner.stop))
 
@@ -35,7 +36,7 @@ class PanicWatch:
         if self._panicked:
             raise click.ClickException(
                 "the console halted with a panic, as it does when a message does not fit its "
-                f"memory. Restart it, and keep messages under {_SAFE_SIZE} bytes."
+                f"memory. To restart it, {RESTART_ADVICE}. Then send smaller messages."
             )
 
     def _on_text(self, line: str) -> None:

@@ -11,6 +11,7 @@ from vgc_multiplayer.link.polling import has_waiting
 
 from .capture import Record
 from .compare import Comparer
+from .compose import explain_refusal
 from .panic import PanicWatch
 from .runner import STOP_CHECK, Runner
 
@@ -82,8 +83,12 @@ class Replay:
             self.runner.poll(0)
         self._drain(_MAX_QUEUED)
         data = self.comparer.outgoing(record, console=self._console)
-        if self.link.stats.connections != connection or not self.link.send(data):
-            raise self._ended()
+        try:
+            if self.link.stats.connections != connection or not self.link.send(data):
+                raise self._ended()
+        except ValueError as error:
+            where = f"message {self.sent + 1} (recorded at {record.t:.3f} s)"
+            raise click.ClickException(f"stopped at {where}: {explain_refusal(error)}.") from None
         self.sent += 1
         self._largest = max(self._largest, len(record.data))
 

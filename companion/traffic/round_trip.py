@@ -20,7 +20,7 @@ class RoundTripReporter:
         self._quiet_until = 0.0
 
     def update(self) -> None:
-        stream, shown = self._manager.active, self._shown
+        stream, shown = self._manager.chosen, self._shown
         seconds = stream.channel.round_trip if stream else None
         if seconds is None:
             self._shown = None

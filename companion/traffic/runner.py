@@ -110,13 +110,14 @@ class Runner:
     def _report(self, now: float) -> None:
         self._next_report = now + _MIN_STATUS_TIME / 4
         for manager in map(manager_of, self._links.values()):
-            if manager.finder.given_up and not manager.active:
+            if manager.finder.given_up and not manager.chosen:
                 raise GaveUp(f"{printable(manager.status)}.")
         for reporter in self._reporters:
             reporter.update(now)
 
     def _check_timeout(self, now: float) -> None:
         waiting = [link for link in self._links.values() if not link.connected]
+        waiting.sort(key=lambda link: link.status.code is Code.WAITING)  # Blame the absent side.
         if not waiting:
             self._deadline = inf
         elif now >= self._deadline:

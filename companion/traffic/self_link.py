@@ -45,7 +45,7 @@ class _Guard(Finder):
         return self.finder.watch()
 
     def search(self, now: float, opened: list[Channel]) -> list[Channel]:
-        if self.gives_way and not self.other.link.connected:
+        if self.gives_way and not manager_of(self.other.link).chosen:
             self.finder.close()
             self.status, self.deadline = _GIVING_WAY, now + _CHECK_INTERVAL
             return []

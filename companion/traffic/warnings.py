@@ -1,4 +1,4 @@
-"""Showing the library's warnings about messages, such as one too large for a console (C10)."""
+"""Showing the library's warnings, such as one about a snapshot that was refused."""
 
 import logging
 from collections.abc import Callable, Iterator

@@ -12,6 +12,7 @@ from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.transports.base import Channel, Finder
 from vgc_multiplayer.transports.sockets import tcp_channel
 from vgc_multiplayer.transports.tcp import LOOPBACK
+from vgc_multiplayer.wire.opening import PeerRole
 
 from . import listener
 from .program import Arguments, Program, ScreenKind
@@ -101,7 +102,7 @@ class _SideFinder(Finder):
     def search(self, now: float, opened: list[Channel]) -> list[Channel]:
         self.deadline = now + _SEARCH_INTERVAL
         sock = self._pair.answer(self._program)
-        return [tcp_channel(sock, sock.getsockname())] if sock else []
+        return [tcp_channel(sock, sock.getsockname(), PeerRole.DIALLER)] if sock else []
 
     def close(self) -> None:
         """The listener is the pair's, and stays open for a game that enables multiplayer again."""

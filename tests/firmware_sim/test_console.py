@@ -85,7 +85,7 @@ def test_lenient_lifts_the_stall_and_the_heap_limit(console, link, tool):
     with tool(sim) as port:
         port.write(SPLIT_LENGTH)
         assert port.read(len(SPLIT_LENGTH)) == SPLIT_LENGTH
-    ours = link(sim.endpoint)
+    ours = link(sim.endpoint, max_message=65535)
     assert ours.wait_connected(10) and ours.send(bytes(65535))
     assert ours.receive(10) == bytes(65535)
     assert sim.findings == []
@@ -95,7 +95,7 @@ def test_lenient_lifts_the_stall_and_the_heap_limit(console, link, tool):
 @pytest.mark.parametrize("pause", [0, 0.003], ids=["eager", "polling rarely"])
 def test_c6_correct_traffic_never_stalls_it_at_any_load(console, link, socket, pause):
     sim = console(socket=socket)
-    ours, dice = link(sim.endpoint), random.Random(6)
+    ours, dice = link(sim.endpoint, max_message=700), random.Random(6)
     log = Log(ours)
     assert ours.wait_connected(10)
     messages = [

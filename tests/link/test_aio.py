@@ -78,6 +78,114 @@ def test_a_slow_task_misses_no_connection_and_answers_none_in_another(run):
     run(test)
 
 
+async def in_helper(link):
+    return await link.receive()
+
+
+@pytest.mark.parametrize("swap_first", [True, False])
+@pytest.mark.parametrize(
+    "receive",
+    [
+        lambda link: link.receive(),
+        lambda link: asyncio.wait_for(link.receive(), 10),
+        lambda link: asyncio.create_task(in_helper(link)),
+    ],
+)
+@pytest.mark.parametrize("wrap", [lambda send: send, asyncio.create_task])
+def test_an_answer_never_goes_to_the_next_peer(run, receive, wrap, swap_first):
+    async def test(a, b):
+        async def swap_peers():
+            a.drop()
+            await wait(lambda: a.stats.connections == b.stats.connections == 2)
+
+        await a.send(b"question")
+        await a.flush()
+        if swap_first:
+            await swap_peers()
+        assert await receive(b) == b"question"
+        if not swap_first:
+            await swap_peers()
+        assert not await wrap(b.send(b"answer"))
+        assert await receive(b) is None
+        assert await wrap(b.send(b"welcome"))
+        assert [await a.receive(10), await a.receive(10)] == [None, b"welcome"]
+
+    run(test)
+
+
+def test_a_task_that_never_receives_is_not_held_back_by_one_that_is_behind(run):
+    async def test(a, b):
+        async def greet():
+            await behind.wait()
+            return await b.send(b"welcome")
+
+        behind = asyncio.Event()
+        greeter = asyncio.create_task(greet())
+        await a.send(b"question")
+        await b.receive()
+        a.drop()
+        await wait(lambda: b.stats.connections == 2)
+        behind.set()
+        assert await greeter and not await b.send(b"answer")
+
+    run(test)
+
+
+def test_each_message_wakes_one_receiver_and_a_cancelled_one_passes_it_on(run):
+    class Counted:
+        """Counts how often the loop resumes a coroutine."""
+
+        def __init__(self, coroutine):
+            self.steps = coroutine.__await__()
+
+        def __await__(self):
+            return self
+
+        def __next__(self):
+            resumed.append(1)
+            return next(self.steps)
+
+    async def receive(link):
+        return await Counted(link.receive())
+
+    async def test(a, b):
+        receivers = [asyncio.create_task(receive(b)) for _ in range(50)]
+        for number, receiver in enumerate(receivers):
+            await a.send(bytes([number]))
+            assert await receiver == bytes([number])
+        assert len(resumed) == 2 * len(receivers)
+
+        first, second = (asyncio.create_task(b.receive()) for _ in range(2))
+        await a.send(b"one")
+        while b.stats.messages_received == len(receivers):
+            await asyncio.sleep(0)
+        assert await (second if first.cancel() else first) == b"one"
+        second.cancel()
+
+    resumed = []
+    run(test)
+
+
+@pytest.mark.parametrize("first_call", ["disable", "receive", "send", "wait_connected"])
+def test_a_link_goes_on_in_a_later_event_loop(link, port, first_call):
+    async def start():
+        ours.enable()
+        await wait(lambda: peer.poll() or (ours.connected and peer.connected))
+
+    async def go_on():
+        arguments = {"receive": [0.01], "send": [b"x"]}.get(first_call, [])
+        await getattr(ours, first_call)(*arguments)
+        if first_call != "disable":
+            peer.send(b"later")
+            await wait(lambda: ours.stats.messages_received)
+        await ours.disable()
+
+    peer, ours = link(f"listen:127.0.0.1:{port}"), AsyncLink(f"connect:127.0.0.1:{port}")
+    for main in (start, go_on):
+        asyncio.run(asyncio.wait_for(main(), 20))
+    until(lambda: not peer.connected, peer)
+
+
 def test_a_loop_around_receive_does_not_starve_the_others_once_it_is_disabled(run):
     async def test(a, b):
         async def read():

@@ -7,7 +7,8 @@ import threading
 import pytest
 from support import Log, channel_of, needs_pty, until
 
-from vgc_multiplayer import Code
+from vgc_multiplayer import Code, Link, enable_multiplayer
+from vgc_multiplayer.aio import AsyncLink
 from vgc_multiplayer.transports import serial_port
 from vgc_multiplayer.transports.threaded_port import ThreadedPort
 
@@ -17,9 +18,9 @@ def connect(request, console, link, monkeypatch):
     if request.param == "threaded":
         monkeypatch.setattr(serial_port, "PosixPort", lambda port, exclusive: ThreadedPort(port))
 
-    def connect(*game, **options):
+    def connect(*game, max_message=512, **options):
         sim = console(*game, socket=request.param == "socket", **options)
-        ours = link(sim.endpoint)
+        ours = link(sim.endpoint, max_message=max_message)
         log = Log(ours)
         until(lambda: ours.connected, ours)
         return sim, ours, log
@@ -39,15 +40,52 @@ def test_c9_a_slow_silent_console_gets_the_whole_burst(connect, tmp_path, monkey
     assert (log.states, sim.findings) == ([True], [])
 
 
-def test_c10_a_large_message_is_warned_of_once_and_its_panic_is_named(connect, caplog):
-    _, ours, log = connect()
-    ours.send(bytes(1024))
-    assert not caplog.records
-    ours.send(bytes(1025))
+@pytest.mark.parametrize("limit", [100, 512, 2000])
+def test_c10_a_message_over_the_limit_is_refused_and_the_link_stays_up(connect, limit):
+    sim, ours, log = connect(max_message=limit)
+    assert ours.max_message == limit
+    with pytest.raises(ValueError, match=rf"{limit + 1:,} bytes.*max_message"):
+        ours.send(bytes(limit + 1))
+    assert ours.send(bytes(limit))
+    until(lambda: log.messages, ours)
+    assert (sim.received, sim.findings, log.states) == ([bytes(limit)], [], [True])
+
+
+def test_c10_the_limit_is_512_by_default_and_only_for_consoles(tcp):
+    assert (Link("usb").max_message, AsyncLink("usb").max_message) == (512, 512)
+    assert tcp.link.max_message == 65535 and tcp.link.send(bytes(65535))
+
+
+@pytest.mark.parametrize(
+    ("limit", "error"), [(0, ValueError), (65536, ValueError), ("512", TypeError)]
+)
+def test_a_limit_that_is_no_message_size_is_refused(limit, error):
+    for make in (Link, AsyncLink, enable_multiplayer):
+        with pytest.raises(error, match="max_message"):
+            make("usb", max_message=limit)
+
+
+def test_c10_a_panic_is_named_with_the_way_to_restart(connect):
+    _, ours, log = connect(max_message=4096)
     ours.send(bytes(4096))
     until(lambda: not ours.connected, ours)
-    assert caplog.text.count("bytes to a console") == 1
     assert log.reason.code is ours.status.code is Code.PANIC and "Out of memory" in log.reason
+    assert "RESET" in ours.status
+
+
+@pytest.mark.slow
+def test_c5_leaving_waits_for_a_console_that_is_busy(connect):
+    sim, ours, _ = connect()
+    sent = [bytes([number]) * 500 for number in range(100)]
+    sim.hang()
+    for message in sent:
+        ours.send(message)
+    waking = threading.Timer(2.5, sim.resume)
+    waking.start()
+    ours.disable()
+    waking.join()
+    until(lambda: len(sim.received) == len(sent))
+    assert (sim.received, sim.findings) == (sent, [])
 
 
 def test_c13_a_console_that_had_answered_and_stops_is_told_to_be_replugged(connect, clock):
@@ -92,12 +130,12 @@ def test_a_port_that_fails_is_not_called_unplugged_and_its_cause_is_kept(connect
 
 
 def test_a_message_that_a_hung_console_never_took_counts_as_dropped(connect, monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.wire.connection.CLOSE_TIMEOUT", 0.1)
-    sim, ours, _ = connect(heap=65535)
+    sim, ours, _ = connect(heap=65535, max_message=65535)
     sim.hang()
     ours.send(bytes(65535))
     if ours.flush(0.2):
         pytest.skip("this system's buffers took all of it")
+    monkeypatch.setattr("vgc_multiplayer.wire.probes.LONGEST_SILENCE", 0.1)
     ours.disable()
     assert ours.stats.messages_dropped == 1
 
@@ -111,7 +149,7 @@ def test_one_that_is_unplugged_is(connect):
 
 @needs_pty
 def test_closing_a_hung_port_does_not_wait_for_a_kernel_that_cannot_discard(serial, monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.wire.connection.CLOSE_TIMEOUT", 0.05)
+    monkeypatch.setattr("vgc_multiplayer.wire.probes.LONGEST_SILENCE", 0.05)
     ours, drained = serial().link, threading.Event()
     channel = channel_of(ours)
     port, close = channel._port, channel._port.close

@@ -66,7 +66,9 @@ def pair(request, driver, stack, pty, monkeypatch):
     else:
         scheme = "usb" if kind == "console pty" else "serial"
         com = kind == "console pty"
-        links = [driver(f"{scheme}:{path}") for path in null_modem(stack, pty, com)]
+        links = [
+            driver(f"{scheme}:{path}", max_message=65535) for path in null_modem(stack, pty, com)
+        ]
     a, b = (stack.enter_context(link) for link in links)
     until(lambda: a.connected and b.connected, a, b)
     settle(a, b)

@@ -149,7 +149,7 @@ def connect(request, monkeypatch, clock):
                 peer = sealed_peer(peer.socket) if request.param == "sealed" else peer
             else:
                 peer = RawPeer.on_serial_port(com=False)
-                link = stack.enter_context(Link(f"usb:{peer.path}"))
+                link = stack.enter_context(Link(f"usb:{peer.path}", max_message=65535))
             stack.callback(peer.close)
             far, heard, ends = FarEnd(peer), [], []
             link.message_received = heard.append
@@ -257,6 +257,7 @@ def test_leaving_in_mid_frame(connect, ending, monkeypatch, request):
         pytest.skip("closes hundreds of socket:// ports in mid-frame, which takes minutes")
     monkeypatch.setattr("vgc_multiplayer.wire.connection._CLOSE_QUIET", 0)
     monkeypatch.setattr("vgc_multiplayer.wire.connection.CLOSE_TIMEOUT", 15)  # For a busy machine.
+    monkeypatch.setattr("vgc_multiplayer.wire.probes.SILENCE_LIMIT", 15)
 
     def scenario(rig, interruption):
         link, far, done = rig.link, rig.far, threading.Event()

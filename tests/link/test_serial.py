@@ -73,7 +73,7 @@ def test_c6_other_serial_peers_get_exact_frames(serial):
 def test_c7_the_tail_of_a_frame_never_reaches_a_reopened_port(pty, link, tmp_path):
     first, second, path = pty(), pty(), tmp_path / "console"
     path.symlink_to(first.path)
-    ours = link(str(path))
+    ours = link(str(path), max_message=65535)
     first.expect(shake(1), ours)
     first.write(shake(2))
     until(lambda: ours.connected, ours)
@@ -170,7 +170,7 @@ def test_a_file_that_is_no_port_is_named_and_left_alone(link, tmp_path):
 
 @pytest.mark.parametrize("endpoint", ["serial:loop://", "loop://"])
 def test_loop_has_no_descriptor_and_blocks_when_full_yet_works(link, endpoint):
-    ours = link(endpoint)
+    ours = link(endpoint, max_message=65535)
     log = Log(ours)
     assert ours.wait_connected(10)
     messages = [os.urandom(size) for size in (1, 20_001, 0, 6)]

@@ -1,6 +1,7 @@
 """The link against raw sockets that behave like SDK desktop builds, or like strangers."""
 
 import contextlib
+import itertools
 import logging
 import socket
 import sys
@@ -107,13 +108,40 @@ def test_d3_after_a_0_someone_else_may_connect(tcp, dial):
     until(lambda: tcp.link.connected and tcp.peer.has_ended(), tcp.link)
 
 
-def test_d4_empty_messages_travel_with_one_warning(tcp, caplog):
-    tcp.link.send(b"")
-    tcp.link.send(b"")
-    tcp.peer.write(frame(b""))
-    tcp.peer.expect(frame(b"") * 2, tcp.link)
-    assert until(lambda: tcp.log.messages, tcp.link) == [b""]
-    assert caplog.text.count("empty message") == 1
+@pytest.mark.parametrize(
+    ("we", "opening", "takes_empty"),
+    [
+        ("listen", [2], False),  # A desktop build that dials,
+        ("connect", [1], False),  # and one that listens.
+        ("listen", [1], True),
+        ("connect", [1, 1], True),
+        ("connect", [1, 2], True),  # A link of release 0.1.0.
+    ],
+)
+def test_d4_an_empty_message_goes_only_to_a_peer_that_can_take_it(
+    link, dial, server, port, we, opening, takes_empty
+):
+    accept = server() if we == "connect" else None
+    ours = link(f"{we}:127.0.0.1:{port}")
+    peer = accept(ours) if accept else dial(port)
+    peer.write(b"".join(map(shake, opening)) + frame(b""))
+    assert ours.wait_connected(20) and ours.receive(20) == b""
+    if takes_empty:
+        assert ours.send(b"")
+    else:
+        with pytest.raises(ValueError, match="desktop build cannot take an empty message"):
+            ours.send(b"")
+    assert ours.send(b"next")
+    peer.expect(frame(b"next"), ours)
+    assert (frame(b"") in peer.seen, ours.connected) == (takes_empty, True)
+
+
+def test_d4_two_links_exchange_empty_messages_from_the_moment_that_they_connect(link, port):
+    links, heard = [link(f"{role}:127.0.0.1:{port}") for role in ("listen", "connect")], []
+    for each in links:
+        each.connection_changed = lambda connected, _, each=each: connected and each.send(b"")
+        each.message_received = heard.append
+    until(lambda: heard == [b"", b""], *links)
 
 
 def test_d5_the_first_to_shake_hands_is_the_peer_and_the_listener_closes(link, dial, port):
@@ -153,6 +181,29 @@ def test_d5_in_auto_a_connector_leaves_the_port_alone_for_7_s_after_a_drop(
         clock.skip(0.5)
     clock.skip(1)
     assert until(lambda: is_listening(port), ours) and ours.is_host
+
+
+def test_d5_auto_makes_way_now_and_then_for_a_desktop_build_that_tries_to_listen(
+    server, link, port, clock
+):
+    ours = link(f"auto:{port}")
+    until(lambda: is_listening(port), ours)
+    clock.hold()
+    status, seconds = ours.status, []
+    for _ in range(60):
+        clock.skip(1)
+        settle(ours)
+        seconds.append(is_listening(port))
+        assert ours.status == status
+    turns = [(listening, len(list(run))) for listening, run in itertools.groupby(seconds)]
+    assert [listening for listening, _ in turns] == [True, False, True, False, True]
+    assert min(length for _, length in turns) > 5 and turns[0][1] <= 7
+
+    until(lambda: clock.skip(1) or not is_listening(port), ours)
+    accept = server()
+    clock.skip(1)
+    accept(ours).write(shake(1))
+    assert until(lambda: ours.connected, ours) and not ours.is_host
 
 
 def test_d6_nagle_is_off_keepalive_is_on_and_a_trickle_is_parsed(tcp):

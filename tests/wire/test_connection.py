@@ -7,8 +7,7 @@ from support import frame, shake
 
 from firmware_sim.firmware import Firmware
 from vgc_multiplayer import Code
-from vgc_multiplayer.link.base import DROPPED
-from vgc_multiplayer.wire.connection import Connection, Medium, State
+from vgc_multiplayer.wire.connection import DROPPED, Connection, Medium, State
 from vgc_multiplayer.wire.events import Closing, Connected, Disconnected, Text
 
 
@@ -310,6 +309,14 @@ def test_c9_a_slow_console_that_never_replies_is_not_dropped(hidden, loop, burst
     console.bench.send(*messages)
     assert not console.run(260 * loop).of(Disconnected)
     assert console.received == messages
+
+
+@pytest.mark.parametrize(("busy", "whole"), [(4.5, True), (5.5, False)])
+def test_c5_closing_waits_for_a_busy_console_as_long_as_a_connection_would(busy, whole):
+    console, messages = SlowConsole(0.01, 1024), [bytes(500)] * 20
+    console.bench.send(*messages).connection.close(DROPPED, console.bench.now)
+    console.run(busy, dead=True)
+    assert (console.run(3).connection.state, console.received == messages) == (State.CLOSED, whole)
 
 
 def test_c9_nor_is_one_that_is_reading_a_single_huge_message():

@@ -4,7 +4,6 @@ import sys
 from math import inf
 
 from ..clock import Clock, monotonic
-from ..link.base import DROPPED
 from ..link.loop import Loop
 from ..link.manager import OFF
 from ..link.pool import Peer, Pool
@@ -12,7 +11,7 @@ from ..netcode.protocol.goodbye import make_goodbye
 from ..reasons import Code, Reason, Status
 from ..transports.base import Channel, Finder
 from ..transports.waiting import LONGEST_WAIT, Watch
-from ..wire.connection import State
+from ..wire.connection import DROPPED, State
 from .pipes import Handlers, OnOpen, Pipe, Pipes
 
 MAX_UNSEATED = 64

@@ -8,18 +8,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol, Self
 
 from ..clock import monotonic
+from ..errors import Error
 from ..reasons import Code, Reason
 from ..transports import finder_for
 from ..transports.base import Finder
-from ..transports.endpoint import parse_endpoint
+from ..transports.endpoint import Serial, parse_endpoint
 from ..transports.memory import MemoryFinder, Rendezvous
 from ..transports.waiting import wait_once
+from ..wire.connection import DROPPED
 from ..wire.events import Connected, Disconnected, Messages, Text
 from ..wire.frames import HEADER_SIZE, MAX_MESSAGE, SHORT
 from . import process
 from .inbox import RECEIVE_LIMIT, Inbox
 from .manager import Manager
-from .reporter import log
 from .stats import Stats
 
 if TYPE_CHECKING:
@@ -29,14 +30,18 @@ if TYPE_CHECKING:
 
     Sendable: TypeAlias = "ReadableBuffer | Encodable"
 
-CONSOLE_WARNING_SIZE = 1024
-"""C10: a larger message may not fit a console's heap."""
-UNCHECKED_SIZE = min(CONSOLE_WARNING_SIZE, SHORT)
-"""Messages from 1 byte up to this size need no check or warning, and have a ready-made header."""
-
-DROPPED = Reason(Code.DROPPED, "dropped by this side")
+CONSOLE_MAX_MESSAGE = 512
+"""C10: a larger message can halt a console, or vanish in its sandbox."""
 
 _SEND_TIME = 0.005
+
+
+class TooLargeError(Error, ValueError):
+    """A message is over the limit for a console. ``problem`` says so without naming an argument."""
+
+    def __init__(self, size: int, limit: int) -> None:
+        self.problem = f"a message of {size:,} bytes is over the console's limit of {limit:,}"
+        super().__init__(f"{self.problem}; if its game can take more, raise max_message")
 
 
 class Encodable(Protocol):
@@ -53,8 +58,12 @@ class BaseLink:
     connection_changed: Callable[[bool, Reason], object] | None = None
     """Called on each connect and disconnect, with True or False and the ``Reason``."""
 
-    def __init__(self, endpoint: str = "auto") -> None:
-        self._make_finder: Callable[[], Finder] = partial(finder_for, parse_endpoint(endpoint))
+    def __init__(self, endpoint: str = "auto", *, max_message: int = CONSOLE_MAX_MESSAGE) -> None:
+        target = parse_endpoint(endpoint)
+        self._console_limit = check_max_message(max_message)
+        self._only_consoles = isinstance(target, Serial) and target.console
+        self._unchecked_size = 0  # Up to this, a message needs no check and has a ready header.
+        self._make_finder: Callable[[], Finder] = partial(finder_for, target)
         self._manager = Manager(self._make_finder())
         self._inbox = Inbox()
         self._undelivered: Iterator[bytes] | None = None  # The rest of a list being delivered.
@@ -63,7 +72,6 @@ class BaseLink:
         self._connected = False
         self._last_change: Reason | None = None
         self._told_connected = False  # The last change that was delivered was a connect.
-        self._warned_of_empty = self._warned_of_size = False
         self._messages_received = self._bytes_received = 0
         self._connections = 0
 
@@ -92,6 +100,11 @@ class BaseLink:
     def is_console(self) -> bool:
         """True if the peer, or else the last one, is on a console port."""
         return self._manager.on_console
+
+    @property
+    def max_message(self) -> int:
+        """The largest message that the peer, or else the last one, may be sent."""
+        return self._console_limit if self._only_consoles or self.is_console else MAX_MESSAGE
 
     @property
     def invitation(self) -> str | None:
@@ -165,25 +178,16 @@ class BaseLink:
         self._manager.observer = observer
 
     def _checked(self, data: "Sendable") -> bytes:
-        """Make bytes of anything that ``send`` takes, and refuse what it does not."""
+        """Make bytes of anything that ``send`` takes, and refuse what the peer cannot take."""
         message = data if type(data) is bytes else as_bytes(data)
         if (size := len(message)) > MAX_MESSAGE:
             raise ValueError(f"a message holds at most 65,535 bytes, and this one has {size:,}")
+        if size > self.max_message:
+            raise TooLargeError(size, self.max_message)
         stream = self._manager.sending
-        if not size and stream and not (stream.connection.serial or self._warned_of_empty):
-            self._warned_of_empty = True
-            log.warning("sent an empty message: an SDK desktop build disconnects on those")  # D4
-        elif size > CONSOLE_WARNING_SIZE and stream and stream.connection.console:
-            self._warn_of_size(size)
+        if not size and stream and stream.connection.opening.may_be_desktop:  # D4
+            raise ValueError("an SDK desktop build cannot take an empty message")
         return message
-
-    def _warn_of_size(self, size: int) -> None:
-        if not self._warned_of_size:
-            self._warned_of_size = True
-            log.warning(
-                f"sent {size:,} bytes to a console, which halts if it cannot allocate a message: "
-                "under its OS it holds 3,688 at most, and only 512 are always safe"
-            )
 
     def _show_stall(self) -> bool:
         """Show a stall at once, so that a loop which only sends comes to an end. Returns False."""
@@ -211,6 +215,7 @@ class BaseLink:
             connected = isinstance(event, Connected)
             self._connected, self._last_change = connected, event.reason
             if connected:
+                self._unchecked_size = min(self.max_message, SHORT)
                 self._manager.allow_sending()
             elif keep_end and event.reason.code is not Code.DISABLED:
                 self._inbox.mark_end()
@@ -302,6 +307,14 @@ class BaseLink:
 
     def _close_at_exit(self) -> None:
         close_and_wait(self._manager)
+
+
+def check_max_message(limit: int) -> int:
+    if type(limit) is not int:
+        raise TypeError(f"max_message is a number of bytes, not {type(limit).__name__}")
+    if not 1 <= limit <= MAX_MESSAGE:
+        raise ValueError(f"max_message is from 1 to 65,535 bytes, not {limit:,}")
+    return limit
 
 
 def as_bytes(data: "Sendable") -> bytes:

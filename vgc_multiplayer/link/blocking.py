@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 from ..clock import monotonic
 from ..transports.waiting import countdown, wait_once
 from ..wire.frames import HEADER_SIZE, MESSAGE_TAG, SHORT_HEADERS, pack_header
-from .base import UNCHECKED_SIZE, close_and_wait
+from .base import close_and_wait
 from .inbox import size_in_inbox
 from .polling import PolledLink
 
@@ -34,6 +34,7 @@ class Link(PolledLink):
 
     Args:
         endpoint: where the other side is, such as ``"usb"`` or ``"connect:localhost"``.
+        max_message: the largest message for a console. Over 512 bytes can halt one.
 
     Raises:
         ValueError: the endpoint is malformed.
@@ -51,7 +52,8 @@ class Link(PolledLink):
         """Send what is queued and a 0, disconnect and free everything. Also happens at exit.
 
         This is the one call that waits unasked: for as long as the other side keeps taking what
-        was queued, and 2 s more if it stops. Messages not yet received are discarded.
+        was queued, and 2 s more if it stops; a console gets as long as it would while connected.
+        Messages not yet received are discarded.
         """
         self._unpolled = 0
         try:
@@ -65,16 +67,17 @@ class Link(PolledLink):
         """Send one message, without blocking.
 
         Args:
-            data: up to 65,535 bytes, as any bytes-like object or a typed ``Message``.
+            data: any bytes-like object, or a typed ``Message``.
 
         Returns:
             False if it was dropped because nobody is connected.
 
         Raises:
-            ValueError: it is too long, or a field of the ``Message`` does not fit.
+            ValueError: it is over ``max_message``, it is empty and the peer is an SDK desktop
+                build, or a field of the ``Message`` does not fit. The link stays up.
             TypeError: it is something else, such as a ``str``.
         """
-        if type(data) is bytes and 0 < (size := len(data)) <= UNCHECKED_SIZE:
+        if type(data) is bytes and 0 < (size := len(data)) <= self._unchecked_size:
             frame = SHORT_HEADERS[size] + data
         else:
             data = self._checked(data)

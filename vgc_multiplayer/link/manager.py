@@ -11,6 +11,7 @@ from ..transports.waiting import Ready, Watch
 from ..wire.connection import INTERRUPTED, State
 from ..wire.events import Closing, Connected, Disconnected, Event, Messages, Text
 from ..wire.frames import HEADER_SIZE
+from ..wire.gate import Gate, Presence
 from .reporter import Reporter, log
 from .stream import Stream
 
@@ -42,8 +43,12 @@ class Manager:
         self.observer: Callable[[Event], None] | None = None
         """Sees every event as it happens, whoever the link's callbacks belong to."""
         self.streams: list[Stream] = []
+        self.gate = Gate.NONE
+        """Whether the streams may link. ``set_gate`` changes it."""
+        self.chosen: Stream | None = None
+        """The stream whose peer shook hands first. Nobody else is looked for while it is there."""
         self.active: Stream | None = None
-        """The stream that is connected."""
+        """The same, while it is connected."""
         self.sending: Stream | None = None
         """The same, once the program has heard of it: only then can a message be meant for it."""
         self.steady: Stream | None = None
@@ -74,6 +79,11 @@ class Manager:
         known = [status for stream in self.streams if (status := stream.status)]
         answered = [status for status in known if status.code is Code.MULTIPLAYER_OFF]
         return (answered or known or [self.finder.status])[0]
+
+    @property
+    def presence(self) -> Presence:
+        """How sure we are that a peer would link."""
+        return max((stream.connection.presence for stream in self.streams), default=Presence.ABSENT)
 
     @property
     def queued(self) -> int:
@@ -115,6 +125,18 @@ class Manager:
         """The program has heard of a connection. Let it send, unless that one is already over."""
         if not (self._interrupted or any(type(event) is Disconnected for event in self.events)):
             self.sending = self.active
+
+    def set_gate(self, gate: Gate) -> None:
+        """Let the streams link, or take that back. Does nothing while a connect is undelivered."""
+
+        def change(now: float) -> None:
+            self.gate = gate
+            for stream in self.streams:
+                stream.connection.set_gate(gate, now)
+                self._collect(stream, now)
+
+        if gate is not self.gate and not any(type(event) is Connected for event in self.events):
+            self._update(change)
 
     def set_full(self, full: bool) -> None:
         if full != self.full:
@@ -192,7 +214,7 @@ class Manager:
                 self._collect(stream, now)
                 stream.advance(now)
                 self._collect(stream, now)
-            if search and self.enabled and not self.active:
+            if search and self.enabled and not self.chosen:
                 self._search(now)
             self._plan()
         except BaseException:
@@ -241,12 +263,23 @@ class Manager:
         if overflowed:
             connection.leave(UNREAD, now)
             self._collect(stream, now)
+        if stream is self.chosen and connection.presence is Presence.ABSENT:
+            self.chosen, self._search_due = None, True
+        elif not self.chosen and connection.presence in (Presence.WAITING, Presence.READY):
+            self._choose(stream, now)
+            self._reporter.looking(self.status, self.finder.invitation)
+
+    def _choose(self, stream: Stream, now: float) -> None:
+        """D5: the first to shake hands is the only peer."""
+        self.chosen, stream.was_chosen, self._search_paused_until = stream, True, 0.0
+        stream.connection.keep_waiting()
+        self.finder.found(stream.channel)
+        self._close_all(now, keep=stream)
 
     def _on_connected(self, stream: Stream, event: Connected, now: float) -> None:
-        self.active, stream.ever_connected = stream, True
-        self.on_console, self._search_paused_until = stream.connection.console, 0.0
-        self.finder.found(stream.channel)
-        self._close_all(now, keep=stream)  # D5: the first to shake hands is the only peer.
+        if stream is not self.chosen:
+            self._choose(stream, now)
+        self.active, self.on_console = stream, stream.connection.console
         self.events.append(event)
         self._reporter.connected(event.reason)
 
@@ -254,12 +287,14 @@ class Manager:
         self.active = self.sending = self.steady = None
         self.dropped += len(self._take_batch())
         self._search_due = True
+        if self.gate is Gate.OPEN:
+            self.gate = Gate.SHUT
         self.events.append(event)
         self._reporter.disconnected(event.reason)
 
     def _on_closing(self, stream: Stream, event: Closing) -> None:
         self._search_due = True
-        if not (stream.ever_connected or event.reason.code is Code.DISABLED):
+        if not (stream.was_chosen or event.reason.code is Code.DISABLED):
             log.debug("gave up on %s: %s", stream.channel.name, event.reason)
             self.finder.rejected(stream.channel, event.reason)
             stream.connection.abort(event.reason)
@@ -282,7 +317,8 @@ class Manager:
             self._search_paused_until = now + _GRACE  # Or we would open that port a second time.
         elif self._make_room(now):
             opened = [stream.channel for stream in self.streams if not stream.connection.closing]
-            self.streams += [Stream(channel, now) for channel in self.finder.search(now, opened)]
+            channels = self.finder.search(now, opened)
+            self.streams += [Stream(channel, now, self.gate) for channel in channels]
             self._make_room(now)
         self._reporter.looking(self.status, self.finder.invitation)
 
@@ -303,12 +339,13 @@ class Manager:
             stream.connection.recover(now)
             stream.connection.events.clear()
         self.finder.close()
+        self.chosen = None
         self._on_disconnected(Disconnected(INTERRUPTED))
         self._interrupted = False
 
     def _plan(self) -> None:
         watch: Watch = {}
-        if self.active or not self.enabled:
+        if self.chosen or not self.enabled:
             deadline = inf
         elif self._search_paused_until:
             deadline = self._search_paused_until

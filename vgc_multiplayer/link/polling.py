@@ -9,7 +9,7 @@ from ..clock import monotonic
 from ..transports.waiting import LONGEST_WAIT, Watch, countdown, wait_once, waiter
 from ..transports.waker import Waker, waker_of_this_thread
 from ..wire.decoder import WORK_LIMIT
-from .base import BaseLink
+from .base import CONSOLE_MAX_MESSAGE, BaseLink
 
 CALL_LIMIT = 100_000
 _UNWAKEABLE_WAIT = 0.05  # With no waker, as while disabled, look for calls this often.
@@ -18,8 +18,8 @@ _UNWAKEABLE_WAIT = 0.05  # With no waker, as while disabled, look for calls this
 class PolledLink(BaseLink):
     """The half of ``Link`` that ``poll`` needs."""
 
-    def __init__(self, endpoint: str = "auto") -> None:
-        super().__init__(endpoint)
+    def __init__(self, endpoint: str = "auto", *, max_message: int = CONSOLE_MAX_MESSAGE) -> None:
+        super().__init__(endpoint, max_message=max_message)
         self.message_received: Callable[[bytes], object] | None = None
         """Called with each message. While it is None, messages wait for ``receive``."""
         self._calls: deque[Callable[[], object]] = deque()

@@ -12,6 +12,7 @@ _ORDINARY_WAITS = {
     Code.LISTENING,
     Code.CONNECTING,
     Code.HANDSHAKING,
+    Code.WAITING,
     Code.UNPLUGGED,
     Code.NOT_LISTENING,
     Code.NOT_SHARED,

@@ -3,6 +3,10 @@
 from ..reasons import Code, Status
 from ..transports.base import READ_SIZE, Channel, is_from_os
 from ..wire.connection import Connection, State
+from ..wire.gate import Gate, Presence
+
+RESTART_ADVICE = "press RESET on the console's RP2350-Plus board, then hold Start to wake it"
+"""The console has no power switch, and a halted one ignores its buttons."""
 
 _WRITES_PER_FLUSH = 8  # Bounds one poll's time.
 _CONSOLE_WRITES_PER_FLUSH = 256  # Each is only one frame.
@@ -12,11 +16,19 @@ _SILENT_AFTER = 6  # Unanswered announcements before the status says that nothin
 class Stream:
     """Moves bytes between a ``Channel`` and its ``Connection``, without ever waiting."""
 
-    def __init__(self, channel: Channel, now: float) -> None:
+    def __init__(self, channel: Channel, now: float, gate: Gate = Gate.NONE) -> None:
         self.channel = channel
-        self.connection = Connection(channel.medium, now, channel.name, linger=channel.linger)
+        self.connection = Connection(
+            channel.medium,
+            now,
+            channel.name,
+            linger=channel.linger,
+            peer_role=channel.peer_role,
+            gate=gate,
+        )
         self.opened_at = now
-        self.ever_connected = False
+        self.was_chosen = False
+        """It has been its link's one peer."""
         self.closed = False
         self._outbox, self._may_skip_queue = self.connection.outbox, not self.connection.serial
         self._unbuffered = not channel.layered
@@ -31,15 +43,19 @@ class Stream:
 
     @property
     def status(self) -> Status | None:
-        """Why an open serial port has not connected. For a socket, the finder knows better."""
+        """Why it has not connected, or None where the finder knows better."""
         connection, name = self.connection, self.channel.name
+        if connection.presence is Presence.WAITING:
+            return Status(Code.WAITING, f"reached {name}, but the game there has not come yet")
+        if connection.presence and connection.gate is Gate.SHUT:
+            return Status(Code.WAITING, f"found {connection.name}, to link once the other has come")
         if connection.closing or not connection.serial:
             return None
         if connection.panic is not None:
-            return Status(Code.PANIC, f"{name} has halted", "restart the console")
+            return Status(Code.PANIC, f"{name} has halted", RESTART_ADVICE)
         if connection.probes.ignored >= _SILENT_AFTER:
             # C13: a USB suspend can stop a console's reception, and only a replug restarts it.
-            stopped = connection.console and connection.has_answered
+            stopped = connection.console and connection.opening.heard
             advice = "unplug the console and plug it in again" if stopped else "is a game running?"
             return Status(Code.NO_ANSWER, f"{name} is open, but nothing answers", advice)
         if connection.peer_disabled and connection.console:

@@ -7,6 +7,7 @@ from math import inf
 
 from ..reasons import Code, Reason, Status
 from ..wire.connection import Medium
+from ..wire.opening import PeerRole
 from .waiting import READ, WRITE, Watch
 
 RETRY_INTERVAL = 0.25
@@ -35,6 +36,8 @@ class Channel(ABC):
     medium = Medium.TCP
     linger = False
     """When closing, wait for the peer to close too."""
+    peer_role: PeerRole | None = None
+    """Set where the peer could be an SDK desktop build."""
 
     direct = False
     """While nothing is ``buffered``, a link may use ``reads`` and nothing else."""

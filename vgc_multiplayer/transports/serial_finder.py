@@ -204,7 +204,7 @@ class SocketPortFinder(ConnectFinder):
     def _channel(self, sock: socket.socket, peer: tuple[Any, ...]) -> Channel:
         # Like a real port, hide only a short backlog: our probes have to wait behind it.
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
-        channel = tcp_channel(sock, peer, Medium.CONSOLE if self._console else Medium.SERIAL)
+        channel = tcp_channel(sock, peer, medium=Medium.CONSOLE if self._console else Medium.SERIAL)
         channel.name = self._url
         return channel
 

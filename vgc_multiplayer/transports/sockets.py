@@ -11,6 +11,7 @@ from typing import Any
 
 from ..reasons import Code, Reason
 from ..wire.connection import LEFT, Medium
+from ..wire.opening import PeerRole
 from .base import READ_SIZE, Channel, describe
 from .endpoint import join_address
 from .forking import closed_in_child
@@ -82,7 +83,10 @@ class SocketChannel(Channel):
 
 
 def tcp_channel(
-    sock: socket.socket, peer: tuple[Any, ...], medium: Medium = Medium.TCP
+    sock: socket.socket,
+    peer: tuple[Any, ...],
+    peer_role: PeerRole | None = None,
+    medium: Medium = Medium.TCP,
 ) -> SocketChannel:
     with contextlib.suppress(OSError):
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -92,7 +96,9 @@ def tcp_channel(
     if option := _USER_TIMEOUTS.get(sys.platform):
         with contextlib.suppress(OSError):
             sock.setsockopt(socket.IPPROTO_TCP, option, 15)
-    return SocketChannel(sock, join_address(peer[0].removeprefix("::ffff:"), peer[1]), medium)
+    channel = SocketChannel(sock, join_address(peer[0].removeprefix("::ffff:"), peer[1]), medium)
+    channel.peer_role = peer_role
+    return channel
 
 
 def accept(listener: socket.socket) -> tuple[socket.socket, tuple[Any, ...]]:

@@ -9,6 +9,7 @@ from math import inf
 from typing import Any
 
 from ..reasons import Code, Reason, Status
+from ..wire.opening import PeerRole
 from .addresses import lan_address
 from .base import RETRY_INTERVAL, Channel, Finder, describe
 from .endpoint import is_numeric, join_address
@@ -23,7 +24,11 @@ CONNECT_TIMEOUT = 5.0
 LOOKUP_RETRY_INTERVAL = 1.0
 
 SDK_RETURN_TIME = 7.0
-"""D5: an SDK listener reopens its port within 5 s of a drop, and never if we have taken it."""
+"""D5: a desktop build tries its one role again within 5 s, and cannot listen while we do."""
+LISTENING_TURN = 30.0
+"""After its first turn of ``SDK_RETURN_TIME``, ``auto`` listens for this long between pauses."""
+
+_NOBODY_YET = (Code.CONNECTING, Code.NOT_LISTENING, Code.UNREACHABLE)
 
 
 class _TcpFinder(Finder):
@@ -87,7 +92,7 @@ class ListenFinder(_TcpFinder):
                 break
             self.deadline = inf
             try:
-                channels.append(tcp_channel(*accept(self._socket)))
+                channels.append(tcp_channel(*accept(self._socket), PeerRole.DIALLER))
             except BlockingIOError:
                 break
             except ConnectionError:  # That caller has already gone.
@@ -193,7 +198,7 @@ class ConnectFinder(_TcpFinder):
         return [self._channel(sock, peer)]
 
     def _channel(self, sock: socket.socket, peer: tuple[Any, ...]) -> Channel:
-        return tcp_channel(sock, peer)
+        return tcp_channel(sock, peer, PeerRole.LISTENER)
 
     def _failure(self, error: OSError) -> Status:
         if isinstance(error, ConnectionRefusedError):
@@ -202,13 +207,18 @@ class ConnectFinder(_TcpFinder):
 
 
 class AutoFinder(Finder):
-    """Connects to a copy on this computer, or else listens for one."""
+    """Connects to a copy on this computer, or else listens for one.
+
+    Now and then it stops listening and only connects, in case a desktop build is trying to listen.
+    """
 
     def __init__(self, port: int) -> None:
         # Windows takes seconds to report that nobody listens, so do not wait for it to say so.
         self._connector = ConnectFinder(LOOPBACK, port, timeout=RETRY_INTERVAL)
         self._listener = ListenFinder(LOOPBACK, port)
         self._connect_only_until: float | None = 0.0
+        self._listen_until = 0.0
+        self._next_turn = SDK_RETURN_TIME
         self._retry = 0.0
         self._dialled: list[Channel] = []
 
@@ -217,7 +227,14 @@ class AutoFinder(Finder):
 
     def search(self, now: float, opened: list[Channel]) -> list[Channel]:
         if self._listener.listening:
-            return self._search_as(self._listener, now, opened)
+            channels = self._search_as(self._listener, now, opened)
+            if channels or opened:
+                return channels
+            if now < self._listen_until:
+                self.deadline = min(self.deadline, self._listen_until)
+                return []
+            self._listener.close()
+            self._connect_only_until, self._next_turn = now + SDK_RETURN_TIME, LISTENING_TURN
         if now < self._retry:
             return []
         dialled = [channel for channel in self._dialled if channel in opened]
@@ -228,6 +245,8 @@ class AutoFinder(Finder):
         if self._connector.failed and now >= (self._connect_only_until or 0.0):
             self.close()
             channels = self._search_as(self._listener, now, opened)
+            self._listen_until = now + self._next_turn
+            self.deadline = min(self.deadline, self._listen_until)
             if not self._listener.listening:
                 # Another copy got there first, or both lost: try again out of step with it.
                 self.deadline = self._retry = now + RETRY_INTERVAL * os.urandom(1)[0] / 255
@@ -236,6 +255,7 @@ class AutoFinder(Finder):
     def found(self, channel: Channel) -> None:
         self.is_host = channel not in self._dialled
         self._connect_only_until = 0.0 if self.is_host else None
+        self._next_turn = SDK_RETURN_TIME
         self._connector.found(channel)
         super().found(channel)
 
@@ -254,7 +274,7 @@ class AutoFinder(Finder):
             self.is_host = True
             text = f"waiting for a second copy on this computer ({role.status})"
             self.status = Status(Code.LISTENING, text)
-        else:
+        elif not (self.status.code is Code.LISTENING and role.status.code in _NOBODY_YET):
             self.is_host = False
             self.status = role.status
         return channels

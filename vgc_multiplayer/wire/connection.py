@@ -19,6 +19,8 @@ from .frames import (
     handshake_frame,
     pack_header,
 )
+from .gate import Gate, Presence
+from .opening import Opening, PeerRole
 from .outbox import Outbox
 from .probes import Probes
 
@@ -28,6 +30,8 @@ HOLD_LIMIT = 1 << 20
 
 HANDSHAKE_TIMEOUT = 5.0
 OPENING_PAUSE = 0.05
+SILENT_OPENING = 0.1
+"""Behind a shut gate, a socket that has said nothing for this long may be a desktop build's."""
 LEAVING_PAUSE = 0.25
 ANNOUNCE_INTERVAL = 0.25
 CONFIRM_TIME = 0.2
@@ -37,7 +41,7 @@ PANIC_LIMIT = 1.0
 TEXT_QUIET = 0.2
 CUT_FRAME_LIMIT = 2.0
 CLOSE_TIMEOUT = 2.0
-"""Closing gives up after this long without progress."""
+"""Closing gives up after this long without progress, except on a console that may be busy."""
 _CLOSE_CHECK = 0.005
 _CLOSE_QUIET = 0.25  # A peer that has everything and is this quiet need not close its end first.
 
@@ -47,6 +51,7 @@ NO_HANDSHAKE = Reason(Code.NO_ANSWER, f"no handshake within {HANDSHAKE_TIMEOUT:g
 CUT_FRAME = Reason(Code.CUT_FRAME, f"a frame stopped arriving for {CUT_FRAME_LIMIT:g} s")
 HOLD_OVERFLOW = Reason(Code.OVERFLOW, "the other side sent over 1 MiB before shaking hands")
 STALLED = Reason(Code.STALLED, "the other side stopped reading, and the 16 MiB send queue is full")
+DROPPED = Reason(Code.DROPPED, "dropped by this side")
 INTERRUPTED = Reason(Code.INTERRUPTED, "an exception interrupted a send or a poll")
 
 PANIC_LINE = "*** PANIC ***"
@@ -65,7 +70,7 @@ class State(Enum):
     HANDSHAKING = auto()  # We have announced, and hold messages until the peer answers.
     CONFIRMING = auto()  # Serial. An answer came, but may have been owed to the last connection.
     CONNECTED = auto()
-    PAUSED = auto()  # Serial. We ended a connection with a 0, and ignore all frames for a moment.
+    PAUSED = auto()  # We left with a 0 but kept the stream, and ignore all frames for a moment.
     CLOSING = auto()  # What is queued goes out for as long as the peer takes it.
     CLOSED = auto()
 
@@ -81,10 +86,22 @@ class Connection:
         name: the peer, in words.
         linger: when closing, wait for the peer to close too. Closing TCP with unread input resets
             it, which discards what the OS has not sent yet.
+        peer_role: given where the peer could be an SDK desktop build.
+        gate: whether it may link. ``set_gate`` changes that.
     """
 
-    def __init__(self, medium: Medium, now: float, name: str, *, linger: bool = False) -> None:
+    def __init__(
+        self,
+        medium: Medium,
+        now: float,
+        name: str,
+        *,
+        linger: bool = False,
+        peer_role: PeerRole | None = None,
+        gate: Gate = Gate.NONE,
+    ) -> None:
         self.serial, self.console = medium is not Medium.TCP, medium is Medium.CONSOLE
+        self.name = f"a console on {name}" if self.console else name
         self.state = State.OPENING if self.serial else State.HANDSHAKING
         self.closing = False
         """The state is CLOSING or CLOSED."""
@@ -96,26 +113,34 @@ class Connection:
         """No write has failed. After one has, what had arrived is still read and delivered."""
         self.peer_disabled = False
         """The last handshake heard was a 0."""
-        self.has_answered = False
+        self.opening = Opening(peer_role)
+        self.gate, self.presence = gate, Presence.ABSENT
         self.panic: str | None = None
         """If a console has printed a panic and no frame since: its cause, or "" so far."""
 
-        self._name, self._linger = name, linger
-        self._due = now + (OPENING_PAUSE if self.serial else HANDSHAKE_TIMEOUT)
+        self._linger = linger
         self._quiet_since = inf  # A probed console's, or a closing peer's, last sign of progress.
         self._text_due = inf
         self._last_input = now
         self._held: Messages = []
         self._held_size = 0
-        self._stale = self.serial  # Messages belong to a connection that is over.
+        self._stale = self.serial or gate is Gate.SHUT  # Messages belong to no connection of ours.
         self._we_left = False
         self._peer_announces = False  # C1: then it is a program like us, and no console's game.
         self._pause_missed = False  # It will read our 0 and our next 1 together, so leave again.
         self._peer_took = self._we_queued = 0  # Bytes in all, as of the last look.
         self._stuck = False  # Something had been waiting since the look before that.
-        # C1: a game may still believe in the last program to use the port.
-        # D1: on TCP we announce in both roles, as the SDK's connector never speaks first.
-        self._send(LEAVE if self.serial else ANNOUNCE)
+        if self.serial:  # C1: a game may still believe in the last program to use the port.
+            self._due = now + OPENING_PAUSE
+            self._send(LEAVE)
+        elif gate is Gate.SHUT:
+            self._due = now + SILENT_OPENING
+            self._send(LEAVE)
+        else:
+            # D1: we announce in both roles, as the SDK's connector never speaks first. A listener's
+            # second 1 tells its caller at once that it is no desktop build (D4).
+            self._due = now + HANDSHAKE_TIMEOUT
+            self._send(ANNOUNCE, times=2 if peer_role is PeerRole.DIALLER else 1)
 
     @property
     def deadline(self) -> float:
@@ -184,11 +209,14 @@ class Connection:
             pass
         elif self.closing:
             self._continue_closing(now, unsent)
-        elif not self.serial:
-            self.abort(NO_HANDSHAKE)
+        elif self.state is State.HANDSHAKING and not self.serial:
+            if self.gate is Gate.SHUT:
+                self.presence, self._due = Presence.POSSIBLE, inf
+            else:
+                self.abort(NO_HANDSHAKE)
         elif self.state is State.OPENING:
             self.decoder.resync()  # C4: a handshake heard before our 0 took effect is stale too.
-            self._announce(State.HANDSHAKING, now)
+            self._look(now)
         elif self.decoder.mid_frame:
             self.decoder.resync()
             self.leave(CUT_FRAME, now)
@@ -199,14 +227,35 @@ class Connection:
         elif self.outbox.size:  # Our 0 has not gone yet, so the pause after it has not begun.
             self._due = now + LEAVING_PAUSE
         else:
-            self._announce(State.HANDSHAKING, now)
+            self._look(now)
+
+    def set_gate(self, gate: Gate, now: float) -> None:
+        """Let it link, or take that back."""
+        was, self.gate = self.gate, gate
+        if gate is was or self.closing or self.state in (State.OPENING, State.PAUSED):
+            return
+        if gate is Gate.SHUT:  # We have announced, so the peer may be linked already.
+            self.leave(DROPPED, now)
+        elif self.serial:
+            self._due = now  # ``tick`` announces, once no frame is arriving.
+        else:
+            self._look(now)
+
+    def keep_waiting(self) -> None:
+        """Give a peer that is ``WAITING`` as long as it needs to shake hands."""
+        if self.presence is Presence.WAITING:
+            self._due = inf
 
     def leave(self, reason: Reason, now: float) -> None:
         """Disconnect with a 0, discarding the frames that have not begun."""
         self.outbox.cut()
-        if self.serial and not self.closing:
+        # D3, D5: a desktop build links again on the same socket at once, and on a new one in 5 s.
+        desktop = self.gate is not Gate.NONE and self.opening.heard and self.opening.may_be_desktop
+        if (self.serial or desktop) and not self.closing:
+            still_ready = desktop and self.presence is Presence.READY
             self._stale, self._we_left, self._pause_missed = True, True, False
             self._enter(State.PAUSED, now + LEAVING_PAUSE, reason)
+            self.presence = Presence.READY if still_ready else Presence.ABSENT
             if self.probes.mark_end():
                 self._send(ANNOUNCE)
         elif self.state is not State.CLOSED:
@@ -255,11 +304,16 @@ class Connection:
             self.closing = True
             self.events += self.decoder.flush_text(final=False)
             self.decoder.more &= self.serial  # A closing socket's input is discarded unread.
+        if ending or was is State.CONNECTED:
+            self.presence = Presence.ABSENT
         if state is State.CONNECTED:
-            peer = f"a console on {self._name}" if self.console else self._name
-            self.events += [Connected(Reason(Code.CONNECTED, f"connected to {peer}")), self._held]
+            self.presence = Presence.READY
+            connected = Reason(Code.CONNECTED, f"connected to {self.name}")
+            self.events += [Connected(connected), self._held]
         elif was is State.CONNECTED and reason:
             self.events.append(Disconnected(reason))
+            if self.gate is Gate.OPEN:
+                self.gate, self._stale = Gate.SHUT, True
         if ending and reason:
             self.events.append(Closing(reason))
         if state is not State.CONFIRMING:
@@ -307,18 +361,24 @@ class Connection:
         if answer and self.state is State.PAUSED and self.probes.unanswered:
             self._due = now + LEAVING_PAUSE  # The console had not reached our 0 yet.
         before_our_messages = answer and self.probes.answered()
-        self.has_answered, self.panic, self.probes.ignored = True, None, 0
-        if self.state in (State.OPENING, State.PAUSED):
+        is_first = not self.opening.heard
+        self.opening.note(value)
+        self.panic, self.probes.ignored = None, 0
+        if self.serial and self.state in (State.OPENING, State.PAUSED):
             return
         if before_our_messages and value != LEAVE and self._we_left:
             self._pause_missed = True  # The console is still reading the connection that we left.
             return
-        self._stale, self.peer_disabled = False, value == LEAVE
+        self.peer_disabled = value == LEAVE
+        if self.gate is Gate.SHUT or self.state is State.PAUSED:
+            self._on_unlinked_handshake(now, is_first=is_first)
+            return
+        self._stale = False
         if switched_off and self.probes.behind and not self._peer_announces:
             # A game that switches on again would take the old messages for the new connection's.
             self.leave(MULTIPLAYER_OFF, now)
         elif self.peer_disabled:
-            self._on_leave(now)
+            self._on_leave(now, is_first=is_first)
         elif answer and (self._pause_missed or self.state is State.CONFIRMING):
             self.leave(LEFT, now)
         elif answer and self._we_left and self.probes.unanswered:
@@ -328,7 +388,16 @@ class Connection:
                 self._send(REPLY)
             self._connect(now)
 
-    def _on_leave(self, now: float) -> None:
+    def _on_unlinked_handshake(self, now: float, *, is_first: bool) -> None:
+        """Note who is there, and answer nothing."""
+        if self.state is State.HANDSHAKING:
+            self._due = now + ANNOUNCE_INTERVAL if self.serial else inf
+        if self.peer_disabled:
+            self._on_leave(now, is_first=is_first)
+        else:  # A console that answers now has read all of the last connection.
+            self.presence, self._we_left, self._pause_missed = Presence.READY, False, False
+
+    def _on_leave(self, now: float, *, is_first: bool) -> None:
         self.probes.clear()
         self._pause_missed = False
         self._held, self._held_size = [], 0
@@ -338,10 +407,37 @@ class Connection:
             # D3: a socket stays open, since its peer may shake hands on it again at any time.
             due = now + ANNOUNCE_INTERVAL if self.serial else inf
             self._enter(State.HANDSHAKING, due, MULTIPLAYER_OFF if self.console else LEFT)
+        self.presence = Presence.WAITING if is_first and not self.serial else Presence.ABSENT
+
+    def _look(self, now: float) -> None:
+        """Ask the peer to link or, behind a shut gate, only find out whether it would."""
+        if self.gate is Gate.SHUT:
+            self._peek(now)
+            return
+        self.presence = min(self.presence, Presence.POSSIBLE)
+        if self.serial:
+            self._announce(State.HANDSHAKING, now)
+            return
+        self._send(ANNOUNCE)
+        if self.opening.announced:  # D1: a desktop build that listens will never answer.
+            self._connect(now)
+        else:
+            self._enter(State.HANDSHAKING, inf if self.opening.heard else now + HANDSHAKE_TIMEOUT)
+
+    def _peek(self, now: float) -> None:
+        """C15: a console answers a 1 and a 0 that share a packet, and its game sees neither."""
+        asking = self.console and self.presence is Presence.ABSENT
+        self._stale = True
+        self._enter(State.HANDSHAKING, now + ANNOUNCE_INTERVAL if asking else inf)
+        if asking and self.writable and not self.outbox.pending:
+            self.probes.sent()
+            self.outbox.add_packet(handshake_frame(ANNOUNCE) + handshake_frame(LEAVE))
+        elif self.serial and not self.console:  # Another kind of peer would see that as a link.
+            self.presence = max(self.presence, Presence.POSSIBLE)
 
     def _connect(self, now: float) -> None:
         if self.state is not State.CONNECTED:
-            self._we_left = self._pause_missed = False
+            self._stale = self._we_left = self._pause_missed = False
             self.probes.clear()
             self._enter(State.CONNECTED, inf)
         self.heard_frame(now)
@@ -373,7 +469,10 @@ class Connection:
         self._due = now + _CLOSE_CHECK
         quiet = now >= max(self._last_input, self._quiet_since) + _CLOSE_QUIET
         delivered = not self.outbox.size and unsent == 0 and (quiet or not self._linger)
-        if delivered or not self.writable or now >= self._quiet_since + CLOSE_TIMEOUT:
+        # C5: giving up can cut a frame, so a console gets as long as it would while connected.
+        may_be_busy = self.console and self.opening.heard and self.panic is None
+        patience = self.probes.patience if may_be_busy else CLOSE_TIMEOUT
+        if delivered or not self.writable or now >= self._quiet_since + patience:
             self.abort(LEFT)
 
     def _backlog_shrank(self, unsent: int) -> bool:
@@ -387,6 +486,6 @@ class Connection:
         self._stuck = self._peer_took < queued_before
         return took_before < self._peer_took and (self._stuck or was_stuck)
 
-    def _send(self, value: int) -> None:
+    def _send(self, value: int, times: int = 1) -> None:
         if self.writable:
-            self.outbox.add(handshake_frame(value), 0)
+            self.outbox.add(handshake_frame(value) * times, 0)

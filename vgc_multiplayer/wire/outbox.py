@@ -55,6 +55,10 @@ class Outbox:
         else:
             self._waiting.append((bytearray(frames), messages))
 
+    def add_packet(self, handshakes: bytes) -> None:
+        """Queue handshakes that a console must get in one write. The queue must be empty."""
+        self.pending, self._current = True, (handshakes, 0, [])
+
     def start(self, frame: bytes) -> tuple[bytes, list[int]] | None:
         """Short-cut ``add`` and ``next_write`` for one message to an idle console.
 

@@ -84,7 +84,7 @@ def test_c13_a_console_that_stopped_receiving_is_told_to_be_replugged(doctor, co
     sim.stall_usb()
     assert_fails(doctor(sim.endpoint, finds=[SILENCE], timeout=0.5), "plug it in again")
     result = doctor(sim.endpoint, "--unstick", finds=[SILENCE, SILENCE], timeout=0.5)
-    assert_fails(result, "plug it in again", "restart")
+    assert_fails(result, "plug it in again", "RESET")
     sim.replug()
     assert doctor(sim.endpoint, finds=[LINK], timeout=10).exit_code == 0
 

@@ -167,20 +167,22 @@ def test_send_flushes_its_message_before_it_exits(console, tmp_path):
     sim, data = console(heap=32_000), bytes(range(256)) * 120
     (tmp_path / "f").write_bytes(data)
     for flags in (["--text", "héllo"], ["--hex", "0a:ff"], ["--file", tmp_path / "f"]):
-        assert run_vgc("send", sim.endpoint, *flags).returncode == 0
+        assert run_vgc("send", sim.endpoint, *flags, "--max-message", 32_000).returncode == 0
     until(lambda: len(sim.received) == 3 and not sim.connected)
     assert (sim.received, sim.findings) == (["héllo".encode(), b"\x0a\xff", data], [])
 
 
-def test_send_fails_if_the_console_does_not_take_it_all(console, tmp_path):
+def test_send_fails_if_the_console_does_not_take_it_all(console, tmp_path, monkeypatch):
+    monkeypatch.setattr("vgc_multiplayer.wire.probes.LONGEST_SILENCE", 0.5)
     (tmp_path / "slow.py").write_text(
         "import time\ndef init(): enable_multiplayer()\n"
-        "def update(): time.sleep(4 * is_multiplayer_connected())"
+        "def update(): time.sleep(2 * is_multiplayer_connected())"
     )
     (tmp_path / "f").write_bytes(bytes(65535))
     sim = console(tmp_path / "slow.py", heap=65535, paced=True)
-    done = run_vgc("send", sim.endpoint, "--file", tmp_path / "f")
-    assert done.returncode == 1
+    flags = ["--file", str(tmp_path / "f"), "--max-message", "65535"]
+    done = CliRunner().invoke(vgc, ["send", sim.endpoint, *flags])
+    assert done.exit_code == 1
     assert "stopped reading" in done.stderr
 
 
@@ -189,14 +191,42 @@ def test_send_fails_if_the_console_does_not_take_it_all(console, tmp_path):
 )
 def test_c10_send_fails_if_the_console_halts_on_the_message(console, monkeypatch, heap, size, wait):
     monkeypatch.setattr(f"companion.traffic.panic.{wait}", PATIENCE)  # The panic ends it.
-    done = CliRunner().invoke(vgc, ["send", console(heap=heap).endpoint, "--text", "x" * size])
+    flags = ["--text", "x" * size, "--max-message", str(size)]
+    done = CliRunner().invoke(vgc, ["send", console(heap=heap).endpoint, *flags])
     assert done.exit_code == 1
     assert "halted with a panic" in done.stderr and f"sent {size} bytes" not in done.stderr
-    assert ("warning: sent 4,096 bytes to a console" in done.stderr) is (size > 1024)
+    assert "RESET" in done.stderr
+
+
+@pytest.mark.parametrize("command", [["send", "--text", "x" * 513], ["ping", "--size", "513"]])
+def test_c10_a_message_that_could_halt_a_console_is_refused(console, command):
+    sim = console()
+    done = CliRunner().invoke(vgc, [*command, sim.endpoint])
+    assert done.exit_code == 2 and "513 bytes" in done.stderr and "--max-message" in done.stderr
+    assert sim.received == sim.findings == []
+
+
+def test_c10_echo_counts_what_a_console_could_not_take_back(spawn, console):
+    sim = console("player")
+    echo = spawn("echo", sim.endpoint)
+    until(lambda: sim.received)
+    for message in (bytes(513), bytes(513), b"fits"):
+        sim.send(message)
+    until(lambda: b"fits" in sim.received)
+    echo.terminate()
+    assert echo.wait(20) == 0 and echo.err().count("--max-message") == 1
+    assert "and not 2 that" in echo.err() and bytes(513) not in sim.received
+
+
+@pytest.mark.parametrize(
+    "name", ["send", "ping", "echo", "monitor", "gui", "replay", "bridge", "share", "join"]
+)
+def test_every_command_that_can_send_to_a_console_takes_a_limit(name):
+    assert "--max-message BYTES" in CliRunner().invoke(vgc, [name, "--help"]).stdout
 
 
 def test_c10_ping_names_a_panic(console):
-    done = run_vgc("ping", console().endpoint, "--size", 4096, "--count", 1)
+    done = run_vgc("ping", console().endpoint, "--size", 4096, "--max-message", 4096, "-c", 1)
     assert done.returncode == 1 and "halted with a panic" in done.stderr
 
 
@@ -216,7 +246,7 @@ def test_a_bridge_forwards_and_records_what_its_filter_hides(spawn, game, link, 
     other = link(f"listen:127.0.0.1:{(port := free_port())}")
     log, flags = Log(other), ["--filter", "shown", "--record", tmp_path / "c"]
     bridge = spawn("bridge", game.endpoint, f"connect:127.0.0.1:{port}", *flags)
-    assert game.wait_connected(20)
+    until(lambda: game.connected, game, other)
     game.send(b"hidden")
     game.send(b"shown")
     until(lambda: len(log.messages) == 2 and "|shown|" in bridge.out(), game, other)

@@ -58,33 +58,33 @@ def test_a_console_plays_a_desktop_game_and_a_relay_that_restarts(spawn, console
 
 
 def test_the_relay_may_come_from_the_environment_and_json_follows_the_invitation(
-    spawn, relay, console, monkeypatch
+    spawn, relay, console, link, monkeypatch
 ):
     monkeypatch.setenv("VGC_RELAY", relay.address)
     share = spawn("share", console().endpoint, "--json")
     assert share.first_line().endswith(f"@{relay.address}")
-    until(lambda: share.out().count("\n") > 1)
+    until(lambda: share.out().count("\n") > 1, link(f"join:{share.first_line()}"))
     assert json.loads(share.out().splitlines()[1])["kind"] == "connected"
 
 
-@pytest.mark.parametrize("plugged_in", [True, False])
-def test_a_message_that_could_halt_the_console_ends_the_connection(
-    spawn, relay, console, link, plugged_in
+def test_a_friend_waits_for_the_game_and_is_dropped_for_a_message_that_could_halt_it(
+    spawn, relay, console, link
 ):
     sim = console()
-    sim.set_multiplayer(plugged_in)
+    sim.set_multiplayer(False)
     share = spawn("share", sim.endpoint, "--relay", relay.address)
     friend = link(f"join:{share.first_line()}")
     log = Log(friend)
-    until(lambda: friend.connected and sim.connected == plugged_in, friend)
-    with friend.batch():
-        for message in (b"32BLERSE" * 128, bytes(1025), b"after the gap"):
-            friend.send(message)
+    until(lambda: friend.status.code is Code.WAITING and "round trip" in share.err(), friend)
     sim.set_multiplayer(True)
+    until(lambda: friend.connected, friend)
+    with friend.batch():
+        for message in (b"32BLERSE" * 64, bytes(513), b"after the gap"):
+            friend.send(message)
     until(lambda: log.states == [True, False, True] and "--max-message" in share.err(), friend)
     friend.send(b"next")
     until(lambda: b"next" in sim.received, friend)
-    assert (sim.received, sim.findings) == ([b"32BLERSE" * 128, b"next"], [])
+    assert (sim.received, sim.findings) == ([b"32BLERSE" * 64, b"next"], [])
 
 
 def test_a_bridge_guards_its_console_too_and_a_flag_raises_the_limit(spawn, relay, console, link):
@@ -201,6 +201,8 @@ def test_doctor_walks_an_invitation(doctor, spawn, relay, port):
         assert passed == steps and words in error, error
     assert walk(invitation, Code.CONNECTED) == (8, "")
     assert walk(f"share:{relay.address}", Code.LISTENING) == (4, "")
+    no_game = spawn("share", f"listen:127.0.0.1:{port}", "--relay", relay.address)
+    assert walk(no_game.first_line(), Code.WAITING) == (7, "")
 
 
 def test_doctor_mentions_routers_only_where_one_could_be_in_the_way(port):

@@ -9,7 +9,7 @@ from support import until
 np = pytest.importorskip("numpy")
 
 from companion.gui import controller, files, history  # noqa: E402
-from companion.gui.pair_controller import PairController  # noqa: E402
+from companion.gui.bridge_controller import BridgeController  # noqa: E402
 from companion.gui.plots.series import raw_reader  # noqa: E402
 from companion.traffic.capture import Record  # noqa: E402
 from companion.traffic.tap import Tap  # noqa: E402
@@ -89,7 +89,7 @@ def test_our_own_netcode_is_decoded_with_no_types_and_out_of_order():
 
 def test_a_recording_begun_in_a_pairs_window_names_both_copies(vgc_pair, tmp_path):
     links = dict(zip("AB", vgc_pair, strict=True))
-    with PairController(links, Tap(), None, links["A"].poll) as ours:
+    with BridgeController(links, Tap(), None, links["A"].poll, names={"A": "A", "B": "B"}) as ours:
         ours.record_to(str(tmp_path / "c"))
     _, *records = map(json.loads, (tmp_path / "c").read_text().splitlines())
     assert [(r["kind"], r["side"]) for r in records] == [("connected", "A"), ("connected", "B")]

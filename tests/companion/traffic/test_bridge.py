@@ -3,7 +3,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from support import Log, free_port, run_vgc, settle, until
+from support import Log, frame, free_port, run_vgc, settle, shake, until
 
 from companion.traffic.bridge import Bridge
 from companion.traffic.tap import Tap
@@ -42,30 +42,6 @@ def rig(stack):
     return rig
 
 
-def test_the_first_games_messages_wait_for_the_second(rig):
-    rig = rig()
-    rig.a.enable()
-    rig.wait(lambda: rig.a.connected)
-    rig.a.send(b"first")
-    rig.rest()
-    rig.join()
-    rig.a.send(b"second")
-    rig.wait(lambda: len(rig.b.log.messages) == 2)
-    assert rig.b.log.messages == [b"first", b"second"]
-
-
-def test_what_waited_is_discarded_when_its_sender_leaves(rig):
-    rig = rig()
-    rig.a.enable()
-    rig.wait(lambda: rig.a.connected)
-    rig.a.send(b"stale")
-    rig.a.drop()
-    rig.wait(lambda: rig.left.stats.connections == 2)
-    rig.join()
-    rig.rest()
-    assert (rig.b.log.messages, rig.b.log.states) == ([], [True])
-
-
 @pytest.mark.parametrize("delay", [0, 0.1])
 def test_the_other_is_dropped_once_after_the_last_words_and_it_is_not_passed_back(rig, delay):
     rig = rig(delay=delay)
@@ -85,16 +61,49 @@ def test_the_other_is_dropped_once_after_the_last_words_and_it_is_not_passed_bac
 
 
 def test_past_the_limit_of_waiting_messages_the_connection_ends(rig):
-    rig = rig()
-    rig.a.enable()
-    rig.wait(lambda: rig.a.connected)
+    rig = rig(delay=60)
+    rig.join()
     for _ in range(150):
         rig.a.send(bytes(60_000))
-    rig.wait(lambda: rig.a.log.states == [True, False, True])
-    assert "8 MiB" in rig.notes[0]
-    rig.join()
-    rig.rest()
-    assert rig.b.log.messages == []
+    rig.wait(lambda: rig.a.log.states == [True, False])
+    assert "8 MiB" in rig.notes[0] and rig.b.log.messages == []
+
+
+def test_an_empty_message_is_forwarded_or_else_reported_and_skipped(stack, link, dial, port):
+    (game, left), right, notes = Link.pair(), Link(f"listen:127.0.0.1:{port}"), []
+    bridge = Bridge(left, right, Tap(), notes.append)
+    links, log = [stack.enter_context(each) for each in (game, left, right)], Log(game)
+    desktop = dial(port)
+
+    def wait(condition):
+        until(lambda: bridge.forward() is None or condition(), *links)
+
+    wait(lambda: shake(1) in desktop.seen)
+    desktop.write(shake(2) + frame(b""))
+    wait(lambda: log.messages == [b""])
+    for message in (b"", b"", b"next"):
+        game.send(message)
+    wait(lambda: frame(b"next") in desktop.seen)
+    assert frame(b"") not in desktop.seen and log.states == [True]
+    assert len(notes) == 1 and "empty messages" in notes[0]
+
+
+@pytest.mark.parametrize(("flags", "limit"), [([], 512), (["--max-message", 700], 700)])
+def test_any_peer_that_sends_a_console_too_much_is_dropped(
+    spawn, console, link, port, flags, limit
+):
+    sim = console()
+    bridge = spawn("bridge", sim.endpoint, f"listen:127.0.0.1:{port}", *flags)
+    game = link(f"connect:127.0.0.1:{port}")
+    log = Log(game)
+    assert game.wait_connected(20)
+    with game.batch():
+        for message in (bytes(limit), bytes(limit + 1), b"after the gap"):
+            game.send(message)
+    until(lambda: log.states == [True, False, True] and "--max-message" in bridge.err(), game)
+    game.send(b"next")
+    until(lambda: b"next" in sim.received, game)
+    assert (sim.received, sim.findings) == ([bytes(limit), b"next"], [])
 
 
 def test_delay_and_jitter_hold_messages_back_and_keep_their_order(rig):

@@ -3,9 +3,11 @@
 import struct
 
 import pytest
+from click.testing import CliRunner
 from stand_in import HEADER
 from support import Log, run_vgc, until
 
+from companion.cli import vgc
 from companion.traffic.self_link import keep_apart
 from vgc_multiplayer import Link
 
@@ -54,6 +56,26 @@ def test_convert_rewrites_both_ways_and_reports_what_it_cannot(console, link, sp
     until(lambda: len(log.messages) == 3 and bridge.err().count("not converted") == 4, desktop)
     assert sim.received == [CONSOLE.pack(1, -5), *sent[1:]] and log.messages == sent
     assert "points" in bridge.err()
+
+
+@pytest.mark.skipif(NATIVE.size == CONSOLE.size, reason="a long is as wide here as on the console")
+@pytest.mark.parametrize(
+    ("words", "asks"),
+    [
+        ("usb:{none} auto:{port}", True),
+        ("auto:{port} serial:{none}", True),
+        ("usb:{none} auto:{port} --no-convert", False),
+        ("usb:{none} usb:{none}2", False),
+        ("auto:{port} connect:127.0.0.1:{port}", False),
+    ],
+)
+def test_two_layouts_need_a_choice_where_a_console_could_meet_a_desktop(
+    words, asks, port, tmp_path
+):
+    words = [word.format(none=tmp_path / "none", port=port) for word in words.split()]
+    result = CliRunner().invoke(vgc, ["bridge", *words, "--types", str(HEADER), "--timeout", "0"])
+    said = "--convert if one plays the other, or --no-convert" if asks else "no link after 0 s"
+    assert (result.exit_code, said in result.stderr) == (2 if asks else 1, True)
 
 
 @pytest.mark.parametrize(

@@ -102,18 +102,15 @@ def test_the_timeout_bounds_the_wait_for_a_peer_to_return(spawn, link, port, cap
 
 def test_c10_it_fails_if_the_console_halts_on_the_last_message(console, capture):
     path = capture((0, "out", bytes(2048)), (0, "out", bytes(2100)))
-    done = run_vgc("replay", path, console().endpoint)
+    done = run_vgc("replay", path, console().endpoint, "--max-message", 2100)
     assert (done.returncode, done.stdout) == (1, "") and "halted with a panic" in done.stderr
 
 
-def test_the_librarys_warnings_are_shown_but_not_its_status(spawn, link, port, capture):
-    game = link(f"listen:127.0.0.1:{port}")
-    path = capture((0, "out", b""), (60, "out", b"late"))
-    replay = spawn("replay", path, f"connect:127.0.0.1:{port}")
-    assert game.wait_connected(20) and game.receive(20) == b""
-    game.disable()
-    assert replay.wait(20) == 1
-    assert replay.err().count("warning: ") == 1 and "empty message" in replay.err()
+def test_c10_it_stops_at_a_message_that_could_halt_the_console(console, capture):
+    sim, path = console(), capture((0, "out", b"a"), (0, "out", bytes(513)), (0, "out", b"b"))
+    done = run_vgc("replay", path, sim.endpoint)
+    assert done.returncode == 1 and "message 2" in done.stderr and "--max-message" in done.stderr
+    assert until(lambda: sim.received) == [b"a"]
 
 
 TYPES = """

@@ -1,0 +1,133 @@
+"""What ``bridge``, ``share``, ``join`` and ``pair`` have in common: options, display and loop."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from vgc_multiplayer import Link
+
+from ..terminal.ports import offer_release
+from ..terminal.watcher import open_watcher
+from ..traffic.bridge import Bridge
+from ..traffic.convert import Converter
+from ..traffic.decode import Types
+from ..traffic.runner import STOP_CHECK, Stop
+from ..traffic.tap import Tap
+from .options import F, Number, compile_filter, display_options, record_options
+
+_MILLISECONDS = Number(0, 60_000)
+_LABELS = {"A": "A", "B": "B", "in": "A>B", "out": "B>A"}
+
+
+def _require_window(ctx: click.Context, param: click.Parameter, wanted: bool) -> bool:
+    if wanted and not ctx.resilient_parsing:
+        from vgc_multiplayer.runtime.events import NoDisplayError
+
+        from ..gui.windows import require_windows
+
+        try:
+            require_windows()
+        except NoDisplayError as error:
+            raise click.ClickException(f"{error}. Without --gui this runs in a terminal.") from None
+    return wanted
+
+
+def bridge_options(command: F) -> F:
+    """The options that ``open_bridge`` needs."""
+    lag: dict[str, Any] = {"type": _MILLISECONDS, "default": 0, "metavar": "MS"}
+    window = "Show the traffic in the companion's window."
+    options = [
+        click.option("--delay", **lag, help="Lag to add each way."),
+        click.option("--jitter", **lag, help="Vary it by up to this much."),
+        click.option("--show", is_flag=True, help="Print every message too."),
+        click.option("--gui", is_flag=True, callback=_require_window, help=window),
+        display_options,
+        record_options,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@dataclass
+class BridgeSession:
+    """A bridge with its display and recording. The command enables the links, and calls ``run``."""
+
+    bridge: Bridge
+    tap: Tap
+    stop: Stop
+    say: Callable[[str], None]
+    links: dict[str, Link]
+    types: Types | None
+    labels: dict[str, str]
+    gui: bool
+    filter_text: str
+    record: str | None
+
+    def run(
+        self,
+        poll: Callable[[float], object],
+        *,
+        ports: Sequence[Link] = (),
+        done: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Call ``poll(longest_wait)`` until a signal comes, the window closes or ``done()``.
+
+        The user may release ``ports`` meanwhile.
+        """
+        if not self.gui:
+            with offer_release(ports, self.stop, self.say):
+                while not (self.stop or done()):
+                    poll(STOP_CHECK)
+            return
+        from ..gui.bridge_controller import BridgeController
+        from ..gui.windows import run_companion
+
+        controller = BridgeController(
+            self.links,
+            self.tap,
+            self.types,
+            poll,
+            names=self.labels,
+            ports=ports,
+            record=self.record,
+        )
+        run_companion(controller, lambda: self.stop or done(), filter_text=self.filter_text)
+
+
+@contextmanager
+def open_bridge(
+    links: dict[str, Link],
+    types: Types | None,
+    *,
+    delay: float,
+    jitter: float,
+    show: bool,
+    gui: bool,
+    convert: bool | None = None,
+    labels: dict[str, str] = _LABELS,
+    **display: Any,
+) -> Iterator[BridgeSession]:
+    """Join links A and B. ``labels`` names each of them, and the directions "in" and "out"."""
+    if convert and types is None:
+        raise click.UsageError("--convert needs --types, to know the messages' layouts.")
+    filter_text, record = display["filter"] or "", display["record"]
+    display["filter"] = compile_filter(filter_text, types)
+    show = show or display["as_json"] or display["full"]
+    if not gui:  # Otherwise these two are meant for the window.
+        show = show or display["filter"] is not None or types is not None
+    with open_watcher(labels=labels, messages=show, types=types, **display) as watcher:
+        tap, say = watcher.tap, watcher.printer.note
+        bridge = Bridge(
+            links["A"], links["B"], tap, say, names=labels, delay=delay / 1000, jitter=jitter / 1000
+        )
+        bridge.log_messages = show or gui or bool(record)
+        bridge.converter = Converter(types, say) if types and convert else None
+        yield BridgeSession(
+            bridge, tap, watcher.stop, say, links, types, labels, gui, filter_text, record
+        )
+        if bridge.converter:
+            bridge.converter.summarise()
