@@ -243,3 +243,16 @@ def test_messages_print_as_they_are_typed():
 def test_text_is_parsed_and_never_evaluated(text, words):
     with pytest.raises(ValueError, match=words):
         parse(text, LAYOUTS)
+
+
+def test_a_later_field_or_method_does_not_hide_a_name_from_an_annotation():
+    class Chunk(Message):
+        MOST = 2
+        data: Annotated[bytes, Size(4)] = b""
+        rest: Annotated[list[u8], Size(MOST)] = (1, 2)
+        bytes: u16 = 3
+
+        def list(self):
+            return self.rest
+
+    assert (Chunk().encode(), Chunk().list()) == (b"\0\0\0\0\1\2\3\0", (1, 2))

@@ -1,9 +1,11 @@
 """``Message``: a dataclass that knows its bytes."""
 
+import builtins
 import dataclasses
 import functools
 import inspect
 import operator
+import sys
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform, get_type_hints
 
 from .codecs import DecodeError, FieldError
@@ -44,6 +46,7 @@ class Message:
     ) -> None:
         if type_byte is not None and not 0 <= operator.index(type_byte) <= 255:
             raise TypeError(f"{cls.__name__}'s type byte must be from 0 to 255")
+        _evaluate_annotations(cls)
         dataclasses.dataclass(cls, repr=False)
         frame = inspect.currentframe()
         frame = frame and frame.f_back  # String annotations may name the class statement's locals.
@@ -179,6 +182,31 @@ def _union_member(field: str, union: type, member: str) -> property:
         setattr(message, field, union(getattr(message, field), **{member: value}))
 
     return property(read, write)
+
+
+def _evaluate_annotations(cls: type) -> None:
+    """Keep a field or a method called ``bytes`` from hiding that type from the annotations.
+
+    From Python 3.14 they are evaluated on first use, when the class has all of its attributes.
+    """
+    if sys.version_info >= (3, 14) and (annotate := cls.__annotate__):
+        import annotationlib
+
+        written = annotationlib.get_annotations(cls, format=annotationlib.Format.STRING)
+        outside = {*annotate.__globals__, *vars(builtins), *annotate.__code__.co_freevars}
+        hidden = {
+            name: value
+            for name, value in vars(cls).items()
+            if name in outside and not name.startswith("__")
+            if "ClassVar" not in written.get(name, "ClassVar") or inspect.isroutine(value)
+        }
+        for name in hidden:
+            delattr(cls, name)
+        try:
+            _ = cls.__annotations__  # The class keeps the result.
+        finally:
+            for name, value in hidden.items():
+                setattr(cls, name, value)
 
 
 def _read_fields(cls: Any, scope: dict[str, Any]) -> list[Field]:
