@@ -264,6 +264,7 @@ def test_every_size_is_clangs_own_and_the_python_classes_agree(shaped):
             assert list(layout.offsets.values()) == [member.offset for member in struct.members]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", COMPILERS)
 def test_sizes_offsets_and_bytes_match_the_compilers(target, tmp_path):
     needs_compiler(target)

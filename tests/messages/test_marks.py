@@ -167,3 +167,13 @@ def test_a_subclass_does_not_take_its_parents_type_byte_or_its_messages():
     assert Pong(7).encode() == bytes([7, 0, 0, 0])
     router = Router(Ping, Pong)
     assert [router.decode(sent.encode()) for sent in (Ping(7), Pong(7))] == [Ping(7), Pong(7)]
+
+
+@pytest.mark.parametrize("length", [Size(2), Max(2)])
+def test_a_range_on_a_list_bounds_its_items(length):
+    sticks = declare(axes=Annotated[list[i8], length, Range(-1, 1)])
+    data = sticks([-1, 1]).encode()
+    with pytest.raises(DecodeError, match=r"axes\[1\]: 9 is outside -1 to 1"):
+        sticks.decode(data[:-1] + b"\x09")
+    with pytest.raises(ValueError, match=r"axes\[0\]: 2 is outside"):
+        sticks([2, 0]).encode()

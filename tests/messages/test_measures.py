@@ -41,6 +41,7 @@ struct Curious : Sized<Curious> { long n; };
 struct Whole { uint16_t op = 13, data_bytes; long data[2]; };
 struct Kept : Header { long n; Kept() : Header(14) {} };  // vgc: size=*
 struct Built { uint16_t op = 15, on = sizeof(long) == 8 ? 16 : 8; long n; };
+struct Key { uint16_t op = 17; char letter, unused; long n; };
 struct Narrow { uint16_t op = 16; uint8_t size; long n[40]; };  // vgc: size=sizeof(Narrow)
 """
 
@@ -82,6 +83,7 @@ def both(op, console, desktop, *longs, gap=4):
         both(13, 4, 8, 1, 0),
         both(14, 8, 8, -5),
         both(15, 8, 8, -5),
+        both(17, 0xE9, 0xE9, -5),  # A char that is signed on one machine only.
     ],
 )
 def test_conversion_keeps_a_size_true_and_changes_no_other_field(sizes, console, desktop):
@@ -92,6 +94,13 @@ def test_conversion_keeps_a_size_true_and_changes_no_other_field(sizes, console,
 def test_a_size_too_large_for_its_field_is_reported(sizes):
     with pytest.raises(ConvertError, match=r"Narrow\.size: 328 does not fit u8"):
         sizes.convert(sizes.encode("Narrow()", "console"), "console", "desktop")
+
+
+def test_what_an_unused_item_holds_does_not_stop_a_conversion(sizes):
+    stale = struct.pack("<2H4x2q", 13, 8, 1, 1 << 40)
+    assert sizes.convert(stale, "desktop", "console") == both(13, 4, 8, 1, 0)[0]
+    with pytest.raises(ConvertError, match=r"Whole\.data\[1\]"):
+        sizes.convert(stale[:2] + b"\x10" + stale[3:], "desktop", "console")
 
 
 def test_a_size_that_is_left_out_is_filled_in(sizes):

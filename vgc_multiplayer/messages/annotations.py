@@ -65,6 +65,8 @@ class Bits:
 class Range:
     """Refuses a number outside these bounds, when encoding and when decoding.
 
+    On a list, it applies to each item.
+
     Args:
         low: The least value allowed.
         high: The greatest value allowed.

@@ -24,32 +24,30 @@ def convert(data: bytes, source: Layout, target: Layout) -> bytes:
     try:
         if len(data) < source.size and not source.tail and not _alike(source, target):
             return _short(data, source, target)
-        return _bytes(data, source, target)
+        return _whole(data, source, target)
     except FieldError as error:
         raise ConvertError(f"{name_of(source)}{error.path}: {error.problem}") from None
 
 
 def needs_converting(source: Layout, target: Layout) -> bool:
     """Whether some message would come out of ``convert`` with other bytes."""
-    return not _alike(source, target, any_sign=True)
+    return not _alike(source, target)
 
 
 @functools.lru_cache(maxsize=4096)
-def _alike(a: Codec, b: Codec, any_sign: bool = False) -> bool:
-    """Whether the same bytes mean the same in both. ``any_sign`` takes i8 for u8, and so on."""
-    if type(a) is not type(b) or (
-        a.code.lower() != b.code.lower() if any_sign else a.code != b.code
-    ):
+def _alike(a: Codec, b: Codec) -> bool:
+    """Whether the same bytes serve for both. A sign alone, like a plain char's, changes none."""
+    if type(a) is not type(b) or a.code.lower() != b.code.lower():
         return False
     if isinstance(a, Compound) and isinstance(b, Compound):
         return (
             a.starts == b.starts
             and getattr(a, "type_byte", None) == getattr(b, "type_byte", None)
             and _rules(a) == _rules(b)
-            and all(_fields_alike(field, b.named[field.name], any_sign) for field in a.fields)
+            and all(_fields_alike(field, b.named[field.name]) for field in a.fields)
         )
     if isinstance(a, Array) and isinstance(b, Array):
-        return a.count == b.count and _alike(a.item, b.item, any_sign)
+        return a.count == b.count and _alike(a.item, b.item)
     return not (isinstance(a, EnumCodec) and isinstance(b, EnumCodec)) or a.enum is b.enum
 
 
@@ -58,8 +56,8 @@ def _rules(compound: Compound) -> list[tuple[str, int, int]]:
     return [(gauge.path, gauge.base, gauge.per_item) for gauge in gauges]
 
 
-def _fields_alike(a: Field, b: Field, any_sign: bool = False) -> bool:
-    return a.bits == b.bits and _alike(a.codec, b.codec, any_sign)
+def _fields_alike(a: Field, b: Field) -> bool:
+    return a.bits == b.bits and _alike(a.codec, b.codec)
 
 
 def _bytes(data: bytes, source: Codec, target: Codec) -> bytes:
@@ -149,6 +147,20 @@ def _struct(data: bytes, source: Layout, target: Layout) -> bytes:
         raise error.within(f".{source.fields[-1].name}") from None
     # A sender that counted sizeof's trailing padding has a receiver that expects it.
     return head + tail + bytes(target.size - target.head.size if spare else 0)
+
+
+def _whole(data: bytes, source: Layout, target: Layout) -> bytes:
+    try:
+        return _bytes(data, source, target)
+    except FieldError:
+        # The value at fault may be whatever the sender's stack held in an array's unused items.
+        if source.tail or not (payload := source.payload):
+            raise
+        counts = [g.items(data, payload.array) for g in source.gauges if g.per_item and not g.hint]
+        if (used := max(counts, default=-1)) < 0:
+            raise
+        in_use = data[: payload.offset + used * payload.array.step]
+        return _bytes(in_use.ljust(source.size, b"\0"), source, target)
 
 
 def _short(data: bytes, source: Layout, target: Layout) -> bytes:

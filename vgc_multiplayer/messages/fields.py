@@ -78,7 +78,7 @@ def _wrapping(scalar: Scalar | None, wraps: Wraps, bounds: Range | None) -> Numb
 
 def _item(list_type: Any, list_marks: list[Any]) -> Codec:
     base, marks = _unwrap(get_args(list_type)[0])
-    marks = [mark for mark in list_marks if isinstance(mark, Wraps)] + marks
+    marks = [mark for mark in list_marks if isinstance(mark, Range | Wraps)] + marks
     if _find(Tag, marks):
         raise TypeError("a Tag goes on a field, not on the items of a list")
     return _fixed(_codec(base, marks))
