@@ -42,6 +42,7 @@ DOUBTFUL = [
     "#ifndef N\n#define N uint8_t\n#endif\nstruct Bad { N id; };",
     "#ifndef N\n#define N\n#endif\nstruct Bad { char a; int b; } N;",
     "#ifndef N\n#define N\n#endif\nstruct N Bad { char a; int b; };",
+    DEFAULT + "struct Bad { uint8_t op; };  // vgc: op=N",
     'struct Bad { char a;\n#include "fields.inc"\n};',
     'enum Kind {\n#include "kinds.inc"\nLast }; struct Bad { Kind kind; };',
     f'#include "pack_push.h"\n{BAD}\n#include "pack_pop.h"',
@@ -167,6 +168,8 @@ DECLARATIONS = [
     "template <class T> T FAST twice(T n) { return n; }",
     "struct Before FAST make() { return {}; }",
     "bool FAST operator==(Before a, Before b) { return true; }",
+    "ISR(TIMER0) { ticks++; }",
+    "struct { int a; } rows[2] IN_FLASH;",
     "int IN_FLASH steps[3] = {1, 2, 3};",
     "const uint8_t steps[] IN_FLASH = {1, 2, 3};",
     "const uint8_t IN_FLASH STEPS[] = {1, 2, 3};",
@@ -193,6 +196,10 @@ def test_an_unknown_macro_on_a_function_or_a_table_costs_no_struct(read):
           short a;
           int FAST twice() const { return 2 * a; }
           void FAST reset();
+          bool FAST operator==(Methods other) const { return a == other.a; }
+          INLINE Methods() : a(0) {}
+          ALWAYS_INLINE
+          int thrice() const { return 3 * a; }
         public:
           static const int IN_FLASH rows[2];
           void RUN_FROM_RAM(step)(int n) {}

@@ -35,8 +35,12 @@ _TAKE_NO_SPACE = (
     *(CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL),
 )
 _DIRECTIVE_OR_PRAGMA = re.compile(DIRECTIVE.pattern + rb"|\b_Pragma\s*\([^)]*\)", re.MULTILINE)
-# Before a method, the compiler takes either for a return type. They may add fields or a pointer.
-_MACRO_BEFORE_METHOD = re.compile(rb"\s*(?:[A-Z][A-Z0-9_]+[ \t]*(?:\(.*\)[ \t]*)?\n|\w*VIRTUAL)")
+# Before a method, the compiler takes these for its return type. They may add fields or a pointer:
+# a macro on a line of its own, unless it is named like an attribute, or one that means virtual.
+_MACRO_BEFORE_METHOD = re.compile(
+    rb"\s*(?:(?!\w*(?:FAST|INLINE|RAM|FLASH|API|EXPORT|ATTR|DEPRECATED|NODISCARD|SECTION))"
+    rb"[A-Z][A-Z0-9_]+[ \t]*(?:\(.*\)[ \t]*)?\n|\w*VIRTUAL)"
+)
 _MARK = re.compile(rb"[;{}]")
 _MACRO_AFTER = re.compile(rb"\s*(__\w+|[A-Z][A-Z0-9_]{3,})\s*[;(]")
 _SDK_VALUE = re.compile(r"'(Point|Vec2|Vec3|Rect|Size|Pen)'")
@@ -81,6 +85,10 @@ class Guesses:
             self._known[key] = None  # Ends the recursion if it refers to itself.
             self._known[key] = next(self._reasons(declaration), None)
         return self._known[key]
+
+    def affecting_macro(self, name: str) -> str | None:
+        """The same for a name, if it is that of a macro."""
+        return self._macros.get(name.encode())
 
     def _reasons(self, declaration: Any) -> Iterator[str]:
         if self._spans:

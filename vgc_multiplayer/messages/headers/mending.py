@@ -21,11 +21,14 @@ _NAMESPACE = re.compile(rb"\bnamespace\b[\w\s:]*\Z|\bextern\s*'+\s*\Z")
 _RECORD = re.compile(rb"\b(struct|class|union|enum)\b")
 _DEFINES_RECORD = re.compile(rb"\b(struct|class|union|enum)\b[^;=()]*\{")
 _ACCESS = re.compile(rb"\s*(?:(?:public|private|protected)\s*:\s*)*")
+_ARRAY = re.compile(rb"\w+\s*\[")
+_SEMICOLON = re.compile(rb"\s*;")
 _NAMES_A_TYPE = re.compile(rb"\b(typedef|using)\b")
 # A member that is certain to take no space: a static one, or a function with a return type.
 _STATIC = re.compile(rb"[^\n]*\bstatic\b")
 _METHOD = re.compile(
-    rb"[^\n(=]*[\w>*&][ \t*&]+(?:[a-z]\w*|[A-Z]+[a-z]\w*|\w+\(\w+\))\s*\((?!\s*[\d*])"
+    rb"[^\n(=]*[\w>*&][ \t*&]+"
+    rb"(?:[a-z~]\w*|[A-Z]+[a-z]\w*|\w+\(\w+\)|operator\W{1,3})\s*\((?!\s*[\d*])"
 )
 _VIRTUAL = re.compile(rb"(?i)virtual|override|\bfinal\b")
 
@@ -144,7 +147,7 @@ def _statements(code: bytes) -> Iterator[Statement]:
             body = at
         if sign == b"}" and not braces:
             start, body, parentheses = mark.end(), None, 0
-            follows_record = bool(scopes) and scopes.pop()  # What is left, as in `} PACKED one;`.
+            follows_record = bool(scopes) and scopes.pop()
             continue
         braces += {b"{": 1, b"}": -1}.get(sign, 0)
         if braces or (parentheses and sign != b";"):
@@ -155,7 +158,16 @@ def _statements(code: bytes) -> Iterator[Statement]:
         value = re.sub(_ARGUMENTS, lambda found: b"." * len(found[0]), head).find(b"=")
         has_code = body is not None and b")" in head and (value < 0 or b"operator" in head)
         if sign == b";" or has_code:
-            if not follows_record and _lays_nothing_out(head, in_record=any(scopes[-1:])):
+            if any(scopes[-1:]):
+                harmless = not follows_record and _is_method_or_static(head)
+            elif follows_record:  # In `} PACKED rows[2];`, the macro is the record's.
+                harmless = bool(_ARRAY.match(head))
+            elif _ATTRIBUTE.sub(b"", head).strip():
+                harmless = True
+            else:  # `MESSAGE(Move) { ... };` may define a struct. `ISR(timer) { ... }` cannot.
+                harmless = has_code and not _SEMICOLON.match(code, mark.end())
+                has_code = False  # The compiler takes its body for an initialiser.
+            if harmless and not (_NAMES_A_TYPE.search(head) or _DEFINES_RECORD.search(head)):
                 head_end = head_end if value < 0 or has_code else start + value
                 yield Statement(start, head_end, mark.end(), has_code)
             start, body, parentheses, follows_record = mark.end(), None, 0, False
@@ -167,10 +179,5 @@ def _first_word(code: bytes, start: int, end: int) -> int:
     return skipped.end() if skipped else start
 
 
-def _lays_nothing_out(head: bytes, *, in_record: bool) -> bool:
-    if _NAMES_A_TYPE.search(head) or _DEFINES_RECORD.search(head):
-        return False
-    if in_record:
-        return bool(_STATIC.match(head) or _METHOD.match(head)) and not _VIRTUAL.search(head)
-    # `MESSAGE(Move) { ... }` has no type before it, and may well define a struct.
-    return bool(_ATTRIBUTE.sub(b"", head).strip())
+def _is_method_or_static(head: bytes) -> bool:
+    return bool(_STATIC.match(head) or _METHOD.match(head)) and not _VIRTUAL.search(head)

@@ -232,6 +232,10 @@ class Reader:
         record.assigned |= stored_by(parts, template_arguments(declaration, source))
         if not declaration.is_anonymous():
             record.written |= {written.path: written for written in self._comments.on(source)}
+        for written in (*record.written.values(), *(w for m in record.members for w in m.written)):
+            for text, _ in written.choices:
+                if reason := self._guesses.affecting_macro(text):
+                    raise LeftOutError.for_comment(written, reason)
         return record
 
     def _field(self, cursor: Any, owner: str) -> Record:

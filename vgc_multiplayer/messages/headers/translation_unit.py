@@ -49,6 +49,7 @@ _NOT_FOUND = re.compile(r"'(.*)' file not found")
 _SDK_TYPE = re.compile(rb"namespace\s+blit\s*\{")
 _SDK_NAME = re.compile(rb"\bstruct\s+(alignas\(4\)\s+)?(Point|Size|Rect|Vec2|Vec3|Pen)\s*\{")
 _UNKNOWN_NAME = re.compile(r"expected (class|namespace) name|unknown type name|no template named")
+_RETURN_TYPE = re.compile(r"(con|de)structor cannot have a return type")
 _UNREADABLE = re.compile(r"byte order mark detected in '(.*)',")
 
 
@@ -191,7 +192,9 @@ class TranslationUnit:
         offsets: dict[str, list[int]] = {}
         for error in self.errors:
             file = error.location.file
-            if file and file.name in self.sources and not _is_about_meaning(error):
+            # A macro before a constructor parses, as a return type, and spoils the whole struct.
+            derails = not _is_about_meaning(error) or _RETURN_TYPE.match(error.spelling)
+            if file and file.name in self.sources and derails:
                 offsets.setdefault(file.name, []).append(error.location.offset)
         cursors = children(self.parsed.cursor) if offsets else []
         defined = {c.spelling.encode() for c in cursors if c.kind == CursorKind.MACRO_DEFINITION}
