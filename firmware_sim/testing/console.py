@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import pytest
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE
+from vgc_multiplayer.wire.frames import MAX_MESSAGE
 
 from ..board import FINDING_TIMEOUT
 from ..console import Console
@@ -27,12 +29,18 @@ class ConsoleUnderTest(Console):
 
     def __init__(self, *game: Any, **options: Any) -> None:
         super().__init__(*game, **options)
+        self._max_message = MAX_MESSAGE if self._lenient else CONSOLE_MAX_MESSAGE
+        if self._heap is not None:
+            self._max_message = max(1, min(self._heap, MAX_MESSAGE))
         self._links: list[WatchedLink] = []
         self._expected: set[str] = set()
         self._reported: list[Finding | GameError] = []
 
     def link(self, timeout: float = TIMEOUT) -> WatchedLink:
         """Connect a new link to this console.
+
+        Its ``max_message`` is the console's ``heap`` if that was given, 65,535 if the console is
+        ``lenient``, and otherwise 512.
 
         Args:
             timeout: seconds to wait for the connection.
@@ -44,7 +52,7 @@ class ConsoleUnderTest(Console):
             AssertionError: it did not connect in time.
         """
         __tracebackhide__ = True
-        link = WatchedLink(self.endpoint)
+        link = WatchedLink(self.endpoint, max_message=self._max_message)
         self._links.append(link)
         link.enable()
         self.wait_until(lambda: link.connected, timeout)
@@ -78,6 +86,8 @@ class ConsoleUnderTest(Console):
     def expect_finding(self, kind: str) -> None:
         """Declare that this test causes a finding. The test then fails if there is none.
 
+        Expecting "message-too-large" lifts its links' ``max_message``, so that they can cause it.
+
         Args:
             kind: a ``Finding.kind``.
 
@@ -87,6 +97,10 @@ class ConsoleUnderTest(Console):
         if kind not in FIXES:
             raise ValueError(f"there is no finding {kind!r}; the kinds are {', '.join(FIXES)}")
         self._expected.add(kind)
+        if kind == "message-too-large":
+            self._max_message = MAX_MESSAGE
+            for link in self._links:
+                link.lift_limit()
 
     def report(self) -> str:
         """Describe the console and its links, for a failed test."""

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
 from vgc_multiplayer import Link, poll_all
-from vgc_multiplayer.link.base import as_bytes, manager_of
+from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE, as_bytes, manager_of
 from vgc_multiplayer.link.polling import has_waiting
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.transports.waiting import countdown
 from vgc_multiplayer.wire.events import Connected, Disconnected, Event, Text
+from vgc_multiplayer.wire.frames import MAX_MESSAGE
 
 if TYPE_CHECKING:
     from vgc_multiplayer.link.base import Sendable
@@ -37,8 +38,8 @@ def wait_until(
 class WatchedLink(Link):
     """A ``Link`` that keeps its last 20 events, to explain a failed test."""
 
-    def __init__(self, endpoint: str = "auto") -> None:
-        super().__init__(endpoint)
+    def __init__(self, endpoint: str = "auto", *, max_message: int = CONSOLE_MAX_MESSAGE) -> None:
+        super().__init__(endpoint, max_message=max_message)
         self.polled_with: list[Link] = []
         """Links that are polled whenever this one waits."""
         self._traffic: deque[str] = deque(maxlen=_KEPT_EVENTS)
@@ -78,6 +79,10 @@ class WatchedLink(Link):
             raise AssertionError(
                 f"expected {describe_message(expected)}, but got {got}\n{self.report()}"
             )
+
+    def lift_limit(self) -> None:
+        """For the fixture: let a console be sent any message that a frame can hold."""
+        self._console_limit = MAX_MESSAGE
 
     def report(self) -> str:
         """Describe the status and the last traffic, for a failed test."""

@@ -196,3 +196,31 @@ def test_d7_a_desktop_game_that_dies_shows_its_stderr(run):
     """)
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["*exited with status 1*", "*no OpenGL"])
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        pytest.param(limit, marks=pytest.mark.vgc_console(**options))
+        for limit, options in [
+            (512, {}),
+            (100, {"heap": 100}),
+            (5000, {"heap": 5000, "lenient": True}),
+            (65535, {"heap": 1 << 20}),
+            (65535, {"lenient": True}),
+        ]
+    ],
+)
+def test_a_links_limit_follows_the_console(vgc_console, limit):
+    link = vgc_console.link()
+    with pytest.raises(ValueError, match="bytes"):
+        link.send(bytes(limit + 1))
+    link.send(bytes(limit))
+    link.expect(bytes(limit), 20)
+
+
+def test_a_test_that_expects_to_halt_the_console_can(vgc_console):
+    link = vgc_console.link()
+    vgc_console.expect_finding("message-too-large")
+    link.send(bytes(4000))
+    assert vgc_console.wait_until(lambda: vgc_console.findings, 20)[0].kind == "message-too-large"
