@@ -56,6 +56,23 @@ def test_an_untidy_key_is_never_written_to_a_disk(files, tmp_path, monkeypatch):
     assert Certificate(files.cert, tmp_path / "key").der == der_of(files.cert)
 
 
+def test_with_no_files_in_memory_a_copy_of_the_key_is_encrypted(files, tmp_path, monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    (key := tmp_path / "key").write_bytes(SAVED_AS["utf-16"](files.key.read_text()))
+    load, copies = ssl.SSLContext.load_cert_chain, []
+
+    def spy(context, cert_file, key_file, password):
+        copies.append(key_file.read_text())
+        load(context, cert_file, key_file, password)
+
+    monkeypatch.setattr(ssl.SSLContext, "load_cert_chain", spy)
+    assert Certificate(files.cert, key).der == der_of(files.cert)
+    assert [copy.split("-----")[1] for copy in copies] == ["BEGIN ENCRYPTED PRIVATE KEY"]
+    monkeypatch.setattr("vgc_multiplayer.service.certificate.find_spec", lambda name: None)
+    with pytest.raises(ValueError, match="save it as plain ASCII"):
+        Certificate(files.cert, key)
+
+
 def test_a_certificate_may_be_binary(files, tmp_path):
     (tmp_path / "server.cer").write_bytes(der_of(files.cert))
     assert Certificate(tmp_path / "server.cer", files.key).der == der_of(files.cert)

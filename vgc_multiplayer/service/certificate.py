@@ -3,10 +3,12 @@
 import contextlib
 import logging
 import os
+import secrets
 import ssl
 import tempfile
 import time
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,7 +45,7 @@ class Certificate:
 
     @property
     def context(self) -> ssl.SSLContext:
-        """For the next connection."""
+        """The context for the next connection."""
         return self._loaded.context
 
     @property
@@ -77,12 +79,16 @@ class Certificate:
 def _load(cert: Path, key: Path) -> _Loaded:
     cert_data = pem.read_file(cert)
     key_data = cert_data if key == cert else pem.read_file(key)
-    chain, secret = pem.certificates_in(cert_data, cert), pem.key_in(key_data, key)
+    chain, key_block = pem.certificates_in(cert_data, cert), pem.key_in(key_data, key)
     context = new_context(server_side=True)
     context.num_tickets = 0  # No client of ours resumes a session.
+    password = secrets.token_hex().encode()
     try:
-        with _tidy(cert, cert_data, chain) as cert_file, _tidy(key, key_data, [secret]) as key_file:
-            context.load_cert_chain(cert_file, key_file, password="")  # Or OpenSSL may prompt.
+        with (
+            _for_openssl(cert, cert_data, chain, password) as cert_file,
+            _for_openssl(key, key_data, [key_block], password) as key_file,
+        ):
+            context.load_cert_chain(cert_file, key_file, password)
     except ssl.SSLError as error:
         if error.reason in _MISMATCH:
             problem = f"the key in {key} does not belong to the first certificate in {cert}"
@@ -94,29 +100,53 @@ def _load(cert: Path, key: Path) -> _Loaded:
     try:
         fields = _as_a_client_sees(context, chain[0].der)
         expires = ssl.cert_time_to_seconds(fields["notAfter"])
-        summary, in_date = _summarise(fields, expires), True
+        summary, in_date = _summarize(fields, expires), True
     except ssl.SSLError as error:
-        if not (lapse := _OUT_OF_DATE.get(getattr(error, "verify_code", 0))):
+        if not (problem_with_dates := _OUT_OF_DATE.get(getattr(error, "verify_code", 0))):
             words = getattr(error, "verify_message", None) or openssl_words(error)
             raise CertificateError(f"no client would accept {cert}: {words}") from None
-        summary, in_date, expires = f"{lapse}, so clients will refuse it", False, 0
+        summary, in_date, expires = f"{problem_with_dates}, so clients will refuse it", False, 0
     return _Loaded(context, chain[0].der, f"the certificate in {cert} {summary}", in_date, expires)
 
 
 @contextlib.contextmanager
-def _tidy(path: Path, data: bytes, blocks: list[Block]) -> Iterator[Path]:
-    """A file with these blocks that OpenSSL can read: this one, or else a private, brief copy."""
+def _for_openssl(path: Path, data: bytes, blocks: list[Block], password: bytes) -> Iterator[Path]:
+    """Yield a file of these blocks that OpenSSL can read: the user's own, or else a tidy copy.
+
+    A copy stays in memory where the system allows. On a disk, its key is encrypted by ``password``.
+    """
     text = "".join(block.pem for block in blocks).encode()
     if path.is_file() and b"\n" + text in b"\n" + data.replace(b"\r\n", b"\n"):
         yield path
-    elif hasattr(os, "memfd_create") and _OPEN_FILES.is_dir():  # So that no disk sees a key.
+    elif hasattr(os, "memfd_create") and _OPEN_FILES.is_dir():
         with open(os.memfd_create("tidy.pem"), "wb", buffering=0) as memory:
             memory.write(text)
             yield _OPEN_FILES / str(memory.fileno())
     else:
+        if blocks[0].label.endswith("PRIVATE KEY"):
+            text = _encrypted(blocks[0], password, path)
         with tempfile.TemporaryDirectory() as folder:
             (copy := Path(folder, "tidy.pem")).write_bytes(text)
             yield copy
+
+
+def _encrypted(key: Block, password: bytes, path: Path) -> bytes:
+    if not find_spec("cryptography"):
+        raise CertificateError(
+            f"OpenSSL cannot read {path} as it was saved; save it as plain ASCII with no "
+            "indentation, or install the server extra"
+        )
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import serialization
+
+    try:
+        return serialization.load_der_private_key(key.der, None).private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.PKCS8,
+            serialization.BestAvailableEncryption(password),
+        )
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise CertificateError(f"the key in {path} is damaged, or of an unknown kind") from None
 
 
 def _as_a_client_sees(context: ssl.SSLContext, der: bytes) -> dict[str, Any]:
@@ -132,7 +162,7 @@ def _as_a_client_sees(context: ssl.SSLContext, der: bytes) -> dict[str, Any]:
     return client.getpeercert() or {}
 
 
-def _summarise(fields: dict[str, Any], expires: float) -> str:
+def _summarize(fields: dict[str, Any], expires: float) -> str:
     names = ", ".join(name for _, name in fields.get("subjectAltName", ())[:8])
     until = time.gmtime(expires)
     return (
