@@ -204,7 +204,7 @@ class Clients:
         crowd = max(self._idle.values(), key=len)
         if len(crowd) <= len(self._idle[newcomer.account]):
             return False
-        # The first with no hello, or else the one that has been idle longest.
+        # Choose the oldest that has sent no hello, or else the one that has been idle longest.
         loser = min(crowd, key=lambda client: client.stage is not Stage.GREETING)
         if loser.stage is _PAIRED:
             self.close(loser, now)

@@ -41,15 +41,18 @@ class Daemon(ABC, Generic[L_co]):
 
     @property
     @abstractmethod
-    def load(self) -> L_co: ...
+    def load(self) -> L_co:
+        """How much it is serving now, and its totals so far."""
 
     @property
     @abstractmethod
-    def draining(self) -> bool: ...
+    def draining(self) -> bool:
+        """Whether it takes nobody new, as from ``drain`` to ``close``."""
 
     @property
     @abstractmethod
-    def drained(self) -> bool: ...
+    def drained(self) -> bool:
+        """Whether it is draining, and has nobody left to wait for."""
 
     @property
     @abstractmethod
@@ -88,13 +91,16 @@ class Daemon(ABC, Generic[L_co]):
         forking.in_child(self, Daemon._forget_listener)
 
     @abstractmethod
-    def poll(self, timeout: float) -> None: ...
+    def poll(self, timeout: float) -> None:
+        """Serve for ``timeout`` seconds."""
 
     @abstractmethod
-    def drain(self) -> None: ...
+    def drain(self) -> None:
+        """Let those who are playing finish, and take nobody new."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Hang up on everyone, and close the ports."""
 
     @abstractmethod
     def _listen(self) -> Listener: ...

@@ -25,9 +25,10 @@ MAX_REQUEST = 8192
 TIMEOUT = 5.0
 """Seconds for a client to send its request and take the whole answer."""
 
-# These threads compete with the daemon's loop for the interpreter's lock, so they pause after
-# each connection that they accept and each piece of a request that they read.
-_ACCEPT_PAUSE, _READ_PAUSE = 0.002, 0.02
+# These threads compete with the daemon's loop for the interpreter's lock. So each connection that
+# is accepted is followed by a rest, many times as long as the work done since the last.
+_REST_FOR_WORK, _SHORTEST_REST, _LONGEST_REST = 20, 0.002, 0.25
+_READ_PAUSE = 0.02  # After each piece of a request that is not its last.
 _STOP_CHECK = 0.1
 _TIME_WHEN_SCARCE = 0.5  # How long a client may keep a descriptor that another is waiting for.
 
@@ -65,6 +66,7 @@ class PageServer(ThreadingHTTPServer):
         self.socket, self.address = self._listener.tcp, self._listener.address
         self._pages, self._log, self._clock = pages, log, clock
         self._accepted_at: dict[socket.socket, float] = {}  # Oldest first.
+        self._work = 0.0  # Seconds of processor time that requests have taken since the last rest.
         self._spare: io.FileIO | None = None
         self._clients_are_queued = False
         self._keep_spare()
@@ -131,7 +133,12 @@ class PageServer(ThreadingHTTPServer):
         if not self._clients_are_queued:
             self._keep_spare()
         self._clients_are_queued = False
-        time.sleep(_ACCEPT_PAUSE)
+        work, self._work = self._work, 0.0
+        time.sleep(min(max(work * _REST_FOR_WORK, _SHORTEST_REST), _LONGEST_REST))
+
+    def process_request_thread(self, request: Any, client_address: Any) -> None:
+        super().process_request_thread(request, client_address)
+        self._work += time.thread_time()
 
     def close_request(self, request: Any) -> None:
         self._accepted_at.pop(request, None)
