@@ -83,10 +83,10 @@ def wait(seconds):
 
 
 def plot(workspace):
-    from companion.gui.plots.series import field_reader
+    from companion.gui.plots.arrangement import Arrangement, Source
 
     for name in PLOTTED:
-        workspace.toggle_plot(1, name, field_reader(name))
+        workspace.arrange(Arrangement.placed, Source(workspace.history.groups[1].key, name))
 
 
 def live(folder, count, rate):

@@ -1,5 +1,6 @@
 """Driving a window as a user does: by what it says, with the mouse and the keyboard."""
 
+import struct
 import time
 
 import pytest
@@ -11,6 +12,33 @@ imgui = pytest.importorskip("imgui_bundle").imgui
 
 from companion.gui import controls  # noqa: E402
 from companion.gui.canvas import Canvas  # noqa: E402
+from companion.traffic.capture import Record  # noqa: E402
+
+TYPES = """
+from enum import IntEnum
+from typing import Annotated
+from vgc_multiplayer.messages import Message, f64, i16, u8
+
+class Mode(IntEnum):
+    Cruise = 0
+    Boost = 1
+
+class Spot(Message):
+    x: i16
+    y: i16
+
+class Telemetry(Message, type_byte=1, packed=True):
+    mode: Annotated[Mode, u8]
+    heat: f64
+    pos: Spot
+
+class Chat(Message, type_byte=2):
+    words: str
+"""
+
+
+def telemetry(t, heat, x=0):
+    return Record(t, "message", "in", struct.pack("<BBdhh", 1, 0, heat, x, -2))
 
 
 class Driver:
@@ -37,7 +65,14 @@ class Driver:
             return label, (low.x + high.x) / 2, (low.y + high.y) / 2
 
         spy(controls, "write", written)
-        for name in ("button", "menu_item", "selectable", "text_unformatted", "begin_combo"):
+        for name in (
+            "button",
+            "menu_item",
+            "selectable",
+            "text_unformatted",
+            "begin_combo",
+            "begin_menu",
+        ):
             spy(imgui, name, item)
         self.canvas = stack.enter_context(Canvas(view, window))
 
@@ -68,12 +103,12 @@ class Driver:
         self.canvas.handle(Typed(text))
         return self.keys(*chords)
 
-    def find(self, words):
+    def find(self, words, *, last=False):
         self.draw()
         exact = [(x, y) for text, x, y in self.places if text == words]
         found = exact or [(x, y) for text, x, y in self.places if words in text]
         assert found, f"{words!r} is not among {[text for text, _, _ in self.places]}"
-        return found[0]
+        return found[-1 if last else 0]
 
     def click(self, where):
         x, y = self.find(where) if isinstance(where, str) else where
@@ -83,6 +118,11 @@ class Driver:
         x, y = self.find(where)
         self.do(Pointer(x, y), RightButton(x, y, True), RightButton(x, y, False))
         return self.click(item)
+
+    def drag(self, start, end):
+        (x, y), (to_x, to_y) = (self.find(at) if isinstance(at, str) else at for at in (start, end))
+        self.do(Pointer(x, y), Pointer(x, y, "press"), Pointer(to_x, to_y))
+        return self.do(Pointer(to_x, to_y, "release"))
 
     @property
     def clipboard(self):

@@ -1,7 +1,6 @@
 """Numbers and records as the window words them, on the screen and on the clipboard."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -30,18 +29,11 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds >= 0.0009995 else f"{seconds * 1e6:.0f} µs"
 
 
-def number(value: float) -> str:
-    """A plotted value, in few characters."""
-    if math.isfinite(value) and value == int(value) and abs(value) < 1e10:
-        return str(int(value))
-    return f"{value:.5g}"
-
-
-def brief(value: float) -> str:
-    """The same in about six."""
-    if 1e4 <= abs(value) < 1e12:
-        return "-" * (value < 0) + amount(abs(value))
-    return f"{value:.4g}" if 0.01 <= abs(value) < 1e4 else f"{value:.2g}"
+def number(value: float, figures: int = 5) -> str:
+    """A plotted value to so many figures, or to as many as its whole part has if that is short."""
+    if abs(value) < 1e13:
+        figures = max(figures, len(f"{abs(value):.0f}"))
+    return f"{value + 0:.{figures}g}"  # Adding 0 takes the sign off a negative zero.
 
 
 def field_value(value: Any) -> str:
@@ -54,8 +46,10 @@ def leaves(decoded: "Decoded", limit: int) -> Iterator[tuple[str, str]]:
     """The paths and short values of a message's first fields, but for one that names its type."""
     for node in itertools.islice(decoded.nodes(), limit):
         if node.value is not None and node.value != decoded.name:
-            short = type(node.value) is float
-            yield printable(node.path), f"{node.value:.5g}" if short else field_value(node.value)
+            yield (
+                printable(node.path),
+                number(node.value) if type(node.value) is float else field_value(node.value),
+            )
 
 
 def as_line(record: Record, decoded: "Decoded | None") -> str:

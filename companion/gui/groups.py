@@ -1,6 +1,7 @@
 """Messages grouped by type, or by size where they have none, with each group's statistics."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 
 MAX_GROUPS = 1000
 MAX_SIZES = 64
+_OTHERS = -1
 
 
 @dataclass(slots=True)
@@ -45,6 +47,8 @@ class Flow:
 
 @dataclass
 class Group:
+    key: str | int
+    """Its type's name, or its size. Unlike its number, that is the same in every run."""
     name: str
     filter: str
     """An expression that matches its messages, if there is one."""
@@ -58,8 +62,8 @@ class Groups(list[Group]):
     """By number. Group 0 takes whatever comes after the limits are reached."""
 
     def __init__(self) -> None:
-        super().__init__([Group("others", "")])
-        self._numbers: dict[str | int, int] = {}
+        super().__init__([Group(_OTHERS, name_of(_OTHERS), "")])
+        self._numbers: dict[str | int, int] = {_OTHERS: 0}
         self._sizes = 0
 
     def number_of(self, size: int, decoded: "Decoded | None") -> int:
@@ -68,11 +72,21 @@ class Groups(list[Group]):
             return number
         if len(self) >= MAX_GROUPS or (not decoded and self._sizes >= MAX_SIZES):
             return 0
+        name = name_of(key)
         if isinstance(key, str):
-            name = printable(key[:80])
-            self.append(Group(name, f"type == {name if name.isidentifier() else repr(name)}"))
+            self.append(Group(key, name, f"type == {name if name.isidentifier() else repr(name)}"))
         else:
             self._sizes += 1
-            self.append(Group(f"{size:,} byte{'s' * (size != 1)}", f"size == {size}"))
+            self.append(Group(key, name, f"size == {size}"))
         self._numbers[key] = len(self) - 1
         return len(self) - 1
+
+    def numbers_of(self, keys: Iterable[str | int]) -> list[int]:
+        """Of those that have been seen."""
+        return [self._numbers[key] for key in keys if key in self._numbers]
+
+
+def name_of(key: str | int) -> str:
+    if isinstance(key, str):
+        return printable(key[:80])
+    return "others" if key == _OTHERS else f"{key:,} byte{'s' * (key != 1)}"

@@ -5,7 +5,7 @@ decoded once, and go through everything that has caught up.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +15,8 @@ from ..traffic.decode import Types, decode
 from ..traffic.filter import Filter, parse_filter
 from ..traffic.netcode.follower import Follower
 from .groups import Groups
-from .plots.series import Reader, Series
+from .plots.arrangement import Source
+from .plots.series import Series
 from .store import DIRECTIONS, EVENT, TEXT, Column, Store, with_layout
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class History:
         self.shown = Column(np.int64)
         """The rows that pass the filter, debug lines apart."""
         self.log = Column(np.int64)
-        self.series: list[Series] = []
+        self.series: dict[Source, Series] = {}
         self.total = 0
         """Messages since the last ``clear``, including any that were dropped."""
         self.matches = 0
@@ -61,7 +62,8 @@ class History:
     @property
     def progress(self) -> float:
         """How far filtering and plotting have caught up, from 0 to 1."""
-        behind = self.store.end - min([self._filtered_to, *(each.cursor for each in self.series)])
+        cursors = (each.cursor for each in self.series.values())
+        behind = self.store.end - min([self._filtered_to, *cursors])
         return 1 - behind / len(self.group) if behind else 1
 
     def add(self, records: Sequence[Record]) -> None:
@@ -85,7 +87,7 @@ class History:
         self.log.extend(first + np.flatnonzero(store.kind.values[-len(records) :] == TEXT))
         if self._filtered_to == first:
             self._filter_to(store.end)
-        if current := [each for each in self.series if each.cursor == first]:
+        if current := [each for each in self.series.values() if each.cursor == first]:
             rows = range(first, store.end)
             self._plot(current, rows, records, decodeds, store.end)
         if self.live and (len(self.group) > MAX_RECORDS or store.bytes_in_memory > MAX_BYTES):
@@ -112,11 +114,12 @@ class History:
             self._filter_to(self.store.end)
         self.version += 1
 
-    def plot(self, group: int, name: str, read: Reader) -> Series:
-        taken = {each.colour for each in self.series}
-        colour = min(set(range(len(taken) + 1)) - taken)
-        self.series.append(Series(group, name, read, self.store.first, colour))
-        return self.series[-1]
+    def plot(self, sources: Iterable[Source]) -> None:
+        """Keep a series for each of these, and for no other."""
+        self.series = {
+            source: self.series.get(source) or Series(source, self.store.first)
+            for source in sources
+        }
 
     def catch_up(self, deadline: float) -> bool:
         """Filter and plot old records until this time. True if some are left."""
@@ -124,7 +127,7 @@ class History:
         while self.progress < 1:
             if self._filtered_to < store.end:
                 self._filter_to(self._batch_end(self._filtered_to))
-            if behind := [each for each in self.series if each.cursor < store.end]:
+            if behind := [each for each in self.series.values() if each.cursor < store.end]:
                 # The hindmost go first, and so join the others, which then share their decoding.
                 first = min(each.cursor for each in behind)
                 ahead = (each.cursor for each in behind if each.cursor > first)
@@ -140,7 +143,7 @@ class History:
         self.total = 0
         for group in self.groups:
             group.forget()
-        for series in self.series:
+        for series in self.series.values():
             series.not_finite = 0
         self.version += 1
 
@@ -177,7 +180,8 @@ class History:
 
     def _plot_stored(self, series: list[Series], first: int, end: int) -> None:
         numbers = self.group.values[first - self.store.first : end - self.store.first]
-        rows = first + np.flatnonzero(np.isin(numbers, [each.group for each in series]))
+        wanted = self.groups.numbers_of(each.source.group for each in series)
+        rows = first + np.flatnonzero(np.isin(numbers, wanted))
         records = self.store.records(rows)
         self._plot(series, rows.tolist(), records, list(map(self.decode, records)), end)
 
@@ -196,7 +200,7 @@ class History:
         for (number, direction), messages in flows.items():
             columns = list(zip(*messages, strict=True))
             for each in series:
-                if direction and each.group == number:
+                if direction and each.source.group == self.groups[number].key:
                     each.add(DIRECTIONS.index(direction), *columns)
         for each in series:
             each.cursor = end
@@ -213,7 +217,7 @@ class History:
         self.shown.drop(self.shown.find(row))
         self.log.drop(self.log.find(row))
         self._filtered_to = max(self._filtered_to, row)
-        for series in self.series:
+        for series in self.series.values():
             series.drop_before(row)
 
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from imgui_bundle import imgui
@@ -13,6 +14,9 @@ from vgc_multiplayer.text import printable
 from ..traffic.filter import column_name
 from ..traffic.preview import as_text, as_words, describe_event
 from . import controls, formats, theme
+from .plots import handling
+from .plots.arrangement import Arrangement, Source
+from .plots.drawing import colour_of
 from .plots.series import RAW_FORMS, field_reader, raw_reader
 from .theme import ROW, Icon
 from .workspace import Chosen, Workspace
@@ -126,10 +130,12 @@ class Inspector:
                 self._draw_node(row, chosen, *nodes[index])
 
     def _draw_node(self, row: Rect, chosen: Chosen, node: "Node", is_open: bool) -> None:
-        workspace, read = self._workspace, field_reader(node.path)
-        numeric = node.value is not None and isinstance(read(b"", chosen.decoded), int | float)
-        series = workspace.series_of(chosen.group, node.path)
+        workspace, numeric = self._workspace, _is_numeric(node, chosen)
+        source = self._source(chosen, node.path)
+        plotted = colour_of(source, workspace.arrangement)
         clicked = controls.row(row, selected=node.path == self._path and not self._dragged)
+        if numeric:
+            handling.offer_drag(workspace, source)
         if hovered := imgui.is_item_hovered():
             self._hovered = node
         if clicked or (hovered and imgui.is_mouse_clicked(1)):
@@ -138,10 +144,10 @@ class Inspector:
         icon, cell = row.inset(6, 0).cut_right(20, 4)
         if clicked and node.value is None:
             self._toggled ^= {node.path}
-        elif clicked and numeric and (not series or imgui.get_mouse_pos().x >= icon.x):
-            workspace.toggle_plot(chosen.group, node.path, read)
+        elif clicked and numeric and (not plotted or imgui.get_mouse_pos().x >= icon.x):
+            workspace.arrange(Arrangement.toggled, source)
         if hovered and numeric and imgui.get_mouse_pos().x >= icon.x:
-            controls.tooltip("Close its plot" if series else "Plot it")
+            controls.tooltip("Stop plotting it" if plotted else "Plot it")
         if imgui.begin_popup_context_item("field menu"):
             self._draw_field_menu(chosen, node, numeric)
             imgui.end_popup()
@@ -153,7 +159,7 @@ class Inspector:
                 controls.write(arrow, Icon.DOWN if is_open else Icon.RIGHT, theme.DIM)
         if numeric:
             idle = theme.TEXT if hovered else theme.FAINT
-            controls.write(icon, Icon.PLOT, theme.SERIES[series.colour] if series else idle, 1)
+            controls.write(icon, Icon.PLOT, plotted or idle, 1)
         with controls.font(mono=True):
             controls.write(name, printable(node.path.rpartition(".")[2]), theme.DIM)
             if node.value is None:
@@ -175,9 +181,22 @@ class Inspector:
         if controls.menu_item("Filter on this value", enabled=node.value is not None):
             value = json.dumps(node.value, ensure_ascii=False)
             workspace.narrow_filter(f"{column_name(node.path)} == {printable(value)}")
-        plotted = workspace.series_of(chosen.group, node.path) is not None
-        if controls.menu_item("Plot", enabled=numeric, ticked=plotted):
-            workspace.toggle_plot(chosen.group, node.path, field_reader(node.path))
+        source = self._source(chosen, node.path)
+        if controls.menu_item(
+            "Plot", enabled=numeric, ticked=source in workspace.arrangement.fields
+        ):
+            workspace.arrange(Arrangement.toggled, source)
+        if numeric:
+            handling.draw_menu(workspace, source, self._numbers_near(chosen, node))
+
+    def _source(self, chosen: Chosen, name: str) -> Source:
+        return Source(self._workspace.history.groups[chosen.group].key, name)
+
+    def _numbers_near(self, chosen: Chosen, node: "Node") -> Iterator[Source]:
+        """The message's numeric fields, those of this one's own struct first."""
+        parent = node.path.rpartition(".")[0]
+        nodes = sorted(self._nodes, key=lambda each: each.path.rpartition(".")[0] != parent)
+        return (self._source(chosen, each.path) for each in nodes if _is_numeric(each, chosen))
 
     # The bytes.
 
@@ -283,10 +302,16 @@ class Inspector:
             self._copy(chosen.record.data.hex(" "))
         imgui.separator()
         for form, value in self._readings(chosen).items():
-            name = f"{form} at {start}"
-            plotted = self._workspace.series_of(chosen.group, name) is not None
+            source = self._source(chosen, f"{form} at {start}")
+            plotted = source in self._workspace.arrangement.fields
             if controls.menu_item(f"Plot as {form}", formats.number(value), ticked=plotted):
-                self._workspace.toggle_plot(chosen.group, name, raw_reader(form, start))
+                self._workspace.arrange(Arrangement.toggled, source)
+
+
+def _is_numeric(node: "Node", chosen: Chosen) -> bool:
+    if node.value is None:
+        return False
+    return isinstance(field_reader(node.path)(b"", chosen.decoded), int | float)
 
 
 def _scroll_to(index: int, body: Rect) -> None:

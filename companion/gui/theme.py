@@ -66,6 +66,11 @@ def vector(colour: Colour, alpha: float = 1) -> ImVec4:
     return ImVec4(red / 255, green / 255, blue / 255, alpha)
 
 
+def darker(colour: Colour) -> Colour:
+    red, green, blue = (round(0.6 * part) for part in colour)
+    return red, green, blue
+
+
 @functools.cache
 def packed(colour: Colour, alpha: float = 1) -> int:
     """A colour as a draw list takes it."""

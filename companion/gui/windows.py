@@ -78,9 +78,11 @@ def run_companion(
     """Run a controller and show its window, beside a simulated console's if one is given."""
     from .companion_view import CompanionView
     from .console_view import ConsoleView
+    from .plots.settings import PlotSettings
     from .workspace import Workspace
 
-    with Workspace(controller) as workspace, controller:
+    settings = PlotSettings(controller.types.path if controller.types else None, controller.notice)
+    with Workspace(controller, settings) as workspace, controller:
         workspace.set_filter(filter_text)
         if capture:
             workspace.open_capture(capture)

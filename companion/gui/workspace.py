@@ -13,13 +13,12 @@ from ..traffic.filter import FilterError
 from .controller import Controller
 from .files import OpenCapture, Save
 from .history import BATCH, BATCH_BYTES, History
-from .plots.series import Reader, Series
+from .plots.arrangement import Arrangement, Source
+from .plots.settings import PlotSettings
 from .store import EVENT
 
 if TYPE_CHECKING:
     from vgc_multiplayer.messages.decoded import Decoded
-
-MAX_PLOTS = 8
 
 _AT_ONCE = 0.01  # A short history is filtered before the next frame, so that it never blinks.
 _NEWEST_INTERVAL = 0.1
@@ -39,7 +38,8 @@ class Chosen(NamedTuple):
 class Workspace:
     """The link goes on, and so does any recording, while a capture is open."""
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, settings: PlotSettings | None = None) -> None:
+        """With ``settings``, the plots are restored from there, and each change is saved."""
         self.controller, self.notice = controller, controller.notice
         self.live = History(controller.types, live=True)
         self.capture: OpenCapture | None = None
@@ -54,6 +54,12 @@ class Workspace:
         """Counts picks, so that each panel can bring a new one into view."""
         self.copying: Callable[[], bool] | None = None
         """What Ctrl+C does in the panel that was last clicked, if not the list. True if it did."""
+        self._settings = settings
+        self.arrangement = settings.load() if settings else Arrangement()
+        """The plots, which stay as captures are opened and closed."""
+        self.live.plot(self.arrangement.sources)
+        self.dragged: Source | None = None
+        """The field that the mouse is taking to a plot."""
         self.saving: Save | None = None
         self._to_save: tuple[str, bool] | None = None
         self._newest: Chosen | None = None
@@ -211,17 +217,17 @@ class Workspace:
             self.live.clear()
             self._start_afresh()
 
-    def series_of(self, group: int, name: str) -> Series | None:
-        return next((s for s in self.history.series if (s.group, s.name) == (group, name)), None)
-
-    def toggle_plot(self, group: int, name: str, read: Reader) -> None:
-        history = self.history
-        if series := self.series_of(group, name):
-            history.series.remove(series)
-        elif len(history.series) >= MAX_PLOTS:
-            self.notice.error(f"There are {MAX_PLOTS} plots, the limit. Close one first.")
-        else:
-            history.plot(group, name, read)
+    def arrange(self, change: Callable[..., Arrangement], *args: object, **options: object) -> None:
+        """Change the plots to ``change(arrangement, ...)``, or say which limit forbids that."""
+        try:
+            arrangement = change(self.arrangement, *args, **options)
+        except ValueError as error:
+            self.notice.error(f"Not plotted: {error}. Close one first.")
+            return
+        if self._settings and arrangement != self.arrangement:
+            self._settings.save(arrangement)
+        self.arrangement = arrangement
+        self.history.plot(arrangement.sources)
 
     def _cancel_save(self, because: str) -> None:
         """A save that is waiting to begin would no longer hold what was asked for."""
@@ -231,6 +237,7 @@ class Workspace:
 
     def _start_afresh(self) -> None:
         self.paused_at = self.picked = self._newest = None
+        self.history.plot(self.arrangement.sources)
         self.set_filter(self.filter_text)
         self._find_newest()
 

@@ -1,4 +1,4 @@
-"""One number out of each message of a type, and thinning such numbers down to a plot's width."""
+"""One number out of each message of a type."""
 
 import math
 import re
@@ -6,12 +6,13 @@ import struct
 from collections.abc import Callable, Sequence
 from enum import Enum
 from itertools import compress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..store import IN, OUT, Column, Store
+from ..store import IN, OUT, Column
+from .arrangement import Source
 
 if TYPE_CHECKING:
     from vgc_multiplayer.messages.decoded import Decoded
@@ -20,11 +21,14 @@ RAW_FORMS = dict(u8="B", i8="b", u16="H", i16="h", u32="I", i32="i", f32="f", f6
 """How bytes that have no type can be read, with each way's ``struct`` code."""
 
 _STEP = re.compile(r"\[([0-9]+)\]|([^.\[]+)")
+_RAW_NAME = re.compile(r"(\w+) at ([0-9]+)")
+_LOOK_BACK = 4096  # Samples among which the latest that passes the filter is looked for.
 _PLAIN = (int, float)
 _NOT_FINITE = ("nan", "inf", "-inf")
 
 Reader = Callable[[bytes, "Decoded | None"], Any]
 Floats = NDArray[np.float64]
+Rows = NDArray[np.int64]
 
 
 def field_reader(path: str) -> Reader:
@@ -62,26 +66,29 @@ def raw_reader(form: str, offset: int) -> Reader:
     return lambda data, _: shape.unpack_from(data, offset)[0] if len(data) >= end else None
 
 
-class Line(NamedTuple):
-    """What to draw of a series in one direction. A value that is not finite is NaN here."""
-
-    times: Floats
-    low: Floats
-    high: Floats
-    """The same array as ``low``, unless each point stands for several messages."""
+def reader_of(name: str) -> Reader:
+    """Read what a ``Source`` has this name for."""
+    if (raw := _RAW_NAME.fullmatch(name)) and raw[1] in RAW_FORMS:
+        return raw_reader(raw[1], int(raw[2]))
+    return field_reader(name)
 
 
 class Series:
-    """A field of one group of messages, kept apart by direction."""
+    """A source's values, kept apart by direction. One that is not finite is NaN here."""
 
-    def __init__(self, group: int, name: str, read: Reader, cursor: int, colour: int) -> None:
-        self.group, self.name, self.colour = group, name, colour
+    def __init__(self, source: Source, cursor: int) -> None:
+        self.source = source
         self.cursor = cursor
         """The first row that has not been looked at."""
         self.rows = Column(np.int64), Column(np.int64)
         self.values = Column(np.float64), Column(np.float64)
         self.not_finite = 0
-        self._read = read
+        self._read = reader_of(source.name)
+
+    @property
+    def kinds(self) -> list[int]:
+        """The directions in which it has values."""
+        return [kind for kind in (IN, OUT) if len(self.rows[kind])]
 
     def add(
         self,
@@ -111,10 +118,12 @@ class Series:
             rows.drop(count)
 
     def between(
-        self, kind: int, first: int, end: int, only: Column | None
-    ) -> tuple[NDArray[np.int64], Floats]:
-        """The rows and values in this range and just beyond it, of those that are in ``only``."""
-        span = slice(max(0, self.rows[kind].find(first) - 1), self.rows[kind].find(end) + 1)
+        self, kind: int, first: int, end: int, only: Column | None, beyond: int = 0
+    ) -> tuple[Rows, Floats]:
+        """The rows and values in this range and ``beyond`` each end, of those in ``only``."""
+        span = slice(
+            max(0, self.rows[kind].find(first) - beyond), self.rows[kind].find(end) + beyond
+        )
         rows, values = self.rows[kind].values[span], self.values[kind].values[span]
         if only is None or not len(rows):
             return rows, values
@@ -123,40 +132,8 @@ class Series:
         kept = wanted[rows - rows[0]]
         return rows[kept], values[kept]
 
-    def line(
-        self, store: Store, kind: int, start: float, end: float, width: int, only: Column | None
-    ) -> Line:
-        """At most about ``width`` points, which keep every peak."""
-        rows, values = self.between(kind, store.row_at(start), store.row_at(end), only)
-        clock = store.clock.values
-        if len(rows) <= width:
-            return Line(clock[rows - store.first], values, values)
-        # Buckets lie at multiples of their length, so that a plot that scrolls does not shimmer.
-        step = (end - start) / width
-        edges = (math.floor(start / step) + np.arange(width + 2)) * step
-        firsts = rows.searchsorted(store.first + clock.searchsorted(edges))
-        starts = np.concatenate([[0], np.minimum(firsts, len(rows) - 1), [len(rows) - 1]])
-        starts = starts[np.diff(starts, prepend=-1) > 0]
-        low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
-        return Line(clock[rows[starts] - store.first], low, high)
-
-    def value_at(self, kind: int, row: int) -> float | None:
-        """The latest value at or before this row."""
-        at = self.rows[kind].find(row + 1) - 1
-        return float(self.values[kind].values[at]) if at >= 0 else None
-
-
-def rate_lines(store: Store, start: float, end: float, *, of_bytes: bool) -> list[Line]:
-    """Messages or bytes a second, in and out, each point averaging the time before it."""
-    step = 2.0 ** math.ceil(math.log2((end - start) / 160))
-    averaged = 4 if step > 0.1 else 16
-    edges = np.arange(math.floor(start / step) - averaged, math.floor(end / step) + 1.0) * step
-    at = store.clock.values.searchsorted(edges)
-    span, lines = slice(at[0], at[-1]), []
-    for kind in (IN, OUT):
-        amounts = store.kind.values[span] == kind
-        amounts = amounts * store.size.values[span] if of_bytes else amounts
-        totals = np.concatenate([[0], amounts.cumsum(dtype=np.int64)])[at - at[0]]
-        rates = (totals[averaged:] - totals[:-averaged]) / (averaged * step)
-        lines.append(Line(edges[averaged:].astype(np.float64), rates, rates))
-    return lines
+    def value_at(self, kind: int, row: int, only: Column | None) -> float | None:
+        """The latest value at or before this row, of those in ``only``."""
+        rows, values = self.between(kind, row, row, only, 1 if only is None else _LOOK_BACK)
+        at = int(rows.searchsorted(row, "right")) - 1
+        return float(values[at]) if at >= 0 else None

@@ -10,7 +10,7 @@ np = pytest.importorskip("numpy")
 
 from companion.gui import controller, files, history  # noqa: E402
 from companion.gui.bridge_controller import BridgeController  # noqa: E402
-from companion.gui.plots.series import raw_reader  # noqa: E402
+from companion.gui.plots.arrangement import Source  # noqa: E402
 from companion.traffic.capture import Record  # noqa: E402
 from companion.traffic.tap import Tap  # noqa: E402
 
@@ -34,7 +34,8 @@ def test_a_live_history_is_bounded_and_its_filter_and_plots_keep_step(monkeypatc
     kept = history.History(None, live=True)
     kept.add([Record(0, "connected", extra={"console": True}), *numbered(0, 900)])
     kept.set_filter("t >= 20")
-    series = kept.plot(1, "n", raw_reader("u32", 0))
+    kept.plot([source := Source(4, "u32 at 0")])
+    series = kept.series[source]
     for first in range(900, 2500, 100):
         kept.add(numbered(first, first + 100))
         kept.catch_up(0)
@@ -45,14 +46,6 @@ def test_a_live_history_is_bounded_and_its_filter_and_plots_keep_step(monkeypatc
     monkeypatch.setattr(history, "MAX_BYTES", 200_000)
     kept.add([Record(30, "message", "in", bytes(65535))] * 5)
     assert len(kept.group) == 3
-
-
-def test_thinning_a_plot_keeps_a_single_peak():
-    kept = history.History(None, live=False)
-    series = kept.plot(1, "n", raw_reader("u8", 0))
-    kept.add([Record(n / 100, "message", "in", bytes([n == 3217])) for n in range(5000)])
-    line = series.line(kept.store, 0, 0, 50, 100, None)
-    assert len(line.times) < 105 and line.high.sum() == 1 and not line.low.any()
 
 
 def test_a_capture_reads_back_whole_from_disk_and_when_its_times_start_again(tmp_path, monkeypatch):

@@ -10,62 +10,14 @@ from types import SimpleNamespace
 
 import pytest
 from support import colour_at, run_python, run_vgc, until
-from window_driver import Driver
+from window_driver import Driver, telemetry
 
 from companion.gui import theme
 from companion.gui.companion_view import CompanionView
 from companion.gui.console_view import ConsoleView
-from companion.gui.controller import Controller
-from companion.gui.workspace import Workspace
 from companion.traffic.capture import Record
-from companion.traffic.decode import Types
 from companion.traffic.tap import Tap
 from vgc_multiplayer.runtime.events import Dropped, Key, Pasted, Pointer, Wheel
-
-TYPES = """
-from enum import IntEnum
-from typing import Annotated
-from vgc_multiplayer.messages import Message, f64, i16, u8
-
-class Mode(IntEnum):
-    Cruise = 0
-    Boost = 1
-
-class Spot(Message):
-    x: i16
-    y: i16
-
-class Telemetry(Message, type_byte=1, packed=True):
-    mode: Annotated[Mode, u8]
-    heat: f64
-    pos: Spot
-
-class Chat(Message, type_byte=2):
-    words: str
-"""
-
-
-def telemetry(t, heat, x=0):
-    return Record(t, "message", "in", struct.pack("<BBdhh", 1, 0, heat, x, -2))
-
-
-@pytest.fixture
-def open_gui(window, stack, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def open_gui(endpoint=None, *, typed=False, records=(), size=CompanionView.size):
-        (tmp_path / "net.py").write_text(TYPES)
-        types = Types(tmp_path / "net.py", [], None) if typed else None
-        controller = Controller(endpoint or "usb", types, released=not endpoint)
-        workspace = stack.enter_context(Workspace(stack.enter_context(controller)))
-        if records:
-            workspace.live.add(records)
-        gui = Driver(CompanionView(workspace), window(size), stack, monkeypatch)
-        gui.workspace = workspace
-        gui.wait("connected to a console" if endpoint else "Take port")
-        return gui
-
-    return open_gui
 
 
 def items(count=100):
@@ -163,7 +115,8 @@ def test_fields_and_bytes_light_each_other_and_a_click_plots(open_gui):
     gui.click((x + 78, y))  # The third byte of that line.
     assert gui.view.inspector.lit == range(10, 12)
     gui.menu("x", "Plot")
-    plotted = {each.name: each.values[0].values.tolist() for each in gui.workspace.live.series}
+    series = gui.workspace.live.series
+    plotted = {source.name: each.values[0].values.tolist() for source, each in series.items()}
     assert plotted == {"heat": list(range(0, 90, 10)), "pos.x": list(range(9))}
 
     gui.click("All")
@@ -192,7 +145,7 @@ def test_nan_and_huge_values_and_times_do_not_break_a_plot(open_gui, count, time
 def test_bytes_with_no_type_can_be_plotted(open_gui):
     gui = open_gui(records=[Record(n, "message", "in", bytes([n])) for n in range(5)])
     gui.menu("0000", "Plot as u8")
-    assert gui.workspace.live.series[0].values[0].values.tolist() == [0, 1, 2, 3, 4]
+    assert gui.workspace.live.series[1, "u8 at 0"].values[0].values.tolist() == [0, 1, 2, 3, 4]
 
 
 def test_the_table_gives_each_types_figures_and_filters(open_gui):

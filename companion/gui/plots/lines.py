@@ -1,0 +1,136 @@
+"""From a series' samples to the few points that a plot draws, with every peak and every gap."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..store import IN, OUT, Column, Store
+from .series import Floats, Rows, Series
+
+# A silence is a gap if it lasts five of the usual intervals, within these bounds in seconds.
+# Without the lower one, the pause between two frames' bursts of messages would be a gap.
+_GAP_INTERVALS, _SHORTEST_GAP, _LONGEST_JOIN = 5, 0.25, 5.0
+_NEIGHBOURS = 32  # Samples beyond each edge, which tell the usual interval in a narrow view.
+_INTERVALS_SAMPLED = 256
+
+
+class View(NamedTuple):
+    """The messages that the plots show."""
+
+    store: Store
+    start: float
+    end: float
+    only: Column | None
+    """The rows that pass the filter, if the others are left out."""
+
+    @property
+    def rows(self) -> tuple[int, int]:
+        """The first row in view, and the first after it."""
+        slack = (self.end - self.start) * 1e-9  # Or rounding could hide a capture's last message.
+        last = math.nextafter(self.end + slack, math.inf)
+        return self.store.row_at(self.start - slack), self.store.row_at(last)
+
+    def times(self, rows: Rows) -> Floats:
+        return self.store.clock.values[rows - self.store.first]
+
+
+class Line(NamedTuple):
+    """Points to join. A NaN in ``y`` breaks the line."""
+
+    x: Floats
+    y: Floats
+
+
+def over_time(series: Series, kind: int, view: View, width: int) -> Line:
+    """A few points for each of ``width`` columns."""
+    first, end = view.rows
+    rows, values = series.between(kind, first, end, view.only, _NEIGHBOURS)
+    longest = longest_join(rows, view)
+
+    def joined_to_previous(at: int) -> bool:
+        return 0 < at < len(rows) and float(np.ptp(view.times(rows[at - 1 : at + 1]))) <= longest
+
+    # A sample just out of view counts, and stretches the scale, only if a line leads to it.
+    low, high = map(int, rows.searchsorted([first, end]))
+    span = slice(low - joined_to_previous(low), high + joined_to_previous(high))
+    rows, values = rows[span], values[span]
+    if len(rows) > width:
+        times, values = _thinned(rows, values, view, width)
+        longest = max(longest, (view.end - view.start) / width)  # Never break within a column.
+    else:
+        times = view.times(rows)
+    return with_gaps(Line(times, values), times, longest)
+
+
+def longest_join(rows: Rows, view: View) -> float:
+    """The longest silence between these messages that a line may cross."""
+    if len(rows) < 2:
+        return _LONGEST_JOIN
+    at = np.arange(0, len(rows) - 1, len(rows) // _INTERVALS_SAMPLED + 1)
+    intervals = np.sort(view.times(rows[at + 1]) - view.times(rows[at]))
+    usual = float(intervals[(len(at) - 1) // 2])
+    return min(max(_GAP_INTERVALS * usual, _SHORTEST_GAP), _LONGEST_JOIN)
+
+
+def with_gaps(line: Line, times: Floats, longest: float) -> Line:
+    after = np.flatnonzero(np.diff(times) > longest) + 1
+    return Line(np.insert(line.x, after, line.x[after]), np.insert(line.y, after, np.nan))
+
+
+def _thinned(rows: Rows, values: Floats, view: View, width: int) -> Line:
+    """Each column's least and greatest value, and beside an empty column its first or last too."""
+    # Columns lie at multiples of their length, so that a plot that scrolls does not shimmer.
+    step = (view.end - view.start) / width
+    edges = (math.floor(view.start / step) + np.arange(width + 2)) * step
+    firsts = rows.searchsorted(view.store.first + view.store.clock.values.searchsorted(edges))
+    bounds = np.unique(np.concatenate([[0], firsts, [len(rows)]]))
+    starts, ends = bounds[:-1], bounds[1:] - 1
+    began, ended = view.times(rows[starts]), view.times(rows[ends])
+    low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+    falling = values[ends] < values[starts]
+    extremes = np.where(falling, high, low), np.where(falling, low, high)
+    apart = np.concatenate([[True], began[1:] - ended[:-1] > step, [True]])
+    several = ends > starts
+    kept = np.column_stack(
+        [apart[:-1] & several, np.ones_like(several), several, apart[1:] & several]
+    )
+    times = np.column_stack([began, began, ended, ended])
+    return Line(times[kept], np.column_stack([values[starts], *extremes, values[ends]])[kept])
+
+
+def pairs(up: Series, across: Series, kind: int, view: View) -> tuple[Rows, Line]:
+    """The messages in view that have both fields, and the point that each makes."""
+    rows, ys = up.between(kind, *view.rows, view.only)
+    others, xs = across.between(kind, *view.rows, view.only)
+    if not np.array_equal(rows, others):
+        rows, ours, theirs = np.intersect1d(rows, others, assume_unique=True, return_indices=True)
+        xs, ys = xs[theirs], ys[ours]
+    return rows, Line(xs, np.where(np.isnan(xs), np.nan, ys))
+
+
+def stretch_ends(line: Line) -> NDArray[np.bool_]:
+    """The points at which the line breaks off, or that stand alone. Its own two ends are not."""
+    known = ~np.isnan(line.y)
+    beside = np.pad(known, 1, constant_values=True)
+    ends: NDArray[np.bool_] = known & ~(beside[:-2] & beside[2:])
+    return ends
+
+
+def rates(view: View, until: float, *, of_bytes: bool) -> list[Line]:
+    """Messages or bytes a second, in and out, each point averaging the time before it."""
+    store, start, end, _ = view
+    step = 2.0 ** math.ceil(math.log2((end - start) / 160))
+    averaged = 4 if step > 0.1 else 16
+    edges = np.arange(math.floor(start / step) - averaged, math.floor(end / step) + 1.0) * step
+    at = store.clock.values.searchsorted(edges)
+    span, lines = slice(at[0], at[-1]), []
+    times = edges[averaged:].astype(np.float64)
+    for kind in (IN, OUT):
+        amounts = store.kind.values[span] == kind
+        amounts = amounts * store.size.values[span] if of_bytes else amounts
+        totals = np.concatenate([[0], amounts.cumsum(dtype=np.int64)])[at - at[0]]
+        means = (totals[averaged:] - totals[:-averaged]) / (averaged * step)
+        lines.append(Line(times[times <= until], means[times <= until]))
+    return lines

@@ -1,0 +1,48 @@
+"""The range of values along one side of a plot, and its labels."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from .. import formats
+from .series import Floats
+
+_HUGE = 1e300  # Larger values are drawn at the edge, since their differences would overflow.
+_LABEL_ERROR = 0.005  # As a share of the range.
+_EXACT = 17  # Figures that tell any two floats apart.
+
+
+class Scale:
+    """It fits these values, with a margin."""
+
+    def __init__(self, parts: Iterable[Floats]) -> None:
+        known = [part for part in parts if not np.isnan(part).all()]
+        self.figures = 4
+        """How many a value needs for its place on this scale to be told."""
+        self.labels: list[tuple[float, str]] = []
+        """The least and the greatest value, in words and with their places. One, if they agree."""
+        low = min((float(np.nanmin(part)) for part in known), default=0.0)
+        high = max((float(np.nanmax(part)) for part in known), default=0.0)
+        bottom, top = (max(-_HUGE, min(_HUGE, limit)) for limit in (low, high))
+        margin = (top - bottom) * 0.1 or abs(top) * 0.1 or 1
+        self._bottom, self._span = bottom - margin, top - bottom + 2 * margin
+        if not known:
+            return
+        allowed = (high - low) * _LABEL_ERROR if high > low else abs(high) * 1e-6
+        while self.figures < _EXACT and any(
+            abs(float(formats.number(limit, self.figures)) - limit) > allowed
+            for limit in (low, high)
+        ):
+            self.figures += 1
+        for limit in sorted({low, high}):
+            share = float(self.share(np.array(limit)))
+            self.labels.append((share, formats.number(limit, self.figures)))
+
+    def share(self, values: Floats) -> Floats:
+        """Where these values are, from 0 to 1."""
+        shares: Floats = (values.clip(-_HUGE, _HUGE) - self._bottom) / self._span
+        return shares
+
+    def words(self, value: float) -> str:
+        """One value, a little more exactly than the labels."""
+        return formats.number(value, min(_EXACT, self.figures + 1))

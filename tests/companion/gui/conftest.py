@@ -1,0 +1,28 @@
+import pytest
+
+from companion.gui.controller import Controller
+from companion.traffic.decode import Types
+
+
+@pytest.fixture
+def open_gui(window, stack, tmp_path, monkeypatch):
+    from window_driver import TYPES, Driver  # It skips the test where there is no ImGui.
+
+    from companion.gui.companion_view import CompanionView
+    from companion.gui.workspace import Workspace
+
+    monkeypatch.chdir(tmp_path)
+
+    def open_gui(endpoint=None, *, typed=False, records=(), size=CompanionView.size, settings=None):
+        (tmp_path / "net.py").write_text(TYPES)
+        types = Types(tmp_path / "net.py", [], None) if typed else None
+        controller = Controller(endpoint or "usb", types, released=not endpoint)
+        workspace = stack.enter_context(Workspace(stack.enter_context(controller), settings))
+        if records:
+            workspace.live.add(records)
+        gui = Driver(CompanionView(workspace), window(size), stack, monkeypatch)
+        gui.workspace = workspace
+        gui.wait("connected to a console" if endpoint else "Take port")
+        return gui
+
+    return open_gui
