@@ -16,7 +16,7 @@ import time
 from collections import Counter, deque
 
 from vgc_multiplayer.games import pong
-from vgc_multiplayer.netcode.protocol import INPUTS, PING, SNAPSHOT, Can, Join, Kind, Redirect
+from vgc_multiplayer.netcode.protocol import CONTROLS, PING, RUN, UPDATE, Can, Join, Kind, Redirect
 from vgc_multiplayer.netcode.protocol.goodbye import LEFT, make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Limits, Server
@@ -100,7 +100,7 @@ class Line:
 
 
 class Joiner:
-    """Protocol 2 clients who each dial any node, follow redirects, take a seat and soon leave."""
+    """Clients who each dial any node, follow redirects, take a seat and soon leave."""
 
     def __init__(self, ports, rules=pong.RULES):
         self.ports, self._rules = ports, rules
@@ -173,18 +173,19 @@ def keep_joining(pipe, ports):
 
 
 def play(pipe, ports):
-    """Protocol 1 players, who get 30 snapshots a second in every phase of a match.
+    """Players whose input keeps changing, so that they get 30 snapshots a second in every phase.
 
     Answers each message with every node's longest gap between snapshots since the last.
     """
     allow_descriptors()
     selector, lines = selectors.DefaultSelector(), []
     selector.register(pipe, selectors.EVENT_READ)
+    join = Join(2, 0, 0, 512, 32_768, 0, 0, b"", b"")
     for port in ports:
         for number in range(2 * MATCHES):
             hello = make_hello(pong.RULES, 0, host=False, name="", room=f"{port}/{number // 2}")
-            lines.append(line := Line(selector, port, hello.encode()[:-2]))
-            line.port, line.heard, line.snapshots = port, time.monotonic(), 0
+            lines.append(line := Line(selector, port, hello.encode(), join.encode()))
+            line.port, line.heard, line.snapshots, line.received = port, time.monotonic(), 0, 0
     gaps = dict.fromkeys(ports, 0.0)
     while True:
         for key, _ in selector.select():
@@ -196,13 +197,17 @@ def play(pipe, ports):
                 gaps = dict.fromkeys(ports, 0.0)
                 continue
             for message in line.read():
+                if line.received or message[0] == Kind.SEATED:
+                    line.received += 10 + len(message)
                 if message[0] == Kind.GOODBYE:
                     line.close()
-                elif message[0] == Kind.SNAPSHOT:
-                    now, tick = time.monotonic(), SNAPSHOT.unpack_from(message)[1]
+                elif message[0] == Kind.UPDATE:
+                    now, epoch = time.monotonic(), UPDATE.unpack_from(message)[1]
                     gaps[line.port] = max(gaps[line.port], now - line.heard)
                     line.heard, line.snapshots = now, line.snapshots + 1
-                    line.send(INPUTS.pack(Kind.INPUTS, line.snapshots, tick & 0xFFFF) + b"\1")
+                    progress = line.snapshots & 0xFFFF, 0, 0, line.received, 0
+                    run = RUN.pack(1, 0) + bytes([line.snapshots % 2])
+                    line.send(CONTROLS.pack(Kind.CONTROLS, epoch, 0, *progress) + run)
 
 
 def wait_for(condition, most=15):

@@ -90,11 +90,11 @@ def serve(pipe, port, beside=False, files=None):
             pipe.send({**server.load._asdict(), **now, "memory": resident()})
 
 
-def ours(name, protocol, *, beside=False, files=None):
+def ours(name, *, beside=False, files=None):
     return Contender(
         name,
         lambda port: helper(serve, port, beside, files),
-        lambda port, size: helper(swarm.drive, port, size, protocol, files and files.authority),
+        lambda port, size: helper(swarm.drive, port, size, files and files.authority),
     )
 
 

@@ -117,7 +117,7 @@ def snapshot_size(seconds):
     match.run(1)
     for _ in range(round(4 * seconds)):
         match.run(0.25)
-        sizes += match.guest._participant.guest._sizes
+        sizes += match.guest.role.connection._update_sizes
     return 10 + statistics.mean(sizes), len(match.host.state.encode())
 
 

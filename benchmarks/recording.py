@@ -5,10 +5,10 @@ from functools import partial
 
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.netcode.authority.caller import Caller
-from vgc_multiplayer.netcode.authority.feed import LaneOffer
-from vgc_multiplayer.netcode.participant import Participant
-from vgc_multiplayer.netcode.protocol import TOKEN, Can, Kind
+from vgc_multiplayer.netcode.authority import Handshake, Peer
+from vgc_multiplayer.netcode.guest.connection import JoinOptions
+from vgc_multiplayer.netcode.managed import ManagedSession
+from vgc_multiplayer.netcode.protocol import TOKEN, Can, LaneOffer
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
 from vgc_multiplayer.netcode.testing.network import Network
 from vgc_multiplayer.server import Limits
@@ -20,25 +20,20 @@ ROUND_TRIP = 0.002
 CAPABILITIES = Can.REJOIN | Can.REDIAL
 
 
-def hello_in(protocol, message):
-    """A hello for protocol 1 is one without its last two bytes."""
-    return message[:-2] if protocol == 1 and message[0] == Kind.HELLO else message
-
-
 class Recording:
     """One guest, connected to a lobby on a virtual clock."""
 
-    def __init__(self, network, lobby, protocol, start):
+    def __init__(self, network, lobby, start):
         self.ticks = []
         """For each tick of play, the messages that it sent."""
         self.moves = []
-        self._network, self._protocol, self._sent = network, protocol, []
-        self._player = player = Participant(pong.RULES, start, capabilities=CAPABILITIES)
-        to_guest = partial(self._carry, lambda data, now: player.receive(contact, data, now))
-        self._caller = Caller(lobby, to_guest, print, start, offer=LaneOffer(1, 0))
-        contact = player.connect(
-            partial(self._carry, self._caller.receive), print, start, prefer_host=False
-        )
+        self._network, self._lobby, self._sent = network, lobby, []
+        options = JoinOptions().adding(CAPABILITIES)
+        self._player = player = ManagedSession(pong.RULES, start, options=options)
+        to_guest = partial(self._carry, lambda data, now: player.receive_from(pipe, data, now))
+        self._peer = Peer(to_guest, print, offer=LaneOffer(1, 0))
+        self._handshake, self._connection = Handshake(), None
+        pipe = player.connect(partial(self._carry, self._to_lobby), print, start)
         to_guest(SERVER_HELLO)
         network.every(1 / RATE, self._frame, start)
 
@@ -47,9 +42,14 @@ class Recording:
         changes = sum(a != b for a, b in zip(self.moves, self.moves[1:], strict=False))
         return changes * RATE / len(self.moves)
 
+    def _to_lobby(self, message, now):
+        if self._connection:
+            self._connection.receive(message, now)
+        elif request := self._handshake.receive(message):
+            self._connection = self._lobby.admit(request, self._peer, now)
+
     def _carry(self, receive, message):
         network = self._network
-        message = hello_in(self._protocol, message)
         network.at(network.now + network.transit(), lambda: receive(message, network.now))
 
     def _send_datagram(self, datagram):
@@ -60,22 +60,22 @@ class Recording:
             self._player.receive_datagram(datagram[: TOKEN.size] + message, now)
 
         self._sent.append(datagram[TOKEN.size :])
-        self._carry(partial(self._caller.receive, lane=answer), self._sent[-1])
+        self._carry(partial(self._connection.receive, lane=answer), self._sent[-1])
 
     def _frame(self):
         player, self._sent = self._player, []
-        if player.guest and player.guest.offer and not player.guest.lane:
-            player.guest.open_lane(self._send_datagram)
+        if player.udp_port and not player.role.connection.lane:
+            player.open_lane(self._send_datagram)
         player.update(self._network.now, pong.bot)
-        if player.replica.heading.phase == Phase.PLAYING:
+        if player.phase is Phase.PLAYING:
             self.ticks.append(self._sent)
-            self.moves.append(player.replica.unconfirmed[-1].data)
-        elif player.replica.heading.phase == Phase.OVER:
+            self.moves.append(player.role.replica.unconfirmed[-1].data)
+        elif player.phase is Phase.OVER:
             player.ask_rematch()
 
 
 @functools.cache
-def record(protocol):
+def record():
     """The first player's side of a match between two bots. It is the same every time."""
     network, lobby = Network(ROUND_TRIP, 0, 0), Lobby([pong.RULES], Limits(), 0, seed=1)
 
@@ -84,6 +84,6 @@ def record(protocol):
             lobby.schedule.run_next(lambda: network.now)
 
     network.every(0.001, run_rooms)
-    first, _ = (Recording(network, lobby, protocol, start) for start in (0, 0.007))
+    first, _ = (Recording(network, lobby, start) for start in (0, 0.007))
     network.run(SECONDS)
     return first

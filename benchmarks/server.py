@@ -26,13 +26,12 @@ REAL_CLIENTS = 32
 
 def contenders(folder):
     if BESIDE in os.environ:
-        yield ours("beside, protocol 1", 1, beside=True)
-    yield ours("protocol 1", 1)
-    yield ours("protocol 2", 2)
+        yield ours("beside", beside=True)
+    yield ours("ours")
     if can_seal():
         from .certificates import throwaway
 
-        yield ours("protocol 2, TLS", 2, files=throwaway(folder))
+        yield ours("ours, TLS", files=throwaway(folder))
     else:
         print("TLS is left out: cryptography is not installed")
     try:
@@ -138,7 +137,7 @@ def check_swarm(swarm, seconds):
         )
     ]
     title = (
-        f"The swarm's likeness; its input changes {record(2).changes_a_second:.1f} times a second"
+        f"The swarm's likeness; its input changes {record().changes_a_second:.1f} times a second"
     )
     table(title, ["", "sent (bytes)", "received (bytes)", "input's age"], rows)
 
@@ -164,5 +163,5 @@ def run(settings):
         show_costs(size, trials)
         if settings.scale >= 1:
             show_capacities(trials, seconds)
-    check_swarm(next(t for each, t in trials.items() if each.name == "protocol 2"), 2 * seconds)
+    check_swarm(next(t for each, t in trials.items() if each.name == "ours"), 2 * seconds)
     maze_room(2 * seconds)

@@ -15,19 +15,16 @@ import sys
 import time
 from collections import Counter, deque
 
-from vgc_multiplayer import Code
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
 from vgc_multiplayer.netcode.guest.lane import read_lane_keys
 from vgc_multiplayer.netcode.protocol import (
     CONTROLS,
     HAS_SEEN,
-    INPUTS,
     LARGEST,
     MAX_DATAGRAM,
-    NEWEST,
+    PROTOCOL,
     REMATCH,
-    SNAPSHOT,
     STAMPS_A_SECOND,
     TOKEN,
     UPDATE,
@@ -37,7 +34,6 @@ from vgc_multiplayer.netcode.protocol import (
     Join,
     Kind,
     Seated,
-    Welcome,
     ahead,
 )
 from vgc_multiplayer.netcode.protocol.fingerprint import fingerprint
@@ -47,7 +43,7 @@ from vgc_multiplayer.netcode.timestep import CATCH_UP
 from vgc_multiplayer.wire.frames import HEADER_SIZE, MESSAGE_TAG, pack_header
 
 from .harness import allow_descriptors, on_core
-from .recording import CAPABILITIES, RATE, hello_in, record
+from .recording import CAPABILITIES, RATE, record
 
 SLICES = 16  # The clients' frames are spread over this many moments in each tick.
 TIMED = 7  # One client in this many times its inputs.
@@ -57,14 +53,16 @@ _PING, _PONG, _OVER = int(Kind.PING), int(Kind.PONG), int(Phase.OVER)
 
 
 class Bot:
-    """One client. A subclass for each protocol lays out its messages."""
+    """One client."""
+
+    capabilities = CAPABILITIES | Can.KEEP_HISTORY | Can.INFLATE
 
     def __init__(self, index, pipe, udp, totals):
         self.pipe, self.token = pipe, None
         self.ages = [] if index % TIMED == 0 else None
         """Seconds from sending each input message to the first snapshot that confirms it."""
         self._udp, self._totals = udp, totals
-        self._script, self._place = record(self.protocol).ticks, 97 * index
+        self._script, self._place = record().ticks, 97 * index
         self._number = self._seen = self._received = 0
         self._unread, self._unconfirmed = b"", deque()
         self._seated = False
@@ -72,7 +70,7 @@ class Bot:
     def greet(self):
         hello = make_hello(pong.RULES, 0, host=False, name="", room="").encode()
         self.pipe.sendall(HANDSHAKE)
-        self._write(hello_in(self.protocol, hello))
+        self._write(hello)
 
     def frame(self, now):
         """Make one tick's input, and send whatever the real client did."""
@@ -101,7 +99,7 @@ class Bot:
             if len(unread) < (end := start + HEADER_SIZE + size):
                 break
             if is_goodbye(message := unread[end - size : end]):
-                raise ConnectionError(read_goodbye(message, Code.REFUSED))
+                raise ConnectionError(read_goodbye(message))
             self._on_message(message, now)
             self._received += (HEADER_SIZE + size) * self._seated
             unread = unread[end:]
@@ -123,31 +121,9 @@ class Bot:
         if phase == _OVER and not flags & VOTED:
             self._write(REMATCH)
 
-
-class WholeBot(Bot):
-    protocol = 1
-
-    def _on_message(self, message, now):
-        if message[0] == Kind.WELCOME:
-            self.token = TOKEN.pack(Welcome.decode(message).token)
-        elif message[0] == Kind.SNAPSHOT:
-            self._on_snapshot(message, now)
-
-    def _heading(self, message):
-        _, tick, applied, _, phase, _, votes = SNAPSHOT.unpack_from(message)
-        return tick & 0xFFFF, applied, phase, votes
-
-    def _brought_up_to_date(self, recorded, now):
-        return INPUTS.pack(recorded[0], self._number & 0xFFFF, self._seen) + recorded[INPUTS.size :]
-
-
-class DeltaBot(Bot):
-    protocol = 2
-    capabilities = CAPABILITIES | Can.KEEP_HISTORY | Can.INFLATE
-
     def _on_message(self, message, now):
         if message[0] == Kind.HELLO:
-            about = NEWEST, self.capabilities, fingerprint(pong.RULES), LARGEST, WINDOW
+            about = PROTOCOL, self.capabilities, fingerprint(pong.RULES), LARGEST, WINDOW
             self._write(Join(*about, 0, 0, b"", b"").encode())
         elif message[0] == Kind.SEATED:
             seated = Seated.decode(message)
@@ -168,8 +144,8 @@ class DeltaBot(Bot):
         return header + recorded[CONTROLS.size :]
 
 
-class SealedBot(DeltaBot):
-    capabilities = DeltaBot.capabilities | Can.SEAL
+class SealedBot(Bot):
+    capabilities = Bot.capabilities | Can.SEAL
     _secure = False
 
     def greet(self):
@@ -197,11 +173,11 @@ class SealedBot(DeltaBot):
 class Swarm:
     """With ``authority``, the file of the one that signed the server's certificate, it uses TLS."""
 
-    def __init__(self, port, size, protocol, authority=None):
+    def __init__(self, port, size, authority=None):
         self.bots = {}
         """Those that are seated, by their tokens."""
         self._address, self._size = ("127.0.0.1", port), size
-        self._kind = SealedBot if authority else WholeBot if protocol == 1 else DeltaBot
+        self._kind = SealedBot if authority else Bot
         self._tls = authority and ssl.create_default_context(cafile=authority)
         self._udp = socket.socket(type=socket.SOCK_DGRAM)
         self._udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
@@ -211,7 +187,7 @@ class Swarm:
         self._slices = [[] for _ in range(SLICES)]
         self._dialled, self._totals = 0, Counter()
         self._dice = random.Random(0)  # So that frames fall anywhere between their rooms' ticks.
-        record(protocol)
+        record()
         self._moment, self._began = 0, time.monotonic()
 
     def run(self, seconds):

@@ -10,7 +10,9 @@ from support import frame, free_port, shake, until
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.client.listening import MAX_UNSEATED
+from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import pong
+from vgc_multiplayer.netcode.protocol.goodbye import TIMED_OUT, make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import make_hello
 
 
@@ -131,17 +133,16 @@ def test_the_last_events_of_a_host_that_leaves_can_still_be_taken(players, polls
     assert events == [tally.Added(0, 7)]
 
 
-@pytest.mark.parametrize("ending", ["silence", "a released server's goodbye"])
-def test_a_timeout_is_never_final(players, link, monkeypatch, ending):
-    peer = link(f"listen:127.0.0.1:{players.port}")
-    guest = players.add("connect:127.0.0.1:{}", pong.RULES)
+@pytest.mark.parametrize("ending", ["silence", "a goodbye"])
+def test_a_timeout_is_never_final(players, link, ending):
+    peer, skipped = link(f"listen:127.0.0.1:{players.port}"), []
+    guest = players.add("connect:127.0.0.1:{}", clock=lambda: monotonic() + sum(skipped))
     players.wait(lambda: peer.poll() or (peer.connected and guest.session))
     if ending == "silence":
-        monkeypatch.setattr("vgc_multiplayer.netcode.participant.TIMEOUT", 0.1)
+        skipped.append(6)
     else:
-        guest._participant._updated_at -= 6
-        peer.send(make_hello(pong.RULES, 1, host=True, name="", room="").encode()[:-2])
-        peer.send(b"\x02you said nothing that made sense for 5 s")
+        peer.send(make_hello(tally.RULES, 1, host=True, name="", room="").encode())
+        peer.send(make_goodbye(TIMED_OUT))
     players.wait(lambda: peer.poll() or peer.stats.connections > 1)
     assert guest.ended is None
 

@@ -10,9 +10,12 @@ from firmware_sim.sdk import (
     pressed,
     send_message,
 )
+from vgc_multiplayer import Reason
 from vgc_multiplayer.games import SAMPLES
-from vgc_multiplayer.netcode import Phase, Session
-from vgc_multiplayer.netcode.session import participant_of
+from vgc_multiplayer.netcode import Phase
+from vgc_multiplayer.netcode.guest.connection import CONSOLE_OPTIONS
+from vgc_multiplayer.netcode.managed import ManagedSession
+from vgc_multiplayer.netcode.pipe import SessionPipe
 from vgc_multiplayer.runtime import Screen
 from vgc_multiplayer.runtime.gamefile import load_game
 from vgc_multiplayer.runtime.shell.hud import banner, draw_match
@@ -20,7 +23,8 @@ from vgc_multiplayer.runtime.shell.hud import banner, draw_match
 PONG = load_game("pong", SAMPLES)
 AWAY_AFTER = 5.0
 
-session: Session[Any, Any] | None = None
+session: ManagedSession[Any, Any] | None = None
+pipe: SessionPipe | None = None
 now = retry_at = 0.0
 touched_at = -AWAY_AFTER
 
@@ -49,8 +53,8 @@ def update(time_ms: int) -> None:
 
 
 def message_received(data: bytes) -> None:
-    if current := follow_connection():
-        current.receive(data, now)
+    if (current := follow_connection()) and pipe:
+        current.receive_from(pipe, data, now)
 
 
 def render(screen: Screen) -> None:
@@ -60,14 +64,19 @@ def render(screen: Screen) -> None:
         banner(screen, "pong", "run: vgc play pong --serial")
 
 
-def follow_connection() -> Session[Any, Any] | None:
-    global session
+def follow_connection() -> ManagedSession[Any, Any] | None:
+    global session, pipe
     if not is_multiplayer_connected():
         session = None
     elif session is None:
-        session = Session(PONG.rules, send_message, now, name="console")
-        participant_of(session).on_console = True
+        session = ManagedSession(PONG.rules, now, name="console", options=CONSOLE_OPTIONS)
+        pipe = session.connect(send_message, end_session, now)
     return session
+
+
+def end_session(reason: Reason) -> None:
+    if session:
+        session.ended = reason
 
 
 def is_away() -> bool:

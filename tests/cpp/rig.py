@@ -4,11 +4,14 @@ import subprocess
 from collections import defaultdict, deque
 from types import SimpleNamespace
 
-from vgc_multiplayer.netcode.authority.caller import Caller
-from vgc_multiplayer.netcode.authority.inputs import neutral_input
-from vgc_multiplayer.netcode.participant import Participant
+from netcode.served import GuestEnd
+
+from vgc_multiplayer.netcode.guest.connection import JoinOptions
+from vgc_multiplayer.netcode.managed import ManagedSession
+from vgc_multiplayer.netcode.protocol import CABLE_WINDOW, WINDOW, Can
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
+from vgc_multiplayer.netcode.states import neutral_input
 from vgc_multiplayer.server import Limits
 from vgc_multiplayer.server.rooms.lobby import Lobby
 
@@ -58,7 +61,7 @@ class Rig:
         self.input = neutral_input(rules.input)
         self.ms, self.start, self.cable = 0, start, cable
         self.plugged, self.enabled = True, False
-        self.caller = None
+        self.end = None
         self.rivals = []
         self.sold, self.sent, self.received = [], [], []
         self._up, self._down = deque(), deque()  # Each message with the time of its arrival.
@@ -74,13 +77,13 @@ class Rig:
 
     @property
     def room(self):
-        return self.caller.seat.room
+        return self.end.seat.room
 
     def ask(self, verb, *arguments):
         answer = self.driver.ask(verb, *arguments)
         self.sold += answer["sold"]
         self.sent += answer["send"]
-        if self.caller:
+        if self.end:
             self._up += [(self.ms + self.delay, data) for data in answer["send"]]
         self.enabled = bool([self.enabled, *answer["enable"]][-1])
         return answer
@@ -101,12 +104,14 @@ class Rig:
 
     def add_rival(self, name="bob", control=None):
         """Seat a Python guest, with no delay."""
-        rival = Participant(self.rules, self.now, name=name, capabilities=1)
+        rival = ManagedSession(
+            self.rules, self.now, name=name, options=JoinOptions().adding(Can.REJOIN)
+        )
         rival.control = control or (lambda state, player: neutral_input(self.rules.input))
         outbox = deque()
-        contact = rival.connect(outbox.append, lambda reason: None, self.now, prefer_host=False)
-        deliver = lambda data: rival.receive(contact, data, self.now)  # noqa: E731
-        rival.caller = Caller(self.lobby, deliver, lambda reason: None, self.now)
+        pipe = rival.connect(outbox.append, lambda reason: None, self.now, prefer_host=False)
+        deliver = lambda data: rival.receive_from(pipe, data, self.now)  # noqa: E731
+        rival.end = GuestEnd(self.lobby, deliver)
         rival.outbox = outbox
         deliver(SERVER_HELLO)
         self.rivals.append(rival)
@@ -115,9 +120,9 @@ class Rig:
 
     def cut(self, *, noticed=True):
         """Lose the connection and all that is on its way, and stay unplugged."""
-        if self.caller:
-            self.caller.close(self.now, keep_seat=True)
-        self.caller, self.plugged, self._taken = None, False, 0
+        if self.end:
+            self.end.close(self.now, keep_seat=True)
+        self.end, self.plugged, self._taken = None, False, 0
         self._up.clear()
         self._down.clear()
         if noticed:
@@ -140,26 +145,27 @@ class Rig:
         self.ms += 10
         self._follow_link()
         while self._up and self._up[0][0] <= self.ms:
-            self.caller.receive(self._up.popleft()[1], self.now)
+            self.end.receive(self._up.popleft()[1], self.now)
         self._run_rivals()
         while self.lobby.schedule.due <= self.now:
             self.lobby.schedule.run_next(lambda: self.now)
         self.lobby.expire(self.now)
-        if self.caller:
-            self.caller.check(self.now)
+        if self.end:
+            self.end.check(self.now)
         if self.ms % self.loop == 0:
             self._take_packet()
             self.ask("update", self.start + self.ms, self.input.encode())
 
     def _follow_link(self):
-        if self.caller and (not self.enabled or (self.caller.closed and not self._down)):
+        if self.end and (not self.enabled or (self.end.closed and not self._down)):
             for _, data in self._up:
-                self.caller.receive(data, self.now)
+                self.end.receive(data, self.now)
             self.cut()
             self.plugged = True
-        elif self.plugged and self.enabled and not self.caller:
+        elif self.plugged and self.enabled and not self.end:
             hang_up = lambda reason: self.write(make_goodbye(reason))  # noqa: E731
-            self.caller = Caller(self.lobby, self.write, hang_up, self.now, console=self.cable)
+            window = CABLE_WINDOW if self.cable else WINDOW
+            self.end = GuestEnd(self.lobby, self.write, hang_up, window=window)
             self.ask("link", 1)
             self.write(SERVER_HELLO)
 
@@ -180,4 +186,4 @@ class Rig:
         for rival in self.rivals:
             rival.update(self.now, rival.control)
             while rival.outbox:
-                rival.caller.receive(rival.outbox.popleft(), self.now)
+                rival.end.receive(rival.outbox.popleft(), self.now)

@@ -11,7 +11,7 @@ from cpp.rig import Rig
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.games.pong.rules import Input
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.netcode.participant import Participant
+from vgc_multiplayer.netcode.managed import ManagedSession
 from vgc_multiplayer.netcode.protocol import Kind, hello
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye, read_goodbye
 from vgc_multiplayer.reasons import Code, Reason
@@ -37,7 +37,7 @@ def pong_match(driver):
 @pytest.fixture
 def market(driver):
     rig = Rig(driver("bazaar"), bazaar.RULES, delay=30)
-    rig.add_rival().replica.wants_ready = True
+    rig.add_rival().ready()
     rig.until(lambda seen: seen.status == "Press A when ready")
     rig.ask("confirm")
     rig.until(is_playing)
@@ -47,8 +47,8 @@ def market(driver):
 def test_its_predicted_paddle_is_the_python_guests_on_the_same_inputs(driver):
     rig, dice = Rig(driver("pong"), pong.RULES, delay=60), random.Random(1)
     rig.add_rival(control=pong.bot)
-    twin = Participant(pong.RULES, 0.01)  # It hears what the console hears, and is never heard.
-    contact = twin.connect(lambda data: None, lambda reason: None, 0.01, prefer_host=False)
+    twin = ManagedSession(pong.RULES, 0.01)  # It hears what the console hears, and is never heard.
+    pipe = twin.connect(lambda data: None, lambda reason: None, 0.01, prefer_host=False)
     heights, leads = set(), set()
     for _ in range(800):
         if dice.random() < 0.06:
@@ -56,10 +56,10 @@ def test_its_predicted_paddle_is_the_python_guests_on_the_same_inputs(driver):
         rig.received.clear()
         rig.step()
         for data in rig.received:
-            twin.receive(contact, data, rig.now)
+            twin.receive_from(pipe, data, rig.now)
         twin.update(rig.now, lambda state, player: rig.input)
         if (seen := rig.report()).predicted:
-            assert seen.predicted.paddles[1] == twin.replica.predictor.avatar
+            assert seen.predicted.paddles[1] == twin.predicted
             heights.add(seen.predicted.paddles[1].y)
             leads.add(abs(seen.predicted.paddles[1].y - seen.state.paddles[1].y))
     assert len(heights) > 30 and max(leads) >= 9
@@ -70,7 +70,7 @@ def test_its_predicted_paddle_is_the_python_guests_on_the_same_inputs(driver):
 def test_it_ticks_at_the_games_rate_and_draws_smoothly_as_clocks_wrap(pong_match, start):
     rig = pong_match(delay=40, start=start)
     rig.run(0.2)
-    rig.input, first, views = Input(-1), rig.caller.seat.inputs.applied, []
+    rig.input, first, views = Input(-1), rig.end.seat.inputs.applied, []
     for _ in range(40):
         rig.step()
         views.append(rig.report().view)
@@ -79,7 +79,7 @@ def test_it_ticks_at_the_games_rate_and_draws_smoothly_as_clocks_wrap(pong_match
     )
     assert all(0.3 < abs(b.ball.x - a.ball.x) < 0.8 for a, b in pairwise(views))
     rig.run(1.6)
-    assert rig.caller.seat.inputs.applied - first == pytest.approx(120, abs=1)
+    assert rig.end.seat.inputs.applied - first == pytest.approx(120, abs=1)
 
 
 def test_a_correction_is_eased_in(market):
@@ -174,12 +174,12 @@ def test_a_command_is_refused_if_it_is_not_valid_or_there_is_no_room(market):
 
 
 def test_an_input_that_is_not_valid_is_named_and_never_sent(market):
-    applied = market.caller.seat.inputs.applied
+    applied = market.end.seat.inputs.applied
     market.input.encode = lambda: bytes([5, 0, 1])
     market.run(0.5)
     seen = market.report()
     assert seen.status == "The input is not valid" and bazaar.find(seen.state, 1).Spot.x == 10
-    assert market.caller.seat.inputs.applied > applied + 10
+    assert market.end.seat.inputs.applied > applied + 10
 
 
 def test_a_seat_that_was_not_kept_is_given_up_with_its_commands(market):
@@ -200,14 +200,14 @@ def test_it_follows_a_change_of_room(pong_match):
     first_room, stranger = rig.room, rig.add_rival("eve")
     rig.rivals[0].leave()
     seen = rig.until(lambda seen: seen.names == [b"eve", b"ada"] and is_playing(seen))
-    assert rig.room is stranger.caller.seat.room is not first_room and seen.refused == 0
+    assert rig.room is stranger.end.seat.room is not first_room and seen.refused == 0
     rig.input = Input(1)
     rig.until(lambda seen: rig.room.state.paddles[1].y == seen.view.paddles[1].y == 118)
 
 
 def test_it_says_who_is_away_and_who_has_left(pong_match):
     rig = pong_match()
-    rig.rivals.pop().caller.close(rig.now, keep_seat=True)
+    rig.rivals.pop().end.close(rig.now, keep_seat=True)
     assert rig.until(lambda seen: seen.status == "Paused: a player is away").away == [1, 0]
     rig.lobby.expire(float("inf"))
     rig.until(lambda seen: seen.status == "A player left Waiting for players")
@@ -258,15 +258,21 @@ def test_it_hangs_up_on_silence_and_keeps_its_seat(pong_match):
     assert rig.until(is_playing).player == 1
 
 
-def test_after_a_kick_it_stays_away_until_it_is_told_to_try_again(pong_match):
+def test_after_a_kick_it_stays_away_until_it_is_told_to_try_again_and_the_kick_has_expired(
+    pong_match,
+):
     rig = pong_match()
-    rig.lobby.kick(rig.caller.seat, "you are far too good at this game")
+    rig.lobby.kick(rig.end.seat, "you are far too good at this game", rig.now)
     rig.run(3)
     seen = rig.report()
     assert seen.lines == ["kicked: you are far", "too good at this game", "Press A to try again"]
     assert (seen.code, seen.seated, seen.view, rig.enabled) == (4, False, None, False)
     rig.ask("confirm")
-    rig.until(is_playing)
+    rig.until(lambda seen: not seen.stopped)
+    assert rig.until(lambda seen: seen.stopped).code == 4
+    rig.ms += 600_000
+    rig.ask("confirm")
+    rig.until(lambda seen: seen.seated)
 
 
 def test_leaving_frees_the_seat_at_once(pong_match):
@@ -319,11 +325,11 @@ def test_a_host_skips_what_was_meant_for_the_last_connection(market):
     market.command(Buy(1))
     market.run(0.05)
     leftovers = {data[0]: data for data in market.sent}
-    host = Participant(bazaar.RULES, 0.0)
-    contact = host.connect(lambda data: None, pytest.fail, 0.0, prefer_host=False)
+    host = ManagedSession(bazaar.RULES, 0.0)
+    pipe = host.connect(lambda data: None, pytest.fail, 0.0, prefer_host=False)
     for kind in (Kind.CONTROLS, Kind.COMMAND, Kind.HELLO, Kind.JOIN):
-        host.receive(contact, leftovers[kind], 0.0)
-    assert host.replica.names[1] == "ada"
+        host.receive_from(pipe, leftovers[kind], 0.0)
+    assert host.names[1] == "ada"
 
 
 def test_it_says_hello_first_to_a_peer_that_waits(driver):
@@ -335,9 +341,9 @@ def test_it_says_hello_first_to_a_peer_that_waits(driver):
 
 
 def test_a_build_from_other_rules_is_refused(driver, monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.netcode.authority.authority.fingerprint", lambda rules: 1)
+    monkeypatch.setattr("vgc_multiplayer.netcode.protocol.join.fingerprint", lambda rules: 1)
     seen = Rig(driver("pong"), pong.RULES).until(lambda seen: seen.stopped)
-    assert "different fields" in seen.status
+    assert "its fields" in seen.status
 
 
 def mangled(dice, data):

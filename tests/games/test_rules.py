@@ -168,21 +168,18 @@ def test_under_lag_shots_count_and_snapshots_are_small():
     assert delta < whole / 2
 
 
-@pytest.mark.parametrize("protocol", [1, 2])
-def test_a_pong_guest_steers_by_the_ball_that_its_input_will_meet(protocol, monkeypatch):
+def test_a_pong_guest_steers_by_the_ball_that_its_input_will_meet():
     def control(state, player):
-        if player and state is match.guest._replica.predictor.state:
-            predicted[match.guest._replica.number + 1] = state.ball.x
+        if player and state is match.guest.role.replica.predictor.state:
+            predicted[match.guest.role.replica.input_number + 1] = state.ball.x
         return pong.bot(state, player)
 
     def move(state, player, intent):
         pong.move(state, player, intent)
-        if player and state is (room := match.host._participant.host.room).state:
+        if player and state is (room := match.host.role.room).state:
             inputs = room.seats[1].inputs
             errors.append(abs(predicted[inputs._newest - len(inputs)] - state.ball.x))
 
-    if protocol == 1:
-        monkeypatch.setattr("vgc_multiplayer.netcode.protocol.hello._MARK", b"")
     predicted, errors = {}, []
     rules = dataclasses.replace(pong.RULES, move=move)
     match = SimulatedMatch(rules, control, round_trip=0.15, jitter=0.03)

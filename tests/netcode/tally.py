@@ -76,10 +76,6 @@ def still(state, player):
     return Input()
 
 
-def for_protocol_1(rules):
-    return dataclasses.replace(rules, commands=(), command=None, events=(), min_players=None)
-
-
 RULES = Rules(
     name="tally",
     state=State,

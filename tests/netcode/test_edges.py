@@ -5,14 +5,13 @@ from typing import Annotated
 
 import pytest
 from netcode import tally
+from netcode.served import GuestEnd
 from netcode.tally import Add
 
 from vgc_multiplayer import Code
 from vgc_multiplayer.messages import Max, Message, u8
 from vgc_multiplayer.netcode import Phase, Rules, Session
-from vgc_multiplayer.netcode.authority.caller import Caller
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO, make_hello
-from vgc_multiplayer.netcode.session import participant_of
 from vgc_multiplayer.netcode.testing import SimulatedMatch
 from vgc_multiplayer.server import Limits
 from vgc_multiplayer.server.rooms.lobby import Lobby
@@ -33,12 +32,12 @@ class Served:
     def __init__(self, rules):
         self.rules, self.now = rules, 0.0
         self.lobby = Lobby([rules], Limits(), self.now)
-        self.callers, self._inboxes = {}, {}
+        self.ends, self._inboxes = {}, {}
 
     def join(self):
         up, down = [], [SERVER_HELLO]
         session = Session(self.rules, up.append, self.now)
-        self.callers[session] = Caller(self.lobby, down.append, lambda reason: None, self.now)
+        self.ends[session] = GuestEnd(self.lobby, down.append)
         self._inboxes[session] = up, down
         self.run(0.1)
         return session
@@ -51,7 +50,7 @@ class Served:
                     session.receive(down.pop(0), self.now)
                 session.update(self.now, tally.still)
                 while up:
-                    self.callers[session].receive(up.pop(0), self.now)
+                    self.ends[session].receive(up.pop(0), self.now)
             while self.lobby.schedule.due <= self.now:
                 self.lobby.schedule.run_next(lambda: self.now)
 
@@ -63,7 +62,7 @@ def test_commands_do_not_follow_a_player_into_another_room(count):
     for number in range(count):
         ada.command(Add(number))
     served.run(0.1)
-    served.callers[bob].close(served.now, keep_seat=False)
+    served.ends[bob].close(served.now, keep_seat=False)
     served.run(4)
     assert waiting.phase is Phase.PLAYING
     assert [counter.commands for counter in waiting.state.counters] == [0] * 4
@@ -111,9 +110,9 @@ def test_ready_works_after_a_countdown_that_was_never_seen():
     ada, bob = served.join(), served.join()
     ada.ready()
     served.run(0.1)
-    caller = served.callers[bob]
-    caller.seat.room.set_ready(caller.seat)
-    caller.close(served.now, keep_seat=False)
+    end = served.ends[bob]
+    end.seat.room.set_ready(end.seat)
+    end.close(served.now, keep_seat=False)
     served.run(0.2)
     ada.ready()
     served.run(0.2)
@@ -125,14 +124,14 @@ def test_ready_works_after_a_countdown_that_was_never_seen():
     [SERVER_HELLO, make_hello(FIXED, 2**32 - 1, host=True, name="", room="").encode()],
     ids=["server", "host"],
 )
-def test_a_host_that_is_keeping_a_seat_does_not_become_a_callers_guest(hello):
+def test_a_host_that_is_keeping_a_seat_does_not_become_a_ends_guest(hello):
     match = SimulatedMatch(FIXED, tally.bot)
     match.run(4)
     guest, pushes = match.guest, match.host.state.counters[1].pushes
     match.cut(1, 1)
-    host, reasons = participant_of(match.host), []
+    host, reasons = match.host, []
     stray = host.connect(lambda data: None, reasons.append, match.now, prefer_host=True)
-    host.receive(stray, hello, match.now)
+    host.receive_from(stray, hello, match.now)
     assert match.host.is_host and [reason.code for reason in reasons] == [Code.TRY_AGAIN]
     match.run(2)
     assert match.guest is guest and guest.state.counters[1].pushes > pushes

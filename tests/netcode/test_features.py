@@ -12,7 +12,9 @@ from netcode.tally import Add, Added, Receipt
 from vgc_multiplayer import Code
 from vgc_multiplayer.messages import Message, f32, u8, u32
 from vgc_multiplayer.netcode import Phase, Rules, Session, To
-from vgc_multiplayer.netcode.session import participant_of
+from vgc_multiplayer.netcode.guest.connection import CONSOLE_OPTIONS
+from vgc_multiplayer.netcode.managed import ManagedSession
+from vgc_multiplayer.netcode.protocol import Seated
 from vgc_multiplayer.netcode.testing import SimulatedMatch
 from vgc_multiplayer.netcode.testing.network import Cable
 
@@ -28,7 +30,7 @@ def started(rules=tally.RULES, control=tally.bot, **options):
 
 
 def room_of(match):
-    return participant_of(match.host).host.room
+    return match.host.role.room
 
 
 @pytest.fixture
@@ -171,7 +173,7 @@ def test_a_game_with_secrets_gets_a_wide_seed_that_tests_can_fix():
 @pytest.mark.parametrize("join", [tally.join, None])
 def test_a_match_starts_when_enough_have_come_and_all_are_ready(join):
     rules = replace(tally.RULES, min_players=3, join=join)
-    few, match = started(rules), started(rules, players=3)
+    few, match = started(rules, ready=False), started(rules, players=3, ready=False)
     for session in (few.host, few.guest, match.host, match.guest):
         session.ready()
     match.cut(1, 0.2)  # The ready was on its way.
@@ -182,6 +184,26 @@ def test_a_match_starts_when_enough_have_come_and_all_are_ready(join):
     match.guests[1].ready()
     match.run(0.5)
     assert (match.guest.phase, match.guest.ready_players) == (Phase.COUNTDOWN, set())
+
+
+def test_a_simulated_match_says_ready_for_its_players():
+    match = SimulatedMatch(replace(tally.RULES, min_players=3), tally.still, players=3)
+    match.run(4)
+    assert match.host.phase is match.guest.phase is Phase.PLAYING
+
+
+def test_too_many_events_at_once_are_an_error_for_a_local_player_and_later_ones_arrive():
+    bursts = iter([[Receipt(0)] * 8193])
+    rules = replace(tally.RULES, step=lambda state: next(bursts, None))
+    session = Session.alone(rules, 0.0)
+    with pytest.raises(OverflowError, match="over 8,192 events"):
+        session.update(0.02, tally.still)
+    for frame in range(2, 30):
+        session.update(frame / 60, tally.still)
+        if frame == 15:
+            assert len(session.take_events()) == 8192
+            session.command(Add(5))
+    assert session.take_events() == [Added(0, 5), Receipt(5)]
 
 
 def test_bots_are_always_ready():
@@ -197,7 +219,9 @@ def test_a_command_given_while_away_does_not_reach_the_next_match():
     match = started(FIXED)
     match.cut(1, 1)
     match.guest.command(Add(1))
-    room_of(match)._reset(Phase.COUNTDOWN)  # As when one rival leaves and another comes.
+    room = room_of(match)
+    room.remove(rival := room.seats[0])  # As when one rival leaves and another comes.
+    room.add(rival, resumed=True)
     match.run(5)
     match.guest.command(Add(2))
     match.run(0.5)
@@ -271,7 +295,7 @@ def test_a_kicked_player_is_told_and_stays_out(away):
     match = started()
     if away:
         match.cut(1, 0.5)
-    assert participant_of(match.host).kick(1, "rude\x1b")
+    assert match.host.role.kick(1, "rude\x1b")
     match.run(2)
     assert (match.guest.ended.code, match.guest.ended) == (Code.KICKED, "kicked: rude")
     assert list(match.host.names) == [0]
@@ -280,10 +304,16 @@ def test_a_kicked_player_is_told_and_stays_out(away):
 def test_a_wrong_token_takes_nobodys_seat():
     match = started(FIXED, players=3)
     match.cut(1, 5)
-    thief = match.guests[1] = match._new_session(2)
-    participant_of(thief).replica.token = b"0123456789abcdef"
-    match.run(1)
-    assert thief.player is None and match.host.away == {1}
+    thief, reasons, down, up = ManagedSession(FIXED, match.now), [], [], []
+    thief.role.replica.token = b"0123456789abcdef"
+    theirs = thief.connect(up.append, reasons.append, match.now)
+    ours = match.host.connect(down.append, lambda reason: None, match.now, prefer_host=True)
+    for _ in range(3):
+        while down:
+            thief.receive_from(theirs, down.pop(0), match.now)
+        while up:
+            match.host.receive_from(ours, up.pop(0), match.now)
+    assert thief.player is None and match.host.away == {1} and reasons[0].code is Code.TRY_AGAIN
 
 
 @pytest.mark.parametrize("tick_rate", [2, 60, 120])
@@ -316,10 +346,10 @@ def test_inputs_that_were_held_back_delay_nothing_and_are_all_applied(rest):
 
 def test_inputs_saved_up_during_a_rest_buy_no_dash(wire):
     match = started(control=lambda state, player: tally.Input(player))
-    participant_of(match.guest).guest.tick = lambda control, now: None
+    match.guest.role.connection.tick = lambda control, now: None
     match.run(3)
-    before, number = match.host.state.counters[1].pushes, match.guest._replica.number
-    assert room_of(match).seats[1].feed.resting
+    before, number = match.host.state.counters[1].pushes, match.guest.role.replica.input_number
+    assert room_of(match).seats[1].sender.resting
     wire[0][1].send(1, struct.pack("<BBBHHHIHBHb", 14, 1, 0, number + 128, 0, 0, 0, 0, 128, 0, 1))
     for tick in range(1, 30):
         match.run(1 / 60)
@@ -355,13 +385,13 @@ def test_a_console_gets_small_messages_at_its_own_pace_whatever_the_state():
     )  # fmt: skip
     down, up, ages, credit = [], [], [], 0
     host = Session(rules, down.append, 0.0, prefer_host=True)
-    guest = Session(rules, up.append, 0.0)
-    participant_of(guest).on_console = True
+    guest = ManagedSession(rules, 0.0, options=CONSOLE_OPTIONS)
+    pipe = guest.connect(up.append, pytest.fail, 0.0)
     for now in (step / 100 for step in range(1000)):
         credit = credit + 64 if down else 0  # One packet for each pass of its loop.
         while down and credit >= len(down[0]) + 10:
             credit -= len(down[0]) + 10
-            guest.receive(down.pop(0), now)
+            guest.receive_from(pipe, down.pop(0), now)
         guest.update(now, tally.still)
         while up:
             host.receive(up.pop(0), now)
@@ -380,7 +410,8 @@ def tick_clock(state):
 
 
 CLOCK = replace(
-    tally.for_protocol_1(tally.RULES), state=Clock, start=lambda seed: Clock(0), step=tick_clock,
+    tally.RULES, commands=(), command=None, events=(),
+    state=Clock, start=lambda seed: Clock(0), step=tick_clock,
     move=lambda *_: None, join=lambda *_: None, avatar=lambda *_: None, visible=None,
 )  # fmt: skip
 
@@ -469,19 +500,18 @@ def test_a_state_that_the_rules_choke_on_is_refused(caplog):
     rules = replace(CLOCK, state=Crowd, avatar=lambda state, player: state.places[player] and None)
     guest, sent = Session(rules, list, 0.0), []
     Session(rules, sent.append, 0.0, prefer_host=True)
-    for data in (sent[0][:-2], struct.pack("<BBBHQ", 3, 1, 2, 0, 0)):
+    for data in (sent[0], Seated(2, 0, 1, 2, 1, False, 0, 512, 0, b"", 0, 0).encode()):
         guest.receive(data, 0.0)
     for tick in (1, 2):
-        guest.receive(struct.pack("<BIHBBBB", 7, tick, 0, 1, 2, 0, 0), 0.1)
+        guest.receive(struct.pack("<BBIHHHHBBBB", 15, 1, tick, 0, 0, 0, 0, 1, 2, 0, 0), 0.1)
         guest.update(0.1 * tick, tally.bot)
     assert (guest.state, guest.figures.refused) == (None, 2)
     assert caplog.text.count("IndexError") == 1
 
 
-def test_kinds_from_a_later_protocol_are_skipped(wire):
+def test_kinds_from_a_later_protocol_are_skipped():
     match = started()
-    for side in (0, 1):
-        wire[0][1].send(side, b"\x63later")
-    participant_of(match.host).contacts[0].caller._feed._written += 16
+    room_of(match).seats[1].send(b"\x63later")
+    match.guest.role.connection.send(b"\x63later")
     match.run(1)
     assert match.host.figures.refused == match.guest.figures.refused == 0

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from netcode import tally
 
-from vgc_multiplayer.netcode.authority.caller import Caller
+from vgc_multiplayer.netcode.authority import JoinRequest, Peer
 from vgc_multiplayer.netcode.protocol import Can, Join
 from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.netcode.testing import SimulatedMatch
@@ -23,16 +23,16 @@ class Match:
         self.steps, self.now = [], 0.0
         self.rules = replace(RULES, step=self.steps.append)
         self.lobby = Lobby([self.rules], Limits(), 0.0)
-        self.callers = [self.dial(b""), self.dial(b"")]
-        self.tokens = [caller.seat.token for caller in self.callers]
+        self.connections = [self.dial(b""), self.dial(b"")]
+        self.tokens = [each.seat.token for each in self.connections]
         self.run(3)
 
     def dial(self, token):
-        caller = Caller(self.lobby, lambda data: None, print, self.now)
-        caller.receive(make_hello(self.rules, 0, host=False, name="", room="").encode(), self.now)
-        caller.receive(Join(2, Can.REJOIN, 0, 512, 512, 0, 0, token, b"").encode(), self.now)
-        caller.seat.answered = True
-        return caller
+        hello = make_hello(self.rules, 0, host=False, name="", room="")
+        request = JoinRequest(hello, Join(2, Can.REJOIN, 0, 512, 512, 0, 0, token, b""))
+        connection = self.lobby.admit(request, Peer(lambda data: None, print), self.now)
+        connection.seat.has_token = True
+        return connection
 
     def run(self, seconds):
         """Returns the seconds for which it was paused."""
@@ -45,12 +45,12 @@ class Match:
 
     def drop(self, *players):
         for player in players:
-            self.callers[player].close(self.now, keep_seat=True)
+            self.connections[player].close(self.now, keep_seat=True)
 
     def rejoin(self, *players):
         for player in players:
-            self.callers[player] = self.dial(self.tokens[player])
-            assert self.callers[player].resumed
+            self.connections[player] = self.dial(self.tokens[player])
+            assert self.connections[player].resumed
 
     def cut(self, seconds, *players):
         self.drop(*players)
@@ -93,8 +93,7 @@ def test_a_match_never_goes_on_with_nobody_in_it():
 def test_the_servers_own_stall_uses_up_nobodys_allowance():
     match = Match()
     match.drop(1)
-    match.now += 100
-    match.lobby.excuse(100)
+    match.now += 100  # Of which the rooms skip all but a moment.
     match.lobby.schedule.run_next(lambda: match.now)
     match.rejoin(1)
     assert match.cut(9, 1) == 9

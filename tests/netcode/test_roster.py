@@ -6,13 +6,10 @@ from dataclasses import replace
 import pytest
 from netcode import tally
 
-from vgc_multiplayer.netcode.authority import chat
-from vgc_multiplayer.netcode.authority.caller import Caller
-from vgc_multiplayer.netcode.figures import Meters
-from vgc_multiplayer.netcode.guest.delta_guest import DeltaGuest
-from vgc_multiplayer.netcode.guest.guest import WholeGuest
+from vgc_multiplayer.netcode.authority import Authority, JoinRequest, Peer, Room, chat, room
+from vgc_multiplayer.netcode.figures import Counters
+from vgc_multiplayer.netcode.guest.connection import AuthorityConnection, JoinOptions
 from vgc_multiplayer.netcode.guest.replica import Replica
-from vgc_multiplayer.netcode.host import Host
 from vgc_multiplayer.netcode.protocol import Can, Chat, Kind
 from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.netcode.testing import SimulatedMatch
@@ -20,34 +17,40 @@ from vgc_multiplayer.netcode.testing import SimulatedMatch
 NEWS = Kind.JOINED, Kind.LEFT, Kind.PRESENCE
 
 
+class OneRoom(Authority):
+    def __init__(self, rules):
+        super().__init__([rules])
+        self.room = Room(rules, 1, lambda room, error: pytest.fail(repr(error)))
+
+    def room_for(self, rules, name, now):
+        return self.room
+
+
 def make_host(players=8):
     nothing = {"join": lambda *_: None, "leave": lambda *_: None, "move": lambda *_: None}
     plain = {"commands": (), "command": None, "events": (), "visible": None, "tick_rate": 10}
-    return Host(replace(tally.RULES, players=players, **nothing, **plain), seed=1)
+    return OneRoom(replace(tally.RULES, players=players, **nothing, **plain))
 
 
 class Member:
-    def __init__(self, host, name="", protocol=2, replica=None):
-        rules = host.room.rules
+    def __init__(self, host, name="", replica=None):
+        rules, options = host.room.rules, JoinOptions(Can.REJOIN)
         self.replica, self.kinds = replica or Replica(rules), []
-        self.caller = Caller(host, self._deliver, lambda reason: None, 0.0, local=True)
-        kind = DeltaGuest if protocol == 2 else WholeGuest
-        self.guest = kind(self.replica, lambda data: self.caller.receive(data, 0.0), Meters(0), 0)
-        hello = make_hello(rules, 0, host=False, name=name, room="").encode()
-        self.caller.receive(hello if protocol == 2 else hello[:-2], 0.0)
-        if protocol == 2:
-            self.guest.join(Can.REJOIN)
+        self.guest = AuthorityConnection(self.replica, pytest.fail, options, Counters(0), 0)
+        hello = make_hello(rules, 0, host=False, name=name, room="")
+        peer = Peer(self._deliver, lambda reason: None, local=True)
+        self.connection = host.admit(JoinRequest(hello, self.guest.make_join()), peer, 0.0)
 
     def _deliver(self, data):
         self.kinds.append(data[0])
-        if data[0] in (*NEWS, Kind.CHAT, Kind.WELCOME, Kind.SEATED):
+        if data[0] in (*NEWS, Kind.CHAT, Kind.SEATED):
             self.guest.receive(data, 0.0)
 
     def say(self, lines=1, text="hi"):
-        return sum(self.caller.receive(Chat(0, text).encode(), 0.0) for _ in range(lines))
+        return sum(self.connection.receive(Chat(0, text).encode(), 0.0) for _ in range(lines))
 
     def leave(self, *, keep_seat=False):
-        self.caller.close(0.0, keep_seat=keep_seat)
+        self.connection.close(0.0, keep_seat=keep_seat)
 
 
 def run(host, ticks):
@@ -55,14 +58,13 @@ def run(host, ticks):
         host.room.advance(0.0)
 
 
-@pytest.mark.parametrize("protocol", [1, 2])
 @pytest.mark.parametrize("seed", range(2))
-def test_news_is_bounded_and_the_list_ends_up_right(protocol, seed):
+def test_news_is_bounded_and_the_list_ends_up_right(seed):
     host, dice = make_host(), random.Random(seed)
-    watchers, here, away = [Member(host, "watcher", protocol)], [], []
+    watchers, here, away = [Member(host, "watcher")], [], []
     for turn in range(600):
         if turn == 300:
-            watchers.append(Member(host, "latecomer", protocol))
+            watchers.append(Member(host, "latecomer"))
         choice = dice.random()
         if choice < 0.4 and len(host.room.seats) < 6:
             here.append(Member(host, f"n{turn}"))
@@ -77,8 +79,8 @@ def test_news_is_bounded_and_the_list_ends_up_right(protocol, seed):
     seats = host.room.seats
     for member in (*watchers, *here):
         assert member.replica.names == {player: seat.name for player, seat in seats.items()}
-    for member in here + watchers * (protocol == 2):
-        assert member.replica.away == {player for player, seat in seats.items() if not seat.feed}
+    for member in here + watchers:
+        assert member.replica.away == {player for player, seat in seats.items() if seat.away}
     assert sum(kind in NEWS for kind in watchers[0].kinds) < 2 * (32 + 30)
 
 
@@ -126,7 +128,7 @@ def test_in_a_crowd_the_chat_is_bounded_and_the_quiet_get_their_turn(monkeypatch
 
 def test_a_huge_line_is_refused_unread(monkeypatch):
     member = Member(make_host())
-    monkeypatch.delattr(chat, "clean")
+    monkeypatch.delattr(room, "clean")
     assert not member.say(text="x" * 60_000)
     assert "at most 80" in member.replica.chat[-1][1]
 

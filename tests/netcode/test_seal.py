@@ -4,9 +4,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vgc_multiplayer.netcode.authority.delta_feed import LANE_MESSAGE
-from vgc_multiplayer.netcode.guest.lane import Lane
-from vgc_multiplayer.netcode.protocol import MAX_DATAGRAM
+from vgc_multiplayer.netcode.guest.lane import GuestLane
+from vgc_multiplayer.netcode.protocol import LANE_MESSAGE, MAX_DATAGRAM
 from vgc_multiplayer.netcode.protocol.seal import WINDOW, Seal
 
 UP, DOWN = b"u" * 32, b"d" * 32
@@ -16,7 +15,7 @@ SEALED = [_sender.close(b"%d" % number) for number in range(3 * WINDOW)]
 
 def test_a_datagram_is_as_the_manual_says_and_fits():
     sent = []
-    lane = Lane(7, sent.append, Seal(UP, DOWN))
+    lane = GuestLane(7, sent.append, Seal(UP, DOWN))
     lane.send(b"first")
     lane.send(bytes(LANE_MESSAGE))
     one = (1).to_bytes(8, "little")

@@ -5,7 +5,9 @@ import math
 import random
 import struct
 from collections import deque
+from functools import partial
 from itertools import pairwise
+from typing import Annotated
 
 import pytest
 from netcode import tally
@@ -13,7 +15,9 @@ from netcode import tally
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.games.pong.rules import MIDDLE, PADDLE_SPEED, Input
-from vgc_multiplayer.netcode import Phase, Session
+from vgc_multiplayer.messages import Message, Range, Size, i8
+from vgc_multiplayer.netcode import Phase, Rules, Session
+from vgc_multiplayer.netcode.states import neutral_input
 from vgc_multiplayer.netcode.testing import SimulatedMatch, check_determinism
 from vgc_multiplayer.netcode.timestep import Timestep
 
@@ -22,26 +26,42 @@ def still(state, player):
     return Input(0)
 
 
-def inputs(number, *moves, seen=0):
-    return struct.pack(f"<BHH{len(moves)}b", 6, number, seen, *moves)
+def controls(number, *moves):
+    """One run for each move, ending with input ``number``."""
+    runs = b"".join(struct.pack("<BHb", 1, 0, move) for move in moves)
+    return struct.pack("<BBBHHHIH", 14, 1, 0, number % 2**16, 0, 0, 0, 0) + runs
 
 
 class Pair:
-    """Two sessions joined by queues, stepped by hand."""
+    """Two sessions joined by queues, stepped by hand. ``state`` is the host's true state."""
 
     def __init__(
-        self, rules=(pong.RULES, pong.RULES), prefer=(True, False), control=still, protocol=2
+        self, rules=(pong.RULES, pong.RULES), prefer=(True, False), control=still, **names
     ):
-        self.now, self.control = 0.0, control
-        self.queues = deque(), deque()
+        def start(seed):
+            self.state = first.start(seed)
+            return self.state
+
+        self.now, self.control, first = 0.0, control, rules[0]
+        rules = dataclasses.replace(first, start=start), rules[1]
+        self.queues, self.sent = (deque(), deque()), ([], [])
         self.sessions = [
-            Session(rules[n], self.queues[1 - n].append, 0.0, prefer_host=prefer[n], seed=n)
+            Session(
+                rules[n], partial(self._send, n), 0.0, prefer_host=prefer[n], seed=n,
+                **{key: values[n] for key, values in names.items()},
+            )
             for n in (0, 1)
-        ]
+        ]  # fmt: skip
         self.host, self.guest = self.sessions
-        if protocol == 1:  # Each takes the other for a released peer.
-            for queue in self.queues:
-                queue[0] = queue[0][:-2]
+
+    def _send(self, side, data):
+        self.sent[side].append(data)
+        self.queues[1 - side].append(data)
+
+    @property
+    def number(self):
+        """That of the last input that the guest has sent."""
+        return next(struct.unpack_from("<H", m, 3)[0] for m in self.sent[1][::-1] if m[0] == 14)
 
     def run(self, ticks, only=(0, 1)):
         for _ in range(ticks):
@@ -52,14 +72,9 @@ class Pair:
                 self.sessions[n].update(self.now, self.control)
         return self
 
-    @property
-    def room(self):
-        return self.host._participant.host.room
-
     def start(self):
         self.run(200)
         assert self.host.phase is self.guest.phase is Phase.PLAYING
-        self.number = self.guest._replica.number
         self.run(3, only=[0])
         return self
 
@@ -79,16 +94,86 @@ def test_exactly_one_hosts_even_if_both_listened_or_both_connected(prefer):
 
 
 @pytest.mark.parametrize(
-    ("other", "words"),
+    ("changes", "hosts", "guests"),
     [
-        (maze.RULES, "playing"),
-        (dataclasses.replace(pong.RULES, version=2), "version 2"),
-        (dataclasses.replace(pong.RULES, input=maze.RULES.input), "different state or input"),
+        ({"name": "maze"}, "playing pong", "playing maze"),
+        ({"version": 2}, "has version 1", "has version 2"),
+        ({"input": maze.RULES.input}, "has a 1-byte input", "has a 2-byte input"),
+        ({"players": 3}, "has players=2", "has players=3"),
+        ({"min_players": 2}, "has min_players=None", "has min_players=2"),
+        ({"visible": lambda state, me: state}, "has no hook visible", "has the hook visible"),
+        ({"join": lambda state, me: None}, "has no hook join", "has the hook join"),
+        ({"leave": lambda state, me: None}, "has no hook leave", "has the hook leave"),
+        ({"act": lambda *_: None}, "has no hook act", "has the hook act"),
+        ({"avatar": Rules.avatar}, "has the hook avatar", "has no hook avatar"),
+        ({"winner": Rules.winner}, "has the hook winner", "has no hook winner"),
     ],
 )
-def test_a_mismatch_is_refused_in_words_on_both_sides(other, words):
-    for session in Pair((pong.RULES, other)).run(3).sessions:
-        assert words in session.ended and session.ended.code is Code.MISMATCH
+def test_rules_that_differ_are_refused_and_each_side_is_told_its_own_first(changes, hosts, guests):
+    pair = Pair((pong.RULES, dataclasses.replace(pong.RULES, **changes))).run(4)
+    for session, own, other in (pair.host, hosts, guests), (pair.guest, guests, hosts):
+        ours, theirs = session.ended.split(", and the other side")
+        assert session.ended.code is Code.MISMATCH
+        assert ours.startswith("you") and ours.endswith(own) and theirs.endswith(other)
+
+
+@pytest.mark.parametrize("where", ["input", "state", "commands", "events"])
+def test_a_range_that_differs_is_refused_wherever_it_is(where):
+    def rules_with(bounds):
+        class Part(Message):
+            values: Annotated[list[Annotated[i8, bounds]], Size(1)]
+
+        class Ranged(Message):
+            part: Part
+
+        changes = {where: [Ranged] if where.endswith("s") else Ranged}
+        if where == "state":
+            changes |= {"start": lambda seed: Ranged(Part([0])), "visible": None}
+            changes |= dict.fromkeys(("join", "move", "avatar"), lambda *_: None)
+        return dataclasses.replace(tally.RULES, **changes)
+
+    def play(*ranges):
+        rules = [rules_with(bounds) for bounds in ranges]
+        return (
+            Pair(rules, control=lambda *_: neutral_input(rules[0].input)).run(2).run(1, [1]).guest
+        )
+
+    assert play(Range(0, 1), Range(0, 2)).ended.endswith("in a field's Range")
+    assert play(Range(0, 1), Range(0.0, 1.0)).player == 1
+
+
+@pytest.mark.parametrize("prefer_host", [False, True])
+def test_a_peer_of_protocol_1_is_told_to_upgrade_in_words_that_it_can_read(prefer_host):
+    sent = []
+    session = Session(pong.RULES, sent.append, 0.0, prefer_host=prefer_host, seed=1)
+    session.receive(Pair(prefer=(True, not prefer_host)).sent[1][0][:-2], 0.0)
+    assert sent[1] == (
+        b"\x02your game speaks netcode protocol 1, which is too old: upgrade vgc-multiplayer\0\x02"
+    )
+    assert session.ended.code is Code.MISMATCH and "it must upgrade" in session.ended
+
+
+@pytest.mark.parametrize(
+    ("hosts", "guests", "seated"),
+    [
+        ("", "den", True),
+        ("Den", " den ", True),
+        ("caf\u00e9", "CAFE\u0301", True),
+        ("it's on", "It\u2019s  On", True),
+        ("it\u00b4s on", "itson", True),
+        ("Stra\u00dfe", "STRASSE", True),
+        ("den", "\uff44\uff45\uff4e", True),
+        ("den", "", False),
+        ("'", "", False),
+        ("den", "den2", False),
+        ("caf\u00e9", "cafe", False),
+    ],
+)
+def test_a_host_with_a_room_seats_only_those_who_name_it_however_they_spell_it(
+    hosts, guests, seated
+):
+    guest = Pair(room=(hosts, guests)).run(4).guest
+    assert (guest.player == 1) if seated else ("room is private" in guest.ended)
 
 
 def test_another_protocol_version_is_a_mismatch_and_is_told_so():
@@ -96,12 +181,14 @@ def test_another_protocol_version_is_a_mismatch_and_is_told_so():
     session = Session(pong.RULES, sent.append, 0.0)
     session.receive(b"\x01VGCN\x02", 0.0)
     assert session.ended.code is Code.MISMATCH
-    assert sent[1:] == [b"\x02" + session.ended.encode() + b"\0\x02"]
+    assert sent[1].startswith(b"\x02your game's hello") and sent[1].endswith(b"\0\x02")
 
 
 def test_a_game_alone_seats_us_first_and_no_more_bots_than_fit():
     session = Session.alone(pong.RULES, 0.0, [still] * 3, name="ada")
     assert (session.is_host, session.player, session.names) == (True, 0, {0: "ada", 1: "computer"})
+    crowd = Session.alone(tally.RULES, 0.0, [tally.still] * 3)
+    assert list(crowd.names.values()) == ["player 1", "bot 1", "bot 2", "bot 3"]
 
 
 def test_a_game_for_one_refuses_a_guest():
@@ -150,23 +237,22 @@ def test_a_match_counts_down_is_played_and_is_replayed_only_when_both_agree():
 
 
 def test_sending_more_inputs_moves_nobody_faster_and_only_their_own_paddle():
-    pair = Pair(protocol=1).start()
-    banked = pair.room.seats[1].inputs._credit
+    pair = Pair().start()
     for tick in range(1, 11):
-        pair.queues[0].append(inputs(pair.number + 16 * tick, *[1] * 16))
+        pair.queues[0].append(controls(pair.number + 16 * tick, *[1] * 16))
         pair.run(1, only=[0])
     host_paddle, cheat = pair.host.state.paddles
     assert host_paddle.y == MIDDLE
-    assert cheat.y - MIDDLE == (10 + banked) * PADDLE_SPEED and banked <= 4
+    assert 10 <= (cheat.y - MIDDLE) / PADDLE_SPEED <= 10 + 10  # Ten ticks, and what was banked.
 
 
 def test_bad_messages_are_refused_and_counted_and_change_nothing():
-    pair = Pair(protocol=1).start()
+    pair = Pair().start()
     number = pair.number
     bad = [
-        *(b"", b"\x06", b"\xee" * 9, inputs(number + 1), inputs(number + 1, 2)),
-        *(inputs(number, 1), inputs(number - 5, 1), inputs(number + 40_000, 1)),
-        *(inputs(number + 17, *[1] * 17), pair.queues[1][-1], b"\x09\xff\xff\xff\x7f"),
+        *(b"", b"\x0e", b"\x06" * 9, controls(number + 1, 1)[:-1], controls(number + 1, 2)),
+        *(controls(number - 5, 1), controls(number + 40_000, 1), controls(number + 17, *[1] * 17)),
+        *(pair.sent[1][0], next(m for m in pair.sent[0] if m[0] == 15), b"\x09\xff", b"\x11\1\0\0"),
     ]
     pair.queues[0].extend(bad)
     pair.run(5, only=[0])
@@ -175,26 +261,27 @@ def test_bad_messages_are_refused_and_counted_and_change_nothing():
 
 
 def test_a_guest_refuses_snapshots_that_are_stale_or_hold_nan():
-    pair = Pair(protocol=1).start()
-    good = [data for data in pair.queues[1] if data[0] == 7][-1]
+    pair = Pair().start()
+    header = [data for data in pair.queues[1] if data[0] == 15][-1][:18]
+    state = pair.state.encode()
+    good = header[:6] + bytes(2) + header[8:] + bytes([0x80 + len(state)]) + state  # With no base.
     nan = good[:27] + struct.pack("<f", math.nan) + good[31:]
-    future_ack = good[:5] + struct.pack("<H", pair.number + 9) + good[7:]
+    future_ack = good[:8] + struct.pack("<H", pair.number + 99) + good[10:]
     for data in (nan, future_ack, good[:-1], good, good):
         pair.guest.receive(data, pair.now)
     assert pair.guest.figures.refused == 4
 
 
-@pytest.mark.parametrize("protocol", [1, 2])
 @pytest.mark.parametrize("game", [pong, maze, tally], ids=lambda game: game.RULES.name)
-def test_no_damage_to_any_message_in_any_phase_crashes_either_side(game, protocol):
+def test_no_damage_to_any_message_in_any_phase_crashes_either_side(game, caplog):
     """Each real message is followed by a damaged copy of itself, or of an earlier one."""
-    dice, phases = random.Random(protocol), set()
-    rules = game.RULES if protocol == 2 else tally.for_protocol_1(game.RULES)
+    dice, phases = random.Random(2), set()
+    rules = game.RULES
     for _ in range(2):
-        pair, seen = Pair((rules, rules), control=game.bot, protocol=protocol).run(3), ([], [])
+        pair, seen = Pair((rules, rules), control=game.bot).run(3), ([], [])
         for tick in range(290):
             if tick == 240 and game is pong:
-                pair.room.state.scores[0] = 7
+                pair.state.scores[0] = 7
             if rules.commands:
                 pair.guest.command(tally.Add(tick))
             for side in (0, 1):
@@ -210,30 +297,36 @@ def test_no_damage_to_any_message_in_any_phase_crashes_either_side(game, protoco
             pair.now -= 1 / 60
             pair.guest.view(pair.now, rules.input())
             pair.guest.take_events()
-            phases.add(pair.room.phase)
+            phases.add(pair.host.phase)
         assert pair.host.figures.refused > 20 < pair.guest.figures.refused
     assert Phase.PLAYING in phases and (game is not pong or Phase.OVER in phases)
+    assert "dropping a peer" not in caplog.text
 
 
-@pytest.mark.parametrize("protocol", [1, 2])
-def test_numbers_wrap_round_without_harm(protocol):
-    pair = Pair(control=pong.bot, protocol=protocol).run(3)
-    pair.room.skip(65_300)
-    pair.run(3, only=[0])
-    queue = pair.room.seats[1].inputs
-    pair.guest._replica.number = queue._newest = queue.applied = 65_400
-    pair.guest._replica.unconfirmed.clear()
-    pair.run(400)
-    assert pair.guest._replica.number < 400 and pair.guest.state == pair.host.state
-    assert pair.host.figures.refused == pair.guest.figures.corrections == 0
+@pytest.mark.parametrize("bits", [16, 32])
+def test_play_and_events_go_on_when_the_tick_and_the_input_numbers_wrap(bits):
+    match = SimulatedMatch(tally.RULES, tally.bot)
+    match.guest.role.replica.input_number = 65_400
+    for _ in range(4):  # Guests tell a later tick from an earlier one only within half the range.
+        match.run(0.25)
+        match.host.role.room.skip((2**bits - 200) // 4)
+    match.run(1)
+    for number in range(20):
+        pushes = match.guest.state.counters[1].pushes
+        match.guest.command(tally.Add(number))
+        match.run(0.3)
+        assert match.guest.take_events() == [tally.Added(1, number), tally.Receipt(number)]
+        assert match.guest.view(match.now, tally.Input()).counters[1].pushes > pushes
+    assert match.host.role.room.tick > 2**bits and match.guest.role.replica.input_number < 600
+    assert match.host.figures.refused == match.guest.figures.refused == 0
+    assert match.guest.figures.corrections == 20  # One for each command, which is not predicted.
 
 
-@pytest.mark.parametrize("protocol", [1, 2])
-def test_a_guest_that_stops_reading_gets_the_newest_snapshot_and_no_backlog(protocol):
-    pair = Pair(protocol=protocol).start().run(200, only=[0])
-    assert 20 < len([data for data in pair.queues[1] if data[0] in (7, 15)]) <= 36
+def test_a_guest_that_stops_reading_gets_the_newest_snapshot_and_no_backlog():
+    pair = Pair().start().run(200, only=[0])
+    assert 20 < len([data for data in pair.queues[1] if data[0] == 15]) <= 36
     pair.run(8)
-    assert pair.guest._replica.heading.tick == pair.room.tick
+    assert pair.guest.state == pair.host.state
 
 
 @pytest.mark.parametrize("round_trip", [0.0, 0.15, 0.4])
@@ -275,7 +368,7 @@ def test_the_interpolation_delay_adapts_to_jitter():
 
 def test_a_correction_is_counted_and_smoothed_away():
     pair = Pair().start().run(20)
-    pair.room.state.paddles[1].y += 10
+    pair.state.paddles[1].y += 10
     shown = [pair.run(1).guest.view(pair.now, Input(0)).paddles[1].y - MIDDLE for _ in range(60)]
     assert pair.guest.figures.corrections == 1
     assert shown == sorted(shown) and shown[0] < 1 and shown[-1] == 10

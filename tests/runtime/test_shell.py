@@ -132,8 +132,8 @@ def test_hosting_joining_by_a_typed_address_chatting_and_leaving(stage, port):
     assert "rejoining" in guest.do()
     until(lambda: "paused" not in host.do() + guest.do())
 
-    host.scene.session._participant.host.room.state.scores[1] = 7
-    host.scene.session._participant.host.room.phase = Phase.PLAYING
+    host.scene.session.role.room.state.scores[1] = 7
+    host.scene.session.role.room.phase = Phase.PLAYING
     guest.wait("you win", host)
     guest.do(Key("z"))
     assert "you lose" in host.wait("want a rematch", guest)
@@ -144,18 +144,18 @@ def test_hosting_joining_by_a_typed_address_chatting_and_leaving(stage, port):
 def test_the_arena_has_a_lobby_and_a_kill_feed(stage):
     stage = stage("arena")
     stage.do(Key("return"))
-    assert "press Z" in stage.wait("computer ready computer ready computer ready")
+    assert "press Z" in stage.wait("bot 1 ready bot 2 ready bot 3 ready")
     stage.do(Key("z"))
     until(lambda: "lobby" not in stage.do())
-    stage.scene.session._participant.host.room._emit([arena.rules.Kill(1, 0)])
-    stage.wait("computer shot player 1")
+    stage.scene.session.role.room._emit([arena.rules.Kill(1, 0)])
+    stage.wait("bot 1 shot player 1")
 
 
 def test_a_button_plays_a_card_and_the_computer_answers(stage):
     stage = stage(str(COINS.with_name("cards.py")))
     stage.do(Key("return"))
     session = stage.scene.session
-    session._participant.host.room.skip(60)
+    session.role.room.skip(60)
     until(lambda: stage.do() and session.phase is Phase.PLAYING)
     stage.do(Key("left"))
     stage.wait("beats")

@@ -11,17 +11,16 @@ import time
 from functools import partial
 
 from netcode import tally
+from netcode.served import GuestEnd
 from support import free_port
 
 from vgc_multiplayer import Code, Reason
 from vgc_multiplayer.client import Client
-from vgc_multiplayer.netcode.authority.caller import Caller
-from vgc_multiplayer.netcode.authority.feed import LaneOffer
-from vgc_multiplayer.netcode.participant import Participant
-from vgc_multiplayer.netcode.protocol import Can
+from vgc_multiplayer.netcode.guest.connection import JoinOptions
+from vgc_multiplayer.netcode.managed import ManagedSession
+from vgc_multiplayer.netcode.protocol import Can, LaneOffer
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
-from vgc_multiplayer.netcode.session import session_for
 from vgc_multiplayer.netcode.testing.network import Cable, Network, Station
 from vgc_multiplayer.server import Limits, Server
 from vgc_multiplayer.server.rooms.lobby import Lobby
@@ -42,11 +41,9 @@ class VirtualRig:
     def __init__(self, stack, dice):
         self.dice, self.network = dice, Network(0.15, 0.03, dice.getrandbits(32), 0.05)
         self.lobby, self.station = Lobby([RULES], Limits(), 0.0, seed=1), Station(self.network)
-        self.people = [
-            Participant(RULES, 0.0, capabilities=Can.REJOIN) for _ in range(self.players)
-        ]
-        self.sessions = list(map(session_for, self.people))
-        self.cables, self.lanes, self.callers = {}, {}, []
+        options = JoinOptions().adding(Can.REJOIN)
+        self.sessions = [ManagedSession(RULES, 0.0, options=options) for _ in range(self.players)]
+        self.cables, self.lanes, self.ends = {}, {}, []
         self.down_until = [0.0] * self.players
 
     @property
@@ -58,13 +55,13 @@ class VirtualRig:
         while self.lobby.schedule.due <= self.now:
             self.lobby.schedule.run_next(lambda: self.now)
         self.lobby.expire(self.now)
-        self.callers = [caller for caller in self.callers if not caller.closed]
-        for caller in self.callers:
-            caller.check(self.now)
-        for index, (person, session) in enumerate(zip(self.people, self.sessions, strict=True)):
-            if not person.contacts and self.now >= self.down_until[index]:
+        self.ends = [end for end in self.ends if not end.closed]
+        for end in self.ends:
+            end.check(self.now)
+        for index, session in enumerate(self.sessions):
+            if not session.has_pipes and self.now >= self.down_until[index]:
                 self.dial(index)
-            if session.udp_port and not person.guest.lane:
+            if session.udp_port and not session.role.connection.lane:
                 session.open_lane(self.lanes[index])
             session.update(self.now, tally.bot)
 
@@ -76,7 +73,7 @@ class VirtualRig:
         return True
 
     def dial(self, index):
-        person, token = self.people[index], self.dice.randbytes(8)
+        person, token = self.sessions[index], self.dice.randbytes(8)
         cable = self.cables[index] = Cable(self.network, self.station, self.station)
 
         def dismiss(reason):
@@ -89,22 +86,22 @@ class VirtualRig:
                     self.network.at(self.now + self.network.transit(), partial(deliver, data))
 
         down = partial(datagram, lambda data: person.receive_datagram(token + data, self.now))
-        self.lanes[index] = partial(datagram, lambda data: caller.receive(data[8:], self.now, down))
+        self.lanes[index] = partial(datagram, lambda data: end.receive(data[8:], self.now, down))
         offer = LaneOffer(1, int.from_bytes(token, "little"))
-        caller = Caller(self.lobby, partial(cable.send, 0), dismiss, self.now, offer=offer)
-        self.callers.append(caller)
+        end = GuestEnd(self.lobby, partial(cable.send, 0), dismiss, offer=offer)
+        self.ends.append(end)
         cable.send(0, SERVER_HELLO)
         up = partial(cable.send, 1)
-        contact = person.connect(up, lambda reason: cable.close(1), self.now, prefer_host=False)
+        pipe = person.connect(up, lambda reason: cable.close(1), self.now, prefer_host=False)
         cable.plug(
             0,
-            lambda data: caller.receive(data, self.now),
-            lambda reason: caller.close(self.now, keep_seat=True),
+            lambda data: end.receive(data, self.now),
+            lambda reason: end.close(self.now, keep_seat=True),
         )
         cable.plug(
             1,
-            lambda data: person.receive(contact, data, self.now),
-            lambda reason: person.disconnect(contact, reason, self.now),
+            lambda data: person.receive_from(pipe, data, self.now),
+            lambda reason: person.disconnect(pipe, reason, self.now),
         )
 
 

@@ -1,32 +1,55 @@
 """``Client``: one player's pipes, UDP lane and session, kept going through every failure."""
 
 import contextlib
+from enum import Enum, auto
 from functools import partial
-from math import inf
-from typing import Any, Generic, Self
+from typing import Generic, Self
 
-from ..clock import monotonic
-from ..netcode import Rules, Session
-from ..netcode.guest.guest import Control, Guest
+from ..clock import Clock, monotonic
+from ..netcode import Rules
+from ..netcode.guest.connection import AuthorityConnection, JoinOptions
+from ..netcode.guest.guest import Guest
 from ..netcode.guest.lane import can_seal
-from ..netcode.participant import Contact, Participant
-from ..netcode.protocol import Can
+from ..netcode.host import Host
+from ..netcode.managed import ManagedSession
+from ..netcode.pipe import SessionPipe
+from ..netcode.protocol import Can, Redirect
 from ..netcode.protocol.goodbye import FINAL
-from ..netcode.rules import I, S
-from ..netcode.session import participant_of, session_for
+from ..netcode.rules import Control, I, S
 from ..reasons import Code, Reason
 from ..transports import finder_for
-from ..transports.endpoint import Connect, Listen, Tls, parse_endpoint
+from ..transports.endpoint import Connect, Listen, Share, Tls, parse_endpoint
 from ..transports.waiting import READ
+from .addresses import MAX_REDIRECTS, Addresses
 from .listening import ListeningPipes
 from .pipes import Handlers, LinkPipes, Pipe, Pipes
 from .udp import UdpSocket
 
-MAX_REDIRECTS = 4
-"""In a row. One more is taken for a loop."""
-
 _RETRY_PAUSE = 1.0
 _DIAL_PATIENCE = 2.0  # Seconds without a connection, before trying another address that we know.
+
+
+class _State(Enum):
+    WAITING = auto()
+    """The pipes have not been started. They will be at the deadline."""
+    LOOKING = auto()
+    """There is no connection. At the deadline we try the next address, if we know another."""
+    JOINING = auto()
+    """There is a connection, and no seat yet."""
+    SEATED = auto()
+    """We have a seat, as a host or as a guest."""
+    STOPPED = auto()
+    """We have given up, or been closed."""
+
+
+def check_can_share(rules: Rules[S, I]) -> None:
+    """Raise ``ValueError`` if the game needs more than the two players of an invitation."""
+    needed = rules.min_players or (1 if rules.join else rules.players)
+    if needed > 2:
+        raise ValueError(
+            f"{rules.name} needs {needed} players, and an invitation is for one friend: "
+            "host it on the local network, or use a server"
+        )
 
 
 class Client(Generic[S, I]):
@@ -40,11 +63,14 @@ class Client(Generic[S, I]):
         endpoint: Any that a ``Link`` takes. With ``listen`` it hosts, and seats as many guests as
             the rules allow.
         name: What the other players see us as.
-        room: On a server, the private room to create or join.
+        room: The private room to create or join. A host seats only guests who name the same.
         udp: Use a server's UDP lane while it works. With ``tls`` that needs ``cryptography``.
+        listed_room: The id of the room to ask for, from a server's list.
+        clock: Gives the time for the session and for redialling.
 
     Raises:
-        ValueError: The endpoint is malformed, or ``name`` and ``room`` are far too long.
+        ValueError: The endpoint is malformed, ``name`` and ``room`` are far too long, or the
+            endpoint is ``share`` and the game needs over two players.
     """
 
     def __init__(
@@ -55,35 +81,41 @@ class Client(Generic[S, I]):
         name: str = "",
         room: str = "",
         udp: bool = True,
+        listed_room: int = 0,
+        clock: Clock = monotonic,
     ) -> None:
-        self.session: Session[S, I] | None = None
+        self.session: ManagedSession[S, I] | None = None
         """None until linked. It stays the same object across a rejoin, and is replaced only once
         its seat has been lost: it then stays for one more frame, with its last events to take."""
         self.ended: Reason | None = None
         """None, or why it has given up for good, as after a kick or with the wrong game."""
         parsed = parse_endpoint(endpoint)
-        self._endpoint = self._dialling = endpoint.strip()
-        self._may_redial = isinstance(parsed, Connect | Tls)
+        if isinstance(parsed, Share):
+            check_can_share(rules)
+        self._clock, self._addresses = clock, Addresses(endpoint)
+        self._listens, self._dials = isinstance(parsed, Listen), isinstance(parsed, Connect | Tls)
         self._tls_name = parsed.host if isinstance(parsed, Tls) else None
-        can = Can.REJOIN | Can.REDIAL * self._may_redial | Can.TLS * isinstance(parsed, Tls)
-        can |= Can.SEAL if self._tls_name and udp and can_seal() else 0
-        self._new_participant = partial(Participant, rules, name=name, room=room, capabilities=can)
-        self._participant = self._new_participant(monotonic())
+
+        capabilities = Can.REJOIN | (Can.REDIAL if self._dials else 0)
+        if self._tls_name:
+            capabilities |= Can.TLS | (Can.SEAL if udp and can_seal() else 0)
+        options = JoinOptions(listed_room=listed_room).adding(capabilities)
+        self._new_session = partial(ManagedSession, rules, name=name, room=room, options=options)
+        # ``session`` becomes this one once it is linked and the last one's end has been shown.
+        self._current = self._new_session(clock())
         self._end_shown = False
+
+        self._state, self._deadline = _State.WAITING, clock()
+        self._trouble: Reason | None = None  # Why the last connection ended.
         self._pipes: Pipes
         if isinstance(parsed, Listen):
-            self._pipes = ListeningPipes(finder_for(parsed), rules.players, self._on_open)
+            self._pipes = ListeningPipes(finder_for(parsed), rules.players, self._on_open, clock)
         else:
             self._pipes = LinkPipes(endpoint, self._on_open)
-        self._closing: list[Pipes] = []
-        self._start_at = 0.0
-        self._dialling_since = inf
-        self._fallbacks: list[str] = []
-        self._redirects = 0
-        self._trouble: Reason | None = None
+        self._closing: list[Pipes] = []  # Earlier pipes, whose last messages are still leaving.
         self._wants_udp = udp
         self._udp: UdpSocket | None = None
-        self._lane_tried_for: Guest[S, I] | None = None
+        self._lane_tried_for: AuthorityConnection[S, I] | None = None
 
     def __enter__(self) -> Self:
         self._start_if_due()
@@ -98,8 +130,8 @@ class Client(Generic[S, I]):
         looking, trouble = self._pipes.status, self._trouble
         if self.ended:
             return self.ended
-        if lost := self._participant.lost:
-            return Reason(Code.REJOINING, f"{lost}; rejoining")
+        if isinstance(role := self._current.role, Guest) and role.lost:
+            return Reason(Code.REJOINING, f"{role.lost}; rejoining")
         if trouble and trouble.code is Code.TRY_AGAIN:
             return Reason(Code.TRY_AGAIN, f"{trouble}; trying again")
         if connected := self._pipes.connected:
@@ -113,6 +145,12 @@ class Client(Generic[S, I]):
         """With a ``share`` endpoint, what to tell a friend once it is known. Otherwise None."""
         return self._pipes.finder.invitation
 
+    @property
+    def listening_on(self) -> str:
+        """The address that it listens on, or nothing."""
+        status = self._pipes.status
+        return status.subject if status.code is Code.LISTENING else ""
+
     def update(self, control: Control[S, I]) -> None:
         """Do the networking and run the ticks that are due, without blocking.
 
@@ -124,9 +162,9 @@ class Client(Generic[S, I]):
         if self._end_shown:
             self.session, self._end_shown = None, False
         self.poll()
-        self._participant.update(monotonic(), control)
-        self._follow_participant()
-        if self.session and participant_of(self.session) is not self._participant:
+        self._current.update(self._clock(), control)
+        self._advance()
+        if self.session and self.session is not self._current:
             self._end_shown = True
 
     def poll(self, timeout: float = 0.0) -> None:
@@ -138,16 +176,18 @@ class Client(Generic[S, I]):
         self._start_if_due()
         self._pipes.poll(timeout, {self._udp.fd: READ} if self._udp else {})
         for datagram in self._udp.receive() if self._udp else ():
-            self._participant.receive_datagram(datagram, monotonic())
+            self._current.receive_datagram(datagram, self._clock())
         for pipes in list(self._closing):
             pipes.poll(0.0, {})
             if pipes.stopped:
                 pipes.close()
                 self._closing.remove(pipes)
-        self._follow_participant()
+        self._advance()
 
     def kick(self, player: int, reason: str = "") -> bool:
         """Remove a guest from the game that we host. Their client does not redial.
+
+        For ten minutes we also refuse anyone with the same name at the same address.
 
         Args:
             player: Their number. They may be away.
@@ -160,157 +200,165 @@ class Client(Generic[S, I]):
             RuntimeError: We are not the host.
             ValueError: That player is ourselves.
         """
-        if not self._participant.host:
+        if not isinstance(host := self._current.role, Host):
             raise RuntimeError("only the host can kick a player")
-        if player == self._participant.replica.player:
+        if player == self._current.player:
             raise ValueError("the host cannot kick itself")
-        return self._participant.kick(player, reason)
+        return host.kick(player, reason)
 
     def close(self) -> None:
         """Say goodbye, which frees our seat at once, and release everything.
 
         Like ``Link.disable``, it waits a moment for the goodbye to leave.
         """
-        self._participant.leave()
-        self.ended, self._start_at = self.ended or self._participant.ended, inf
+        self._current.leave()
+        self.ended, self._state = self.ended or self._current.ended, _State.STOPPED
         self._close_lane()
         for pipes in (self._pipes, *self._closing):
             pipes.close()
         self._closing = []
 
+    def _enter(self, state: _State, seconds: float = 0.0) -> None:
+        self._state, self._deadline = state, self._clock() + seconds
+
     def _start_if_due(self) -> None:
-        if (now := monotonic()) >= self._start_at:
-            self._start_at, self._dialling_since = inf, now
+        if self._state is _State.WAITING and self._clock() >= self._deadline:
+            self._enter(_State.LOOKING, _DIAL_PATIENCE)
             self._pipes.start()
 
     def _on_open(self, pipe: Pipe) -> Handlers:
-        self._follow_participant()
-        participant = self._participant
+        self._advance()
+        session, clock = self._current, self._clock
 
         def hang_up(reason: Reason) -> None:
-            self._on_hang_up(contact, reason)
+            self._on_hang_up(opened, reason)
             pipe.drop()
 
         def on_close(reason: Reason) -> None:
             self._trouble = reason
-            participant.disconnect(contact, reason, monotonic())
+            session.disconnect(opened, reason, clock())
 
-        contact = participant.connect(
-            pipe.send, hang_up, monotonic(), prefer_host=pipe.is_host, console=pipe.is_console
+        opened = session.connect(
+            pipe.send,
+            hang_up,
+            clock(),
+            prefer_host=pipe.is_host,
+            console=pipe.is_console,
+            address=pipe.address,
+            open_to_anyone=self._listens,
         )
-        if not self._pipes.takes_all_comers:  # Or else this may be a stray, who is no game of ours.
-            self.session = self.session or session_for(participant)
-        return Handlers(lambda data: participant.receive(contact, data, monotonic()), on_close)
+        if not self._pipes.takes_all_comers:  # Otherwise this peer may be no game at all.
+            self.session = self.session or session
+        return Handlers(lambda data: session.receive_from(opened, data, clock()), on_close)
 
-    def _on_hang_up(self, contact: Contact, reason: Reason) -> None:
+    def _on_hang_up(self, pipe: SessionPipe, reason: Reason) -> None:
+        """Decide whether a connection that the netcode has ended was our last."""
         self._trouble = reason
-        fallbacks = self._fallbacks or self._participant.fallbacks  # Which came in this very read.
-        was_sent_on = self._dialling != self._endpoint
-        elsewhere = reason.code is Code.SHUTTING_DOWN and (fallbacks or was_sent_on)
+        self._take_fallbacks()  # They may have come in the same read as the goodbye.
+        if reason.code is Code.SHUTTING_DOWN and self._addresses.has_alternative:
+            return
         # A host goes on without a guest. We give up if we were the guest, or if there is only one
         # peer to be had and it will never do.
-        was_guest = self._participant.ended is not None
-        hopeless = not (contact.seated or self._pipes.takes_all_comers)
-        if reason.code in FINAL and not elsewhere and (was_guest or hopeless):
-            self.ended = self._participant.ended = reason
+        was_guest = self._current.ended is not None
+        hopeless = not (pipe.was_seated or self._pipes.takes_all_comers)
+        if reason.code in FINAL and (was_guest or hopeless):
+            self._give_up(reason)
 
-    def _follow_participant(self) -> None:
-        """Act on whatever the last messages and ticks have changed."""
-        participant = self._participant
-        if participant.fallbacks:
-            self._fallbacks = [e for a in participant.fallbacks if (e := self._endpoint_at(a))]
-            participant.fallbacks = []
-        if participant.ended or participant.guest is not self._lane_tried_for:
+    def _give_up(self, reason: Reason) -> None:
+        self.ended = self._current.ended = reason
+
+    def _take_fallbacks(self) -> None:
+        if isinstance(guest := self._current.role, Guest) and guest.fallbacks:
+            self._addresses.set_fallbacks(guest.fallbacks)
+            guest.fallbacks = []
+
+    def _advance(self) -> None:
+        """Change state according to whatever the last messages and ticks have done."""
+        session, role = self._current, self._current.role
+        self._take_fallbacks()
+        if session.ended or role.connection is not self._lane_tried_for:
             self._close_lane()
-        if participant.guest and participant.guest.offer and not participant.ended:
-            self.session = self.session or session_for(participant)
-            self._redirects, self._dialling_since = 0, monotonic()
-            if not participant.host:
-                self._trouble = None
-                self._open_lane(participant.guest)
-        elif self.ended:
-            if not self._pipes.stopped:
-                self._start_at = inf
+        if self.ended:
+            if self._state is not _State.STOPPED:
+                self._enter(_State.STOPPED)
                 self._pipes.stop()
-        elif participant.ended or participant.redirect:
-            self._start_over()
-        elif self._pipes.connected:
-            self._dialling_since = monotonic()
+        elif isinstance(role, Guest) and (redirect := role.redirect):
+            role.redirect = None
+            self._follow_redirect(redirect)
+        elif session.ended:
+            self._start_over(session.ended)
+        elif role.connection and role.connection.seated:
+            self._on_seated(role.connection)
+        elif self._state is not _State.WAITING:
+            self._keep_looking()
+
+    def _on_seated(self, connection: AuthorityConnection[S, I]) -> None:
+        self._state, self._addresses.redirects = _State.SEATED, 0
+        self.session = self.session or self._current
+        if not self._current.is_host:
+            self._trouble = None
+            self._open_lane(connection)
+
+    def _keep_looking(self) -> None:
+        if self._pipes.connected:
+            self._state = _State.JOINING
         elif self._pipes.finder.given_up:
-            self.ended = participant.ended = self._pipes.status
-        elif monotonic() - self._dialling_since > _DIAL_PATIENCE:
+            self._give_up(self._pipes.status)
+        elif self._state is not _State.LOOKING:
+            self._enter(_State.LOOKING, _DIAL_PATIENCE)
+        elif self._clock() > self._deadline:
             self._dial_next()
 
-    def _start_over(self) -> None:
-        old = self._participant
-        redirect, old.redirect = old.redirect, None
-        if old.ended:
-            self._participant = self._new_participant(monotonic())
-        if redirect:
-            self._redirects += 1
-            endpoint = self._endpoint_at(redirect.address)
-            if endpoint and self._redirects <= MAX_REDIRECTS:
-                self._participant.ticket = redirect.ticket
-                self._dial(endpoint)
-            else:
-                problem = "again and again" if endpoint else "to an address that is not valid"
-                reason = Reason(Code.REFUSED, f"the server redirected us {problem}")
-                self.ended = self._participant.ended = reason
-        elif old.ended and old.ended.code is Code.SHUTTING_DOWN:
+    def _start_over(self, reason: Reason) -> None:
+        """Come back as a new player, since the seat is lost or was never given."""
+        self._current = self._new_session(self._clock())
+        if reason.code is Code.SHUTTING_DOWN:
             self._dial_next()
-        elif old.ended and old.ended.code is Code.TRY_AGAIN and self._may_redial:
-            self._redirects = 0
-            self._dial(self._dialling, _RETRY_PAUSE)
+        elif reason.code is Code.TRY_AGAIN and self._dials:
+            self._addresses.redirects = 0
+            self._dial(self._addresses.current, _RETRY_PAUSE)
 
-    def _endpoint_at(self, address: str) -> str | None:
-        """Another server, reached in the same way as the first, so that no protection is lost."""
-        endpoint = f"{self._endpoint.partition(':')[0]}:{address}"
-        try:
-            parse_endpoint(endpoint)
-        except ValueError:
-            return None
-        return endpoint
+    def _follow_redirect(self, redirect: Redirect) -> None:
+        if self._current.ended:
+            self._current = self._new_session(self._clock())
+        self._addresses.redirects += 1
+        endpoint = self._addresses.endpoint_at(redirect.address)
+        if endpoint and self._addresses.redirects <= MAX_REDIRECTS:
+            guest = self._current.role
+            assert isinstance(guest, Guest)
+            guest.ticket = redirect.ticket
+            self._dial(endpoint)
+        else:
+            problem = "again and again" if endpoint else "to an address that is not valid"
+            self._give_up(Reason(Code.REFUSED, f"the server redirected us {problem}"))
 
     def _dial_next(self) -> None:
-        self._redirects = 0  # Being sent to a server that does not answer is no loop.
-        known = list(dict.fromkeys([self._endpoint, *self._fallbacks]))
-        place = known.index(self._dialling) + 1 if self._dialling in known else 0
-        if (endpoint := known[place % len(known)]) != self._dialling:
+        self._addresses.redirects = 0  # Being sent to a server that does not answer is no loop.
+        if (endpoint := self._addresses.next_endpoint()) != self._addresses.current:
             self._dial(endpoint)
 
     def _dial(self, endpoint: str, pause: float = 0.0) -> None:
         self._pipes.stop()
         self._closing.append(self._pipes)
-        self._pipes, self._dialling = LinkPipes(endpoint, self._on_open), endpoint
-        if self._tls_name:  # Whoever sent us here does not get to choose whom we believe.
+        self._pipes, self._addresses.current = LinkPipes(endpoint, self._on_open), endpoint
+        if self._tls_name:  # The certificate must bear the first name, wherever we are sent.
             self._pipes.finder.expect_name(self._tls_name)
-        self._start_at, self._dialling_since = monotonic() + pause, inf
+        self._enter(_State.WAITING, pause)
         self._start_if_due()  # Or the status would say, for a frame, that multiplayer is off.
 
-    def _open_lane(self, guest: Guest[S, I]) -> None:
-        offer = guest.sealed_offer if self._tls_name else guest.offer
-        if guest is self._lane_tried_for or not (self._wants_udp and offer):
+    def _open_lane(self, connection: AuthorityConnection[S, I]) -> None:
+        offer = connection.sealed_offer if self._tls_name else connection.offer
+        if connection is self._lane_tried_for or not (self._wants_udp and offer and offer.port):
             return
-        self._lane_tried_for, pipe = guest, self._pipes.dialled_socket
-        with contextlib.suppress(OSError):
-            # On any other port we are talking through a bridge, which datagrams would go around.
-            if pipe and pipe.getpeername()[1] == offer.port:
+        self._lane_tried_for = connection
+        # Use the port that we dialled and not the one offered, since a server may be published
+        # under another number. Through a bridge, the lane simply never comes up.
+        if pipe := self._pipes.dialled_socket:
+            with contextlib.suppress(OSError):
                 self._udp = UdpSocket(pipe)
-                guest.open_lane(self._udp.send)
+                connection.open_lane(self._udp.send)
 
     def _close_lane(self) -> None:
         if self._udp:
             self._udp.close()
         self._udp = self._lane_tried_for = None
-
-
-def choose_room(client: Client[Any, Any], room_id: int) -> None:
-    """For our own screens: make a client that has not started ask for this listed room."""
-    new = client._new_participant = partial(client._new_participant, chosen=room_id)  # noqa: SLF001
-    client._participant = new(monotonic())  # noqa: SLF001
-
-
-def address_of(client: Client[Any, Any]) -> str:
-    """For our own screens: the address that it listens on, or nothing."""
-    status = client._pipes.status  # noqa: SLF001
-    return status.subject if status.code is Code.LISTENING else ""

@@ -2,14 +2,13 @@
 
 from ..clock import monotonic
 from ..netcode.protocol import TIMEOUT, Kind, ListRooms, Rooms, clean
-from ..netcode.protocol.goodbye import is_goodbye, read_goodbye
-from ..netcode.protocol.hello import RefusedError, read_hello, speaks_protocol_2
+from ..netcode.protocol.goodbye import RefusedError, is_goodbye, read_goodbye
+from ..netcode.protocol.hello import read_hello
 from ..netcode.protocol.listing import read_answer
 from ..reasons import Code, Reason
 from .pipes import Handlers, LinkPipes, Pipe
 
 _NO_SERVER = Reason(Code.NOT_NETCODE, "something answers there, but it is no game server")
-_CANNOT_LIST = Reason(Code.MISMATCH, "that server is too old to list its rooms, but can be joined")
 _UNDER_WAY = (Code.CONNECTING, Code.HANDSHAKING, Code.CONNECTED)
 
 
@@ -59,15 +58,13 @@ class RoomQuery:
             elif data.startswith(bytes([Kind.ROOMS])):
                 self._end(read_answer(data))
         except RefusedError as error:
-            self._end(_NO_SERVER if error.reason.code is Code.NOT_NETCODE else error.reason)
+            self._end(_NO_SERVER if error.reason.code is Code.NOT_NETCODE else error.own_reason)
 
     def _on_hello(self, data: bytes) -> None:
         theirs = read_hello(data)
         if theirs.game:
             text = f"that is a player who hosts {clean(theirs.game)}, and only a server has rooms"
             self._end(Reason(Code.MISMATCH, text))
-        elif not speaks_protocol_2(theirs):
-            self._end(_CANNOT_LIST)
         elif self._pipe and self.outcome is None:
             self._asked = True
             self._pipe.send(ListRooms(self._game).encode())

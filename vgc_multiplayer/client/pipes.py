@@ -23,6 +23,8 @@ class Pipe(NamedTuple):
     """Ends it, after what has been sent. Its handlers are not called again."""
     is_host: bool
     is_console: bool
+    address: str = ""
+    """The peer's IP address, if it dialled us."""
 
 
 class Handlers(NamedTuple):

@@ -1,4 +1,4 @@
-"""A session's statistics, and the meters behind them."""
+"""A session's statistics, and what measures them."""
 
 import statistics
 from collections import deque
@@ -48,7 +48,7 @@ class Figures(NamedTuple):
     """Whether inputs are going by the UDP lane just now, and snapshots are not too large for it."""
 
 
-class Rate:
+class TrafficRate:
     """Packets and bytes a second in one direction, updated by ``roll`` once a second."""
 
     def __init__(self, now: float) -> None:
@@ -67,17 +67,19 @@ class Rate:
             self._since = now
 
 
-class Meters:
+class Counters:
     """What a player has sent, received and refused, over all of their connections."""
 
     def __init__(self, now: float) -> None:
-        self.received, self.sent = Rate(now), Rate(now)
+        self.received, self.sent = TrafficRate(now), TrafficRate(now)
         self.refused = 0
 
 
-class Pinger:
+class RoundTrips:
+    """Makes pings, times their pongs, and keeps the recent times."""
+
     def __init__(self) -> None:
-        self.round_trips: deque[float] = deque(maxlen=_ROUND_TRIPS)
+        self.times: deque[float] = deque(maxlen=_ROUND_TRIPS)
         self.jitter = 0.0
         self.typical: float | None = None
         """The median of the last few round trips."""
@@ -85,14 +87,14 @@ class Pinger:
 
     @property
     def latest(self) -> float:
-        return self.round_trips[-1] if self.round_trips else 0.0
+        return self.times[-1] if self.times else 0.0
 
     def ping(self, now: float, interval: float = PING_INTERVAL) -> bytes | None:
         """A ping, if one is due."""
         if now < self._due:
             return None
         self._due = now + interval
-        return PING.pack(Kind.PING, _stamp(now))
+        return make_ping(now)
 
     def on_pong(self, data: bytes, now: float, *, measure: bool = True) -> bool:
         """Take a pong, and time it if ``measure``. False if its stamp is not a recent one."""
@@ -102,10 +104,14 @@ class Pinger:
         return seconds <= TIMEOUT
 
     def add(self, seconds: float) -> None:
-        if self.round_trips:
-            self.jitter += (abs(seconds - self.round_trips[-1]) - self.jitter) / 8
-        self.round_trips.append(seconds)
-        self.typical = statistics.median_low(islice(reversed(self.round_trips), _RECENT))
+        if self.times:
+            self.jitter += (abs(seconds - self.times[-1]) - self.jitter) / 8
+        self.times.append(seconds)
+        self.typical = statistics.median_low(islice(reversed(self.times), _RECENT))
+
+
+def make_ping(now: float) -> bytes:
+    return PING.pack(Kind.PING, _stamp(now))
 
 
 def _stamp(now: float) -> int:

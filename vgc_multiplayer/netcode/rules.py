@@ -16,6 +16,7 @@ DRAW = -1
 
 MAX_PLAYERS = 250
 MAX_GAME_NAME = 16
+MAX_STATE = 65_524
 MAX_ONE_OFF = 500
 """The most bytes in a command or an event, so that any console can take it."""
 
@@ -30,6 +31,8 @@ class To(NamedTuple):
 
 
 Events = Sequence[Message | To] | None
+Control = Callable[[S, int], I]
+"""``control(state, player)`` returns a player's input for one tick."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,7 +144,3 @@ def hooks_of(rules: Rules[Any, Any]) -> dict[str, Callable[..., Any]]:
     """The game's functions, by field."""
     fields = vars(rules).items()
     return {name: f for name, f in fields if callable(f) and name not in ("state", "input")}
-
-
-def needs_protocol_2(rules: Rules[Any, Any]) -> bool:
-    return bool(rules.commands or rules.events or rules.min_players)

@@ -1,18 +1,33 @@
 """One player's side of one connection, whether they turn out to be host or guest."""
 
+import logging
+import random
 import statistics
 from collections.abc import Sequence
-from typing import Generic, Self
+from typing import Generic, NamedTuple, Self
 
 from ..messages import Message
-from ..reasons import Reason
+from ..reasons import Code, Reason
 from . import protocol
-from .figures import Figures
-from .guest.guest import Control
+from .figures import Counters, Figures
+from .guest.connection import JoinOptions
+from .guest.guest import Guest
 from .guest.replica import Replica
-from .participant import Contact, Participant
-from .protocol import NOBODY, Chat, Phase, Send
-from .rules import DRAW, I, Rules, S
+from .host import Host
+from .pipe import SessionPipe
+from .protocol import BETWEEN_MATCHES, NOBODY, TIMEOUT, Chat, Hello, Phase, Send, goodbye, hello
+from .protocol.goodbye import RefusedError
+from .rules import DRAW, Control, I, Rules, S
+from .timestep import Timestep
+
+log = logging.getLogger("vgc_multiplayer.netcode")
+
+
+class _Opening(NamedTuple):
+    """A connection on which we have sent our hello, and wait for the peer's."""
+
+    hello: Hello
+    began: float
 
 
 class Session(Generic[S, I]):
@@ -29,12 +44,15 @@ class Session(Generic[S, I]):
         now: The time in seconds, on any clock that never goes back. Use it for every call.
         prefer_host: Ask to host. If both sides ask, or neither does, chance decides.
         name: What the other players see us as.
-        room: On a server, the private room to create or join.
+        room: The private room to create or join. A host seats only guests who name the same.
         seed: Fixes the choice of host and the matches' seeds. The peer's must differ.
 
     Raises:
         ValueError: ``name`` and ``room`` together do not fit in a hello of 512 bytes.
     """
+
+    _pipe: SessionPipe | None
+    _start_error: Exception | None
 
     def __init__(
         self,
@@ -47,11 +65,10 @@ class Session(Generic[S, I]):
         room: str = "",
         seed: int | None = None,
     ) -> None:
-        participant = Participant(rules, now, name=name, room=room, seed=seed)
-        self._participant = participant
-        self._contact: Contact | None = participant.connect(
-            send, self._on_hang_up, now, prefer_host=prefer_host
-        )
+        self._prepare(rules, now, name, room, seed, JoinOptions())
+        # We cannot tell whether the pipe leads to a console, so keep to what one can take.
+        self._pipe = SessionPipe(send, self._end, self._counters, largest=protocol.CONSOLE_LARGEST)
+        self._open(self._pipe, now, prefer_host=prefer_host)
 
     @classmethod
     def alone(
@@ -76,34 +93,29 @@ class Session(Generic[S, I]):
         Returns:
             A session that hosts, in which we are player 0.
         """
-        participant = Participant(rules, now, name=name, seed=seed)
-        participant.play_alone(opponents)
-        return cls._around(participant)
-
-    @classmethod
-    def _around(cls, participant: Participant[S, I]) -> Self:
         session = cls.__new__(cls)
-        session._participant, session._contact = participant, None  # noqa: SLF001
+        session._prepare(rules, now, name, "", seed, JoinOptions())  # noqa: SLF001
+        session._start_hosting().add_bots(opponents, now)  # noqa: SLF001
         return session
 
     @property
     def rules(self) -> Rules[S, I]:
         """The game that is being played."""
-        return self._participant.rules
+        return self._rules
 
     @property
     def ended(self) -> Reason | None:
         """None, or why the session is over. ``docs/netcode.md`` lists the codes."""
-        return self._participant.ended
+        return self._role.ended
 
     @ended.setter
     def ended(self, reason: Reason | None) -> None:
-        self._participant.ended = reason
+        self._role.ended = reason
 
     @property
     def is_host(self) -> bool:
         """Whether the rules run on this side. False until the peer's hello has arrived."""
-        return self._participant.host is not None
+        return isinstance(self._role, Host)
 
     @property
     def player(self) -> int | None:
@@ -113,7 +125,7 @@ class Session(Generic[S, I]):
     @property
     def phase(self) -> Phase:
         """Where the match stands, as of the latest snapshot."""
-        return Phase(self._replica.heading.phase)
+        return Phase(self._replica.header.phase)
 
     @property
     def state(self) -> S | None:
@@ -128,19 +140,19 @@ class Session(Generic[S, I]):
     @property
     def countdown(self) -> float:
         """Seconds until play starts during ``Phase.COUNTDOWN``, and otherwise 0."""
-        return self._replica.heading.detail / 10 if self.phase is Phase.COUNTDOWN else 0.0
+        return self._replica.header.detail / 10 if self.phase is Phase.COUNTDOWN else 0.0
 
     @property
     def winner(self) -> int | None:
         """The winning player or ``DRAW`` during ``Phase.OVER``, and otherwise None."""
         if self.phase is not Phase.OVER:
             return None
-        return DRAW if self._replica.heading.detail == NOBODY else self._replica.heading.detail
+        return DRAW if self._replica.header.detail == NOBODY else self._replica.header.detail
 
     @property
     def rematch(self) -> tuple[bool, bool]:
         """Whether we have asked for a rematch, and whether anyone else has."""
-        votes = self._replica.heading.flags
+        votes = self._replica.header.flags
         return bool(votes & protocol.VOTED), bool(votes & protocol.OTHERS_VOTED)
 
     @property
@@ -151,10 +163,10 @@ class Session(Generic[S, I]):
     @property
     def away(self) -> set[int]:
         """The players whose seats are being kept for them. It includes us while we redial."""
-        ourselves = self._participant.lost and self.ended is None
-        return self._replica.away | (
-            {self.player} if ourselves and self.player is not None else set()
-        )
+        away, role = set(self._replica.away), self._role
+        if isinstance(role, Guest) and role.lost and self.ended is None and self.player is not None:
+            away.add(self.player)
+        return away
 
     @property
     def ready_players(self) -> set[int]:
@@ -169,13 +181,13 @@ class Session(Generic[S, I]):
     @property
     def figures(self) -> Figures:
         """The statistics as they stand now."""
-        participant, replica = self._participant, self._replica
-        pinger = participant.pinger
-        trips, meters = tuple(pinger.round_trips), participant.meters
+        replica, counters, connection = self._replica, self._counters, self._role.connection
+        round_trips = self._role.round_trips
+        trips = tuple(round_trips.times)
         measured = replica.latencies and not self.is_host
         return Figures(
             round_trip=trips[-1] if trips else None,
-            jitter=pinger.jitter,
+            jitter=round_trips.jitter,
             round_trips=trips,
             latency=statistics.median(replica.latencies) if measured else None,
             interpolation_delay=replica.interpolator.delay,
@@ -183,12 +195,12 @@ class Session(Generic[S, I]):
             corrections=replica.predictor.corrections,
             frames=replica.interpolator.frames,
             starved_frames=replica.interpolator.starved,
-            refused=meters.refused,
-            bytes_in=meters.received.bytes,
-            bytes_out=meters.sent.bytes,
-            packets_in=meters.received.packets,
-            packets_out=meters.sent.packets,
-            udp=participant.guest is not None and participant.guest.uses_udp,
+            refused=counters.refused,
+            bytes_in=counters.received.bytes,
+            bytes_out=counters.sent.bytes,
+            packets_in=counters.received.packets,
+            packets_out=counters.sent.packets,
+            udp=connection is not None and connection.uses_udp,
         )
 
     def receive(self, data: bytes, now: float) -> None:
@@ -201,8 +213,8 @@ class Session(Generic[S, I]):
             data: One whole message.
             now: The time in seconds.
         """
-        if self._contact:
-            self._participant.receive(self._contact, data, now)
+        if self._pipe:
+            self._receive(self._pipe, data, now)
 
     def update(self, now: float, control: Control[S, I]) -> None:
         """Run the ticks that are due, send pings, and end the session if the peer is silent.
@@ -217,8 +229,20 @@ class Session(Generic[S, I]):
         Raises:
             ValueError: An input, or on the host the state, holds a NaN, an infinity, an unknown
                 enum value or a value that does not fit its field.
+            OverflowError: On the host, the rules made over 8,192 events for it at once.
         """
-        self._participant.update(now, control)
+        self._now = now
+        if error := self._start_error:
+            self._start_error = None
+            raise error
+        if self.ended is None:
+            self._role.update(now, control, self._steps.take(now), self._steps.skipped)
+            for pipe, opening in list(self._openings.items()):
+                if now - opening.began > TIMEOUT:
+                    del self._openings[pipe]
+                    pipe.close(goodbye.TIMED_OUT)
+        self._counters.received.roll(now)
+        self._counters.sent.roll(now)
 
     def view(self, now: float, intent: I) -> S | None:
         """Build the state to draw: our avatar predicted, and everything else interpolated.
@@ -230,9 +254,8 @@ class Session(Generic[S, I]):
         Returns:
             A new copy of the state, or None before the first snapshot.
         """
-        participant = self._participant
-        participant.now = max(participant.now, now)
-        fraction, linked = participant.steps.fraction(now), participant.guest is not None
+        self._now = max(self._now, now)
+        fraction, linked = self._steps.fraction(now), self._role.connection is not None
         return self._replica.view(intent, fraction, now, linked=linked)
 
     def command(self, message: Message) -> None:
@@ -248,7 +271,7 @@ class Session(Generic[S, I]):
             ValueError: It is too large, or a value is not valid for its field.
             OverflowError: 4,096 commands are waiting already.
         """
-        self._replica.commands.add(message)
+        self._replica.add_command(message)
         self._flush()
 
     def take_events(self) -> list[Message]:
@@ -256,18 +279,18 @@ class Session(Generic[S, I]):
 
         Call it every frame: only the newest 8,192 are kept.
         """
-        return self._replica.take_events(self._participant.now, ended=self.ended is not None)
+        return self._replica.take_events(self._now, ended=self.ended is not None)
 
     def ready(self) -> None:
         """Say that the next match may start, in a game with ``min_players``."""
-        between_matches = self.phase in (Phase.WAITING, Phase.OPPONENT_LEFT)
-        if self.rules.min_players and between_matches:
+        if self.rules.min_players and self.phase in BETWEEN_MATCHES:
             self._replica.wants_ready = True
             self._flush()
 
     def ask_rematch(self) -> None:
         """Vote for a new match. It counts only during ``Phase.OVER``, and bots always agree."""
-        self._participant.ask_rematch()
+        if self.ended is None:
+            self._role.ask_rematch()
 
     def say(self, text: str) -> None:
         """Send a line of chat, which appears in everyone's ``chat``, ours included.
@@ -276,14 +299,14 @@ class Session(Generic[S, I]):
             text: The line. If it is too long (80 characters, unless a server differs) or comes too
                 soon after others, the host answers with a notice instead.
         """
-        if self.ended is None and (guest := self._participant.guest):
-            guest.send(Chat(0, protocol.clean(text)[:1000]).encode())
+        if self.ended is None and (connection := self._role.connection):
+            connection.send(Chat(0, protocol.fitted(protocol.clean(text))).encode())
 
     @property
     def udp_port(self) -> int | None:
         """The port of the UDP lane if a server has offered one, and otherwise None."""
-        guest = self._participant.guest
-        return (guest.offer.port or None) if guest and guest.offer else None
+        connection = self._role.connection
+        return (connection.offer.port or None) if connection and connection.offer else None
 
     def open_lane(self, send: Send) -> None:
         """Use UDP for inputs and snapshots while it gets through, and the pipe otherwise.
@@ -293,8 +316,8 @@ class Session(Generic[S, I]):
         Args:
             send: Sends one datagram to the server's ``udp_port``. It may lose them.
         """
-        if guest := self._participant.guest:
-            guest.open_lane(send)
+        if connection := self._role.connection:
+            connection.open_lane(send)
 
     def receive_datagram(self, datagram: bytes, now: float) -> None:
         """Take a datagram from the UDP lane. A bad or foreign one is ignored, and never raises.
@@ -303,26 +326,129 @@ class Session(Generic[S, I]):
             datagram: The bytes as they arrived.
             now: The time in seconds.
         """
-        if self.ended is None:
-            self._participant.receive_datagram(datagram, now)
+        if self.ended is None and isinstance(self._role, Guest):
+            self._now = now
+            self._role.receive_datagram(datagram, now)
 
     @property
     def _replica(self) -> Replica[S, I]:
-        return self._participant.replica
+        return self._role.replica
 
-    def _flush(self) -> None:
-        if self._participant.guest and self.ended is None:
-            self._participant.guest.flush(self._participant.now)
+    def _prepare(
+        self,
+        rules: Rules[S, I],
+        now: float,
+        name: str,
+        room: str,
+        seed: int | None,
+        options: JoinOptions,
+    ) -> None:
+        """Set up a session that has no connection yet."""
+        dice = random.Random(seed)
+        self._nonce = dice.getrandbits(32)
+        self._match_seed = None if seed is None else dice.getrandbits(32)
+        self._rules, self._name, self._room, self._options = rules, name, room, options
+        hello.make_hello(rules, 0, host=False, name=name, room=room)  # Refuse long names at once.
+        self._now = now
+        self._steps = Timestep(rules.tick_rate, now)
+        self._counters = Counters(now)
+        # A session is a guest with no seat until a peer's hello says that we host.
+        self._role: Host[S, I] | Guest[S, I] = Guest(rules, options, self._counters)
+        self._pipe = None
+        self._openings: dict[SessionPipe, _Opening] = {}
+        self._start_error = None
 
-    def _on_hang_up(self, reason: Reason) -> None:
+    def _end(self, reason: Reason) -> None:
         self.ended = reason
 
+    def _flush(self) -> None:
+        if self._role.connection and self.ended is None:
+            self._role.connection.flush(self._now)
 
-def session_for(participant: Participant[S, I]) -> Session[S, I]:
-    """The public face of a participant whose connections are driven by our own code."""
-    return Session._around(participant)  # noqa: SLF001
+    def _open(self, pipe: SessionPipe, now: float, *, prefer_host: bool) -> None:
+        """Send the hello on a new connection."""
+        role = self._role
+        if isinstance(role, Host):
+            prefer_host = prefer_host or role.is_keeping_a_seat
+        elif role.replica.token:  # We are rejoining.
+            prefer_host = False
+        # Anyone may connect to an open port, and must not be told the name that lets them in.
+        room = "" if pipe.open_to_anyone else self._room
+        ours = hello.make_hello(
+            self._rules, self._nonce, host=prefer_host, name=self._name, room=room
+        )
+        self._openings[pipe] = _Opening(ours, now)
+        pipe.send(ours.encode())
 
+    def _receive(self, pipe: SessionPipe, data: bytes, now: float) -> None:
+        """Take a message. This is the one boundary at which a peer's failures are contained."""
+        if self.ended is not None or pipe.closed:
+            return
+        self._now = now
+        self._counters.received.count(data)
+        try:
+            valid = (
+                self._on_hello(pipe, data)
+                if pipe in self._openings
+                else (self._role.receive(pipe, data, now))
+            )
+        except RefusedError as refusal:
+            valid = False
+            self._refuse(pipe, refusal)
+        except Exception:
+            valid = False
+            log.exception("dropping a peer, after an error on one of its messages")
+            self._refuse(pipe, RefusedError(Code.REFUSED, "a message could not be handled"))
+        if not valid:
+            self._counters.refused += 1
 
-def participant_of(session: Session[S, I]) -> Participant[S, I]:
-    """For the project's own tools, which need more of a session than its public names."""
-    return session._participant  # noqa: SLF001
+    def _refuse(self, pipe: SessionPipe, refusal: RefusedError) -> None:
+        if not pipe.closed:
+            self._forget(pipe, refusal.own_reason, keep_seat=False)
+            pipe.dismiss(refusal.reason, refusal.own_reason)
+
+    def _forget(self, pipe: SessionPipe, reason: Reason, *, keep_seat: bool) -> None:
+        if not self._openings.pop(pipe, None):
+            self._role.disconnect(pipe, reason, self._now, keep_seat=keep_seat)
+
+    def _on_hello(self, pipe: SessionPipe, data: bytes) -> bool:
+        """Decide who hosts, and hand the connection to our role."""
+        if hello.is_leftover(data):
+            return False
+        theirs, role = hello.read_hello(data), self._role
+        hosting = False
+        if theirs.game:  # A server's hello names no game: it will check ours.
+            hosting = hello.we_host(self._openings[pipe].hello, theirs)
+            hello.check_game(theirs, self._rules)
+        if role.has_peers and not (hosting and isinstance(role, Host)):
+            raise RefusedError(Code.REFUSED, "the other side is already in a match")
+        if hosting:
+            host = role if isinstance(role, Host) else self._host_for_peer()
+            del self._openings[pipe]
+            host.accept(pipe, theirs, self._now)
+            return True
+        if pipe.open_to_anyone and self._room:
+            raise RefusedError(Code.REFUSED, "a player who hosts a private room cannot be a guest")
+        if isinstance(role, Host):
+            if role.is_keeping_a_seat:
+                raise RefusedError(Code.TRY_AGAIN, "a match is being kept for a player who is away")
+            self._role = role = Guest(self._rules, self._options, self._counters)
+        del self._openings[pipe]
+        role.connect(pipe, self._now)
+        return True
+
+    def _host_for_peer(self) -> Host[S, I]:
+        try:
+            return self._start_hosting()
+        except Exception as error:  # From the game's ``start``. It is for ``update`` to raise.
+            self._start_error = error
+            raise RefusedError(Code.RULES_FAILED, "the game's rules failed to start") from error
+
+    def _start_hosting(self) -> Host[S, I]:
+        # Commands that were given before the roles were known are for this match.
+        earlier = self._replica if self._replica.player is None else None
+        host = Host(self._rules, self._match_seed, self._name, self._room, self._now)
+        if earlier:
+            host.replica.commands, host.replica.wants_ready = earlier.commands, earlier.wants_ready
+        self._role = host
+        return host

@@ -2,14 +2,14 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from ..messages import DecodeError, Message
 from ..messages.codecs import Array, Codec, EnumCodec, Number
 from ..messages.layout import Layout, layout_of
-from .protocol import MAX_STATE
+from .rules import MAX_STATE, I, Rules, S
 
 M = TypeVar("M", bound=Message)
 Path = tuple[object, ...]
@@ -19,8 +19,17 @@ _Blend = Callable[[Any, Any, float, float], Any]
 
 
 def decode_strictly(cls: type[M], data: bytes) -> M:
-    """Decode, and also raise ``DecodeError`` for a NaN, an infinity or an unknown enum value."""
-    message = cls.decode(data)
+    """Decode a peer's bytes, raising only ``DecodeError``.
+
+    It also refuses a NaN, an infinity, an unknown enum value, and whatever the class's own
+    ``__post_init__`` refuses.
+    """
+    try:
+        message = cls.decode(data)
+    except DecodeError:
+        raise
+    except Exception as error:
+        raise DecodeError(f"{cls.__name__} refused its values: {error!r}") from error
     if fault := fault_in(message):
         raise DecodeError(fault)
     return message
@@ -86,6 +95,14 @@ def _checker(codec: Codec) -> _Check | None:
     return None
 
 
+def neutral_input(cls: Any) -> Any:
+    """Return the input of a player who touches nothing: its defaults, or else zeros."""
+    try:
+        return cls()
+    except TypeError:
+        return layout_of(cls).zero()
+
+
 def clone(message: M) -> M:
     return blend(message, message, 0.0, 0.0)
 
@@ -94,6 +111,7 @@ def blend(old: M, new: M, share: float, leap: float) -> M:
     """A new message, ``share`` of the way from one to the other.
 
     Only floats move, and only if they differ by at most ``leap``. The rest keep their old values.
+    A float that ``Wraps`` goes the short way round.
     """
     blended: M = _blender(layout_of(old))(old, new, share, leap)
     return blended
@@ -101,6 +119,21 @@ def blend(old: M, new: M, share: float, leap: float) -> M:
 
 def _is_float(codec: Codec) -> bool:
     return isinstance(codec, Number) and codec.is_float
+
+
+def _period(codec: Codec) -> float | None:
+    return codec.period if isinstance(codec, Number) else None
+
+
+def _turned(old: float, new: float, share: float, period: float) -> float:
+    """Blend two values of a float that wraps, the short way round."""
+    value = old + math.remainder(new - old, period) * share
+    if abs(new - old) <= period / 2:
+        return value
+    # The game has just wrapped the value, so wrap the blend in the same way: into a turn that is
+    # centred on 0 if the game uses negative values, and otherwise into one that starts at 0.
+    start = -period / 2 if min(old, new) < 0 else 0.0
+    return start + (value - start) % period
 
 
 @functools.cache
@@ -112,6 +145,10 @@ def _blender(codec: Codec) -> _Blend:
         return lambda old, new, share, leap: [
             each(a, b, share, leap) for a, b in _paired(old, new if share else old)
         ]
+    if period := _period(codec):
+        return lambda a, b, share, leap: (
+            _turned(a, b, share, period) if abs(math.remainder(b - a, period)) <= leap else a
+        )
     if _is_float(codec):
         return lambda a, b, share, leap: a + (b - a) * share if abs(b - a) <= leap else a
     return lambda old, new, share, leap: old
@@ -121,17 +158,21 @@ def _struct_blender(layout: Layout) -> _Blend:
     cls, fields = layout.cls, list(enumerate(layout.fields))
     getters = [attrgetter(field.name) for _, field in fields]
     read = attrgetter(*layout.named) if len(fields) > 1 else lambda m: [get(m) for get in getters]
-    floats = [index for index, field in fields if _is_float(field.codec)]
+    floats = [(index, _period(field.codec)) for index, field in fields if _is_float(field.codec)]
     nested = [(i, _blender(f.codec)) for i, f in fields if isinstance(f.codec, Layout | Array)]
 
     def blend_struct(old: Any, new: Any, share: float, leap: float) -> Any:
         values = list(earlier := read(old))
         later = read(new) if share else earlier
-        for index in floats if share else ():
-            if abs(change := later[index] - earlier[index]) > leap:
+        for index, period in floats if share else ():
+            change = later[index] - earlier[index]
+            if abs(math.remainder(change, period) if period else change) > leap:
                 values = list(earlier)  # Hold the other floats too, or it would slide on one axis.
                 break
-            values[index] += change * share
+            if period:
+                values[index] = _turned(earlier[index], later[index], share, period)
+            else:
+                values[index] += change * share
         for index, inner in nested:
             values[index] = inner(earlier[index], later[index], share, leap)
         return cls(*values)
@@ -140,7 +181,7 @@ def _struct_blender(layout: Layout) -> _Blend:
 
 
 def _paired(old: list[Any], new: list[Any]) -> Iterator[tuple[Any, Any]]:
-    """Each old item with its new self: by id if it has one, since positions may change."""
+    """Pair each old item with the same item in the new list: by id if it has one, or by index."""
     if old is not new and old and hasattr(old[0], "id"):
         later = {item.id: item for item in new}
         new = [later.get(item.id, item) for item in old]
@@ -168,11 +209,30 @@ def overwrite(target: Message | None, source: Message | None) -> None:
             setattr(target, name, getattr(source, name))
 
 
-def floats_of(message: Message, path: Path = ()) -> Iterator[tuple[Path, Message, list[str]]]:
-    """Each struct that has floats: a path that finds it in a later state, itself, their names."""
+def take_others_from(past: S, present: S, rules: Rules[S, I], me: int, players: Iterable[int]) -> S:
+    """Put the other players' past avatars in a predicted world, which lacks their inputs."""
+    mine = rules.avatar(present, me)
+    for player in players:
+        try:
+            theirs, earlier = rules.avatar(present, player), rules.avatar(past, player)
+        except (LookupError, StopIteration, ValueError):  # They are not in the state yet.
+            continue
+        if theirs is not mine and theirs is not present:
+            overwrite(theirs, earlier)
+    return present
+
+
+def floats_of(
+    message: Message, path: Path = ()
+) -> Iterator[tuple[Path, Message, dict[str, float | None]]]:
+    """Yield each struct that has floats.
+
+    Each result is a path that finds the struct in a later state too, the struct itself, and its
+    floats' names, each with its period if it wraps.
+    """
     fields = layout_of(message).fields
-    if names := [field.name for field in fields if _is_float(field.codec)]:
-        yield path, message, names
+    if periods := {field.name: _period(field.codec) for field in fields if _is_float(field.codec)}:
+        yield path, message, periods
     for name, codec, *_ in fields:
         if isinstance(codec, Layout):
             yield from floats_of(getattr(message, name), (*path, name))

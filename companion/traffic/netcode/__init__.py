@@ -1,4 +1,4 @@
-"""Decoding our own netcode, in both its protocols.
+"""Decoding our own netcode, and protocol 1 in stored captures.
 
 It takes two steps. A ``Follower`` sees every record in order, and marks the netcode's with all
 that they need from earlier ones. A ``Decoder`` can then read any marked record by itself, as the

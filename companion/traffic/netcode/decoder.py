@@ -11,8 +11,9 @@ from vgc_multiplayer.messages.layout import Compound, Field, layout_of
 from vgc_multiplayer.netcode import Rules
 from vgc_multiplayer.netcode.protocol import PIECE, UPDATE, Hello, Kind
 from vgc_multiplayer.netcode.protocol.goodbye import read_goodbye
-from vgc_multiplayer.netcode.protocol.hello import names_in, speaks_protocol_2
+from vgc_multiplayer.netcode.protocol.hello import names_in, protocol_in
 
+from . import protocol1
 from .headings import HEADINGS, run_of
 from .message import NetcodeMessage, Part
 
@@ -28,9 +29,9 @@ class Decoder:
         self._lists: dict[int, tuple[str, type[Message]]] = {}
         self._one_offs: dict[int, tuple[str, Sequence[type[Message]]]] = {}
         if rules:
-            self._states = {Kind.SNAPSHOT: rules.state, Kind.UPDATE: rules.state}
+            self._states = {protocol1.SNAPSHOT: rules.state, Kind.UPDATE: rules.state}
             self._lists = {
-                Kind.INPUTS: ("inputs", rules.input),
+                protocol1.INPUTS: ("inputs", rules.input),
                 Kind.CONTROLS: ("runs", run_of(rules.input)),
             }
             self._one_offs = {
@@ -86,14 +87,13 @@ class Decoder:
         values: dict[str, Any] = {}
         if kind == Kind.HELLO:
             name, room = names_in(heading)
-            newest = heading.names[-1] if speaks_protocol_2(heading) else heading.protocol
-            values = {"name": name, "room": room, "newest": newest}
+            values = {"name": name, "room": room, "newest": protocol_in(heading)}
         elif kind == Kind.GOODBYE:
             reason = read_goodbye(data)
             values = {"reason": str(reason), "code": reason.code.value if 0 in data else ""}
         elif kind == Kind.LANE_KEYS:
             values = {"keys": "not shown"}
-        elif kind == Kind.SNAPSHOT and self._states:
+        elif kind == protocol1.SNAPSHOT and self._states:
             values = {"state": self._states[kind].decode(data[start:])}
         elif kind in self._lists:
             name, cls = self._lists[kind]

@@ -9,7 +9,7 @@ from ..decode import NETCODE, Types
 if TYPE_CHECKING:
     from .rebuilder import Rebuilder
 
-_HELLO = b"\x01VGCN"  # How a hello starts in every protocol, since released peers look for it.
+_HELLO = b"\x01VGCN"  # How a hello starts in every protocol.
 
 
 class Follower:

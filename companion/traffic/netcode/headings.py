@@ -7,10 +7,10 @@ from vgc_multiplayer.messages.layout import layout_of
 from vgc_multiplayer.netcode import protocol
 from vgc_multiplayer.netcode.protocol import Kind, Phase
 
+from . import protocol1
+
 # The protocol packs its frequent messages with plain structs, which lack only their fields' names.
 _NAMED = {
-    Kind.INPUTS: (protocol.INPUTS, "number seen"),
-    Kind.SNAPSHOT: (protocol.SNAPSHOT, "tick applied match phase detail votes"),
     Kind.PING: (protocol.PING, "stamp"),
     Kind.PONG: (protocol.PING, "stamp"),
     Kind.CONTROLS: (protocol.CONTROLS, "epoch flags number seen event received stamp"),
@@ -36,7 +36,7 @@ def _fields(codes: str, names: str) -> dict[str, Any]:
     return fields
 
 
-def _message(name: str, fields: dict[str, Any], kind: Kind | None = None) -> type[Message]:
+def _message(name: str, fields: dict[str, Any], kind: int | None = None) -> type[Message]:
     return type(name, (Message,), {"__annotations__": fields}, type_byte=kind, packed=True)
 
 
@@ -48,6 +48,8 @@ def _headings() -> dict[int, type[Message]]:
         found[kind] = _message(
             kind.name.title().replace("_", ""), _fields(shape.format[2:], names), kind
         )
+    for number, (name, shape, names) in protocol1.HEADINGS.items():
+        found[number] = _message(name, _fields(shape.format[2:], names), number)
     for value in vars(protocol).values():
         declared = isinstance(value, type) and issubclass(value, Message) and value is not Message
         if declared and (type_byte := layout_of(value).type_byte) is not None:

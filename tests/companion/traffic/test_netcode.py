@@ -16,14 +16,30 @@ from companion.traffic.capture import Record
 from companion.traffic.decode import Types, decode, schema_of
 from companion.traffic.netcode.headings import HEADINGS
 from companion.traffic.selection import Selection
-from vgc_multiplayer.games.pong import RULES as PONG
 from vgc_multiplayer.messages.decoded import Decoded
 from vgc_multiplayer.messages.layout import layout_of
 from vgc_multiplayer.netcode import Session, protocol
-from vgc_multiplayer.netcode.protocol import Kind, hello
+from vgc_multiplayer.netcode.protocol import Kind
 
 SWARM = DATA / "swarm.py"
 TYPES = Types(SWARM, [], None)
+MANY = """
+from typing import Annotated
+from vgc_multiplayer.messages import Message, Size, u8, u16
+from vgc_multiplayer.netcode import Rules
+
+class Input(Message):
+    unused: u8 = 0
+
+class State(Message):
+    cells: Annotated[list[u16], Size(200)]
+
+def step(state):
+    state.cells = [cell + 257 for cell in state.cells]
+
+RULES = Rules(name="many", state=State, input=Input, start=lambda seed: State([0] * 200),
+              move=lambda state, player, intent: None, step=step)
+"""
 
 
 def play(rules, intent, command=None):
@@ -72,7 +88,7 @@ def test_every_kind_of_message_is_decoded_by_name(kind):
         assert decoded.name in schema_of(types).types
 
 
-def test_protocol_2_gives_whole_states_from_deltas_and_pieces(swarm, tmp_path):
+def test_updates_give_whole_states_from_deltas_and_pieces(swarm, tmp_path):
     records, states = swarm
     read = list(companion.read_capture(saved(tmp_path, records), SWARM))
 
@@ -90,14 +106,23 @@ def test_protocol_2_gives_whole_states_from_deltas_and_pieces(swarm, tmp_path):
     assert [(f["name"], f["event"]) for f in of_type("Event")] == [("Splat", {"bug": 7})]
 
 
-def test_protocol_1_gives_states_and_inputs(tmp_path, monkeypatch):
-    monkeypatch.setattr(hello, "_MARK", b"")  # As a released peer's hello is.
-    records, states = play(PONG, PONG.input(1))
-    path = saved(tmp_path, records)
+def test_a_deflated_update_shows_its_state(tmp_path):
+    (tmp_path / "many.py").write_text(MANY)
+    rules = Types(tmp_path / "many.py", [], None).rules
+    records, states = play(rules, rules.input())
+    read = companion.read_capture(saved(tmp_path, records), tmp_path / "many.py")
+    updates = [record["fields"] for record in read if record["type"] == "Update"]
+    assert sum(bool(update["flags"] & protocol.DEFLATED) for update in updates) > 10
+    assert all(update["state"] in states for update in updates[-5:])
+    assert all("state" in update for update in updates)
+
+
+def test_a_stored_capture_of_protocol_1_gives_states_and_inputs():
+    path = DATA / "capture-v1-protocol1.jsonl"
     rows = list(csv.DictReader(io.StringIO(show(path, "--types", "pong", "--csv", "Snapshot"))))
     assert rows[-1]["phase"] == "PLAYING"
-    assert float(rows[-1]["state.ball.x"]) == states[-1]["ball"]["x"]
-    assert "Inputs(" in show(path, "--types", "pong", "--filter", "inputs[0].move == 1")
+    assert 0 < float(rows[-1]["state.ball.x"]) != float(rows[0]["state.ball.x"])
+    assert "Inputs(" in show(path, "--types", "pong", "--filter", "inputs[0].move <= 1")
 
 
 def test_names_need_no_types_but_do_need_a_hello(swarm, tmp_path):

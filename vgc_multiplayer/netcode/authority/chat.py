@@ -1,10 +1,9 @@
-"""A room's chat, and its limits.
+"""The limits on a room's chat. Times are in seconds."""
 
-An allowance is kept as the tick until which lines have been paid for.
-"""
+from collections.abc import Iterable
+from math import inf
 
-from ..protocol import NOBODY, Chat, clean, fitted
-from .seat import Seat
+from ...rate_limit import TokenBucket
 
 MAX_CHAT = 80
 CHAT_BURST = 5
@@ -12,28 +11,45 @@ CHAT_BURST = 5
 ROOM_BURST, ROOM_RATE = 100, 20
 """Lines at once, and then lines a second, beyond which a room's players must take turns."""
 
-_LONGEST_CLEANED = 1000  # What a ``Session`` may send. Cleaning far more would cost a tick.
+
+class ChatAllowance:
+    """How much one player may still say."""
+
+    __slots__ = ("lines", "spoke_at")
+
+    def __init__(self) -> None:
+        self.lines = TokenBucket(1, CHAT_BURST)
+        self.spoke_at = -inf
+
+    def inherit(self, other: "ChatAllowance", now: float) -> None:
+        """Reduce this allowance to another's, if that is smaller."""
+        self.lines.charge(now, max(0.0, self.lines.tokens(now) - other.lines.tokens(now)))
+        self.spoke_at = max(self.spoke_at, other.spoke_at)
 
 
-def say(seat: Seat, text: str, longest: int) -> bool:
-    """Pass a line on to the whole room, or tell its author why not and return False."""
-    room = seat.room
-    second, owed = room.rules.tick_rate, seat.chat_due - room.tick
-    busy = room.chat_due - room.tick > ROOM_BURST / ROOM_RATE * second
-    turn = len(room.seats) / ROOM_RATE * second
-    if len(text) > max(longest, _LONGEST_CLEANED) or len(text := clean(text)) > longest:
-        refusal = f"not sent: a line holds at most {longest} characters"
-    elif owed > (CHAT_BURST - 1) * second:
-        refusal = "not sent: wait a second between lines"
-    elif busy and owed > second - turn:
-        refusal = "not sent: the chat is busy, so wait a moment"
-    else:
-        seat.chat_due = max(seat.chat_due, room.tick) + second
-        if not busy:
-            room.chat_due = max(room.chat_due, room.tick) + second / ROOM_RATE
-        if text:
-            room.roster.send_now(seat.player)  # Or the line could bear the last player's name.
-            room.broadcast(Chat(seat.player, fitted(text)).encode())
-        return bool(text)
-    seat.send(Chat(NOBODY, refusal).encode())
-    return False
+class ChatLimits:
+    """One room's limits."""
+
+    __slots__ = ("_leavers", "_lines")
+
+    def __init__(self) -> None:
+        self._lines = TokenBucket(ROOM_RATE, ROOM_BURST)
+        self._leavers = ChatAllowance()  # The smallest allowance of those who have left.
+
+    def on_leave(self, leaver: ChatAllowance, now: float) -> None:
+        self._leavers.inherit(leaver, now)
+
+    def on_join(self, newcomer: ChatAllowance, away: Iterable[ChatAllowance], now: float) -> None:
+        """Pass on the debts of those who left or are away, so that rejoining resets no limit."""
+        for allowance in self._leavers, *away:
+            newcomer.inherit(allowance, now)
+
+    def take_line(self, speaker: ChatAllowance, players: int, now: float) -> str | None:
+        """Count one line, or return why it may not be said."""
+        if not speaker.lines.take(now):
+            return "wait a second between lines"
+        if not self._lines.take(now) and now - speaker.spoke_at < players / ROOM_RATE:
+            speaker.lines.refund()
+            return "the chat is busy, so wait a moment"
+        speaker.spoke_at = now
+        return None

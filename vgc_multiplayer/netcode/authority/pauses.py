@@ -20,8 +20,8 @@ class PauseAllowance:
         self._rules, self._away = rules, False
         self._spent, self._since = 0.0, 0
 
-    def follow(self, tick: int, *, away: bool) -> None:
-        """Note whether the player is away now."""
+    def update(self, tick: int, *, away: bool) -> None:
+        """Note whether the player is away. ``tick`` must leave out the authority's own stalls."""
         if away == self._away:
             return
         rate, ticks = self._rules.tick_rate, max(0, tick - self._since)
@@ -31,7 +31,3 @@ class PauseAllowance:
             self._spent = max(0.0, self._spent - _EARNED * ticks)
         self._away, self._since = away, tick
         self.pausing = away and self._spent < _GRACES * self._rules.grace * rate
-
-    def excuse(self, ticks: int) -> None:
-        """The authority has stalled for this long, in which nobody could have rejoined."""
-        self._since += ticks

@@ -4,10 +4,9 @@ from bisect import bisect_right
 from collections import deque
 from typing import Generic
 
-from ..guest.prediction import take_others_from
 from ..protocol import MOMENTS_A_TICK, ahead
 from ..rules import I, Rules, S
-from ..states import blend, clone, overwrite
+from ..states import blend, clone, overwrite, take_others_from
 
 
 class _Past(Generic[S]):
@@ -21,7 +20,7 @@ class _Past(Generic[S]):
 class Rewinder(Generic[S, I]):
     def __init__(self, rules: Rules[S, I]) -> None:
         self._rules = rules
-        self._reach = rules.rewind * rules.tick_rate
+        self._max_age = rules.rewind * rules.tick_rate
         self._pasts: dict[int, deque[_Past[S]]] = {}
 
     def record(self, tick: int, states: dict[int, bytes]) -> None:
@@ -30,7 +29,7 @@ class Rewinder(Generic[S, I]):
         self._pasts = {player: self._pasts.get(player) or deque() for player in states}
         for player, kept in self._pasts.items():
             kept.append(pasts[states[player]])
-            while len(kept) > 1 and kept[1].tick <= tick - self._reach:
+            while len(kept) > 1 and kept[1].tick <= tick - self._max_age:
                 kept.popleft()
 
     def forget(self, player: int) -> None:
@@ -39,19 +38,19 @@ class Rewinder(Generic[S, I]):
     def seen(self, state: S, tick: int, player: int, moment: int) -> S:
         """A new state, as it was at the ``moment`` that a player claims, or as near as allowed."""
         rules, kept = self._rules, self._pasts.get(player)
-        oldest = tick - self._reach
+        oldest = tick - self._max_age
         if not kept or kept[-1].tick < oldest:
             return self._present(state, player)
         when = max(oldest, tick + ahead(moment, tick * MOMENTS_A_TICK) / MOMENTS_A_TICK)
         index = max(0, bisect_right(kept, when, key=lambda past: past.tick) - 1)
-        # A blend takes all but its floats from the older state, so that one must be in reach too.
+        # A blend takes all but its floats from the older state, so it must be within ``rewind``.
         index += kept[index].tick < oldest
         old, new = kept[index], kept[min(index + 1, len(kept) - 1)]
         share = max(0.0, when - old.tick) / (new.tick - old.tick) if new is not old else 0.0
         seen = blend(self._decoded(old), self._decoded(new), share, rules.leap)
         if rules.predict_world:
             return take_others_from(seen, self._present(state, player), rules, player, self._pasts)
-        if (avatar := rules.avatar(state, player)) is not None:  # Their own was predicted.
+        if (avatar := rules.avatar(state, player)) is not None:  # They saw their own predicted.
             overwrite(rules.avatar(seen, player), clone(avatar))
         return seen
 

@@ -7,15 +7,31 @@ import secrets
 from collections.abc import Callable
 from typing import Any, Concatenate, Generic, ParamSpec
 
-from ..protocol import NOBODY, OTHERS_VOTED, PAUSED, VOTED, Phase
-from ..protocol.commands import pack_one_off
+from ...reasons import Reason
+from ..protocol import (
+    BETWEEN_MATCHES,
+    MATCH_ENDED,
+    NOBODY,
+    OTHERS_VOTED,
+    PAUSED,
+    VOTED,
+    Chat,
+    Join,
+    Phase,
+    clean,
+    fitted,
+)
+from ..protocol.commands import CommandQueue, pack_one_off
+from ..protocol.events import EventOutbox
 from ..rules import DRAW, Events, I, Rules, S, To
 from ..states import encode_strictly, fault_in
-from .feed import Frame
+from .chat import ChatAllowance, ChatLimits
+from .inputs import InputQueue
+from .pauses import PauseAllowance
 from .rewind import Rewinder
 from .roster import Roster
 from .running import RunningRoom
-from .seat import Seat
+from .sender import Peer, Snapshot, SnapshotSender
 
 P = ParamSpec("P")
 
@@ -28,8 +44,78 @@ COMMAND_RATE = 60
 
 # An enum's members are slow to look up, and these are needed on every tick.
 _COUNTDOWN, _PLAYING, _OVER = Phase.COUNTDOWN, Phase.PLAYING, Phase.OVER
-_BETWEEN_MATCHES = (Phase.WAITING, Phase.OPPONENT_LEFT)
-_ENDED = (Phase.OVER, Phase.OPPONENT_LEFT)
+_LONGEST_CLEANED = 1000  # Characters of chat. Cleaning far more would cost a whole tick.
+
+
+class Seat:
+    """A player's place in a room, which outlasts any one connection.
+
+    Args:
+        identity: What the player is known by if they are kicked.
+    """
+
+    __slots__ = (
+        "_match", "away", "chat", "commands", "events", "has_token", "identity", "inputs", "name",
+        "pauses", "player", "ready", "room", "rules", "sender", "token", "voted",
+    )  # fmt: skip
+
+    def __init__(self, room: "Room[Any, Any]", name: str, identity: object) -> None:
+        self.room, self.name, self.identity = room, name, identity
+        self.rules: Rules[Any, Any] = room.rules
+        self.player = NOBODY
+        self.token = b""
+        """What proves a rejoining player's right to the seat. Empty if they cannot rejoin."""
+        self.has_token = False
+        """They have spoken since being seated. Until then the token may not have reached them."""
+        self.sender: SnapshotSender | None = None
+        """None while the player has no connection."""
+        self.away = False
+        """The seat is being kept for a player who has no connection, or whose game has stopped."""
+        self.voted = self.ready = False
+        self.inputs = InputQueue(self.rules)
+        self.commands = CommandQueue(self.rules.commands)
+        self.events = EventOutbox()
+        self.pauses = PauseAllowance(self.rules)
+        self.chat = ChatAllowance()
+        self._match = 0
+
+    def connect(self, peer: Peer, join: Join, *, resumed: bool) -> SnapshotSender:
+        """Give the seat a new connection."""
+        if resumed:
+            self.has_token = True
+            self.commands.waiting.clear()  # The guest sends these again.
+            self.events.resume(join.event)
+        self.inputs = InputQueue(self.rules, join.input)
+        sender = SnapshotSender(self.rules, peer, join, self.inputs, self.commands, self.events)
+        sender.set_match(self._match)
+        self.sender = sender
+        return sender
+
+    def dismiss(self, reason: Reason) -> None:
+        """End the player's connection, if they have one. The seat stays in its room."""
+        if sender := self.sender:
+            self.sender = None
+            sender.peer.hang_up(reason)
+
+    def send(self, message: bytes) -> None:
+        if self.sender:
+            self.sender.send(message)
+
+    def begin_match(self) -> None:
+        """Give the player's next updates a new match number.
+
+        Each seat has its own count, so that the number changes for one who is moved to another
+        room, even while they are away.
+        """
+        self._match = (self._match + 1) % 256
+        if self.sender:
+            self.sender.set_match(self._match)
+
+    def end_match(self) -> None:
+        """Void the player's commands until they are known to be seeing another match."""
+        self.commands.close()
+        if self.sender and self.commands.closed:
+            self.sender.await_fence()
 
 
 def _stand_still(state: object, player: int, intent: object) -> None:
@@ -65,9 +151,9 @@ class Room(Generic[S, I]):
     """
 
     __slots__ = (
-        "_first_tick", "_inputs_a_tick", "_leavers_chat_due", "_match", "_random_bits", "_rewinder",
-        "_seated", "_starts_at", "_winner", "chat_due", "last_match", "on_error", "paused", "phase",
-        "roster", "rules", "running", "seats", "state", "tick", "ticks_per_snapshot",
+        "_chat", "_first_tick", "_inputs_a_tick", "_random_bits", "_rewinder", "_roster", "_seated",
+        "_skipped", "_starts_at", "_winner", "last_match", "on_error", "paused", "phase",
+        "rules", "running", "seats", "state", "tick", "ticks_per_snapshot",
     )  # fmt: skip
 
     def __init__(
@@ -82,7 +168,9 @@ class Room(Generic[S, I]):
     ) -> None:
         self.rules, self.on_error = rules, on_error
         self.seats: dict[int, Seat] = {}
-        self._seated: tuple[Seat, ...] = ()  # The same, which a tick goes through more quickly.
+        self._seated: tuple[
+            Seat, ...
+        ] = ()  # The same seats, in a form that is quicker to loop over.
         self.tick = tick
         self.phase = Phase.WAITING
         self.paused = False
@@ -90,14 +178,13 @@ class Room(Generic[S, I]):
         self.last_match = False
         """No further match may start, as the server is draining."""
         self.ticks_per_snapshot = math.ceil(rules.tick_rate / max_snapshot_rate)
-        self.roster = Roster(self)
-        self.chat_due = 0.0
-        self._leavers_chat_due = 0
+        self._roster = Roster(rules, self.seats)
+        self._chat = ChatLimits()
+        self._skipped = 0  # Ticks that were lost to our own stalls.
         self._first_tick = tick  # Rooms send on different ticks, to spread a server's load.
         self._random_bits = secrets.randbits if seed is None else random.Random(seed).getrandbits
         self._rewinder = Rewinder(rules)
         self._inputs_a_tick = max(2, self.ticks_per_snapshot + 1)
-        self._match = 0
         self._starts_at = 0
         self._winner = NOBODY
         self.running = running or RunningRoom()
@@ -111,7 +198,7 @@ class Room(Generic[S, I]):
 
     @property
     def between_matches(self) -> bool:
-        return self.phase in _BETWEEN_MATCHES
+        return self.phase in BETWEEN_MATCHES
 
     @property
     def is_open(self) -> bool:
@@ -125,57 +212,69 @@ class Room(Generic[S, I]):
         seat.player = player = min(set(range(self.rules.players)) - set(self.seats))
         seat.name, seat.voted = seat.name or f"player {player + 1}", False
         self._set_seats([*self._seated, seat])
-        self._brief(seat, resumed=resumed)
-        seat.chat_due = max(seat.chat_due, self._chat_debt())  # This may be one of them again.
-        self.roster.changed(player)
+        seat.begin_match()
+        self._welcome(seat, resumed=resumed)
+        away = [other.chat for other in self._seated if other.away]
+        self._chat.on_join(seat.chat, away, self._seconds)
+        self._roster.changed(player, self.tick)
         self._update_pause()
         if self.rules.join:
             self.running.call(self.rules.join, self.state, player)
             if self.phase is Phase.WAITING and not self.rules.min_players:
                 self.phase = Phase.PLAYING
         self._start_if_due()
+        if self.phase in MATCH_ENDED:
+            seat.end_match()
 
     @_runs_rules
     def remove(self, seat: Seat) -> None:
         self._set_seats([other for other in self._seated if other is not seat])
         self._rewinder.forget(seat.player)
-        self._leavers_chat_due = max(self._leavers_chat_due, seat.chat_due)
-        self.roster.forget(seat)
-        self.roster.changed(seat.player)
+        self._chat.on_leave(seat.chat, self._seconds)
+        self._roster.forget(seat)
+        self._roster.changed(seat.player, self.tick)
         self._update_pause()
         if self.rules.join:
             self.running.call(self.rules.leave, self.state, seat.player)
         elif self.phase is not Phase.WAITING:
-            self.phase = Phase.OPPONENT_LEFT
-            for other in self.seats.values():  # Now, since a server may move them to another room.
-                other.commands.void()
+            self._end_match(Phase.OPPONENT_LEFT)
         self._start_if_due()
 
     def resume(self, seat: Seat) -> None:
         """Bring a player who has rejoined up to date."""
-        self._brief(seat, resumed=True)
-        self.announce(seat)
+        seat.away = False
+        self._welcome(seat, resumed=True)
+        self._on_presence_changed(seat)
 
-    @_runs_rules
-    def announce(self, seat: Seat) -> None:
-        """Act on a player's going away, coming back or becoming ready."""
-        self.roster.changed(seat.player)
-        self._update_pause()
-        self._start_if_due()
+    def set_away(self, seat: Seat, *, away: bool) -> None:
+        seat.away = away
+        self._on_presence_changed(seat)
 
     def set_ready(self, seat: Seat) -> None:
         if self.rules.min_players and self.between_matches and not seat.ready:
             seat.ready = True
-            self.announce(seat)
+            self._on_presence_changed(seat)
 
     @_runs_rules
     def vote(self, seat: Seat) -> None:
         seat.voted = self.phase is Phase.OVER
         self._start_if_due()
 
-    def broadcast(self, message: bytes) -> None:
-        for seat in self.seats.values():
-            seat.send(message)
+    def say(self, seat: Seat, text: str, longest: int) -> bool:
+        """Pass a line of chat on to everyone, or tell its author why not and return False."""
+        refusal: str | None
+        if len(text) > max(longest, _LONGEST_CLEANED) or len(text := clean(text)) > longest:
+            refusal = f"a line holds at most {longest} characters"
+        else:
+            refusal = self._chat.take_line(seat.chat, len(self.seats), self._seconds)
+        if refusal:
+            seat.send(Chat(NOBODY, f"not sent: {refusal}").encode())
+        elif text:
+            self._roster.send_now(seat.player)  # Or the line could bear the last player's name.
+            line = Chat(seat.player, fitted(text)).encode()
+            for listener in self._seated:
+                listener.send(line)
+        return bool(text) and not refusal
 
     @_runs_rules
     def advance(self, now: float, ticks: int = 1) -> None:
@@ -191,34 +290,46 @@ class Room(Generic[S, I]):
             move = play if playing else _stand_still
             for seat in seats:
                 seat.inputs.apply(move, state, seat.player, most, ticks)
-                if command and seat.commands.waiting:
-                    self._run_commands(seat, playing=playing)
+                if command and playing and seat.commands.waiting:
+                    self._run_commands(seat)
             if playing:
                 if (events := step(state)) and rules.events:
                     self._emit(events)
                 if (winner := find_winner(state)) is not None:
-                    self.phase, self._winner = _OVER, NOBODY if winner == DRAW else winner
+                    self._winner = NOBODY if winner == DRAW else winner
+                    self._end_match(_OVER)
             elif self.phase is _COUNTDOWN:
                 self._starts_at += self.paused
                 if self.tick >= self._starts_at:
                     self.phase = _PLAYING
             running.in_rules = False
             if ticks < each and (self.tick - self._first_tick) % each == 0:
-                if self.roster.waiting:
-                    self.roster.send_due()
+                if self._roster.waiting:
+                    self._roster.send_due(self.tick)
                 self._send_snapshots(now)
 
     def skip(self, ticks: int) -> None:
         """Count the ticks that a stall cost, since guests take tick numbers for the time."""
         self.tick += ticks
+        self._skipped += ticks
         if self.paused:
             self._starts_at += ticks
-            for seat in self._seated:
-                seat.pauses.excuse(ticks)
+
+    @property
+    def _seconds(self) -> float:
+        return self.tick / self.rules.tick_rate
+
+    @_runs_rules
+    def _on_presence_changed(self, seat: Seat) -> None:
+        """Act on a player's going away, coming back or becoming ready."""
+        self._roster.changed(seat.player, self.tick)
+        self._update_pause()
+        self._start_if_due()
 
     def _set_seats(self, seats: list[Seat]) -> None:
         self._seated = tuple(sorted(seats, key=lambda seat: seat.player))
-        self.seats = {seat.player: seat for seat in self._seated}
+        self.seats.clear()  # In place, as the roster shares it.
+        self.seats.update({seat.player: seat for seat in self._seated})
 
     def _move_and_act(self, state: S, player: int, intent: I) -> None:
         assert self.rules.act
@@ -226,14 +337,12 @@ class Room(Generic[S, I]):
         seen = self._rewinder.seen(state, self.tick, player, self.seats[player].inputs.moment)
         self._emit(self.rules.act(state, player, intent, seen))
 
-    def _run_commands(self, seat: Seat, *, playing: bool) -> None:
-        """Commands wait for play to start or go on, and are void once their match has ended."""
-        if self.phase in _ENDED:
-            seat.commands.void()
-        elif playing and self.rules.command:
-            earned, rate = self.tick * COMMAND_RATE, self.rules.tick_rate
-            for command in seat.commands.take(earned // rate - (earned - COMMAND_RATE) // rate):
-                self._emit(self.rules.command(self.state, seat.player, command))
+    def _run_commands(self, seat: Seat) -> None:
+        """Run this tick's share of ``COMMAND_RATE``."""
+        assert self.rules.command
+        earned, rate = self.tick * COMMAND_RATE, self.rules.tick_rate
+        for command in seat.commands.take(earned // rate - (earned - COMMAND_RATE) // rate):
+            self._emit(self.rules.command(self.state, seat.player, command))
 
     def _emit(self, events: Events) -> None:
         if events is None:
@@ -250,34 +359,33 @@ class Room(Generic[S, I]):
     def _send_snapshots(self, now: float) -> None:
         rules, phase = self.rules, self.phase
         if phase is not _PLAYING or self.paused or rules.visible or rules.act:
-            self._send_own_snapshots(now)
+            self._send_individual_snapshots(now)
             return
-        frame = Frame(self.tick & 0xFFFFFFFF, (self._match, phase, 0), encode_strictly(self.state))
+        snapshot = Snapshot(self.tick, phase, 0, encode_strictly(self.state))
         for seat in self._seated:  # The usual case, in which everyone is told the same.
-            if feed := seat.feed:
-                feed.show(frame, 0, now)
+            if sender := seat.sender:
+                sender.send_snapshot(snapshot, 0, now)
 
-    def _send_own_snapshots(self, now: float) -> None:
+    def _send_individual_snapshots(self, now: float) -> None:
         rules, phase = self.rules, self.phase
         detail = votes = 0
         if phase is _COUNTDOWN:
             detail = math.ceil(10 * (self._starts_at - self.tick) / rules.tick_rate)
         elif phase is _OVER:
             detail, votes = self._winner, sum(seat.voted for seat in self.seats.values())
-        tick, status = self.tick & 0xFFFFFFFF, (self._match, phase, detail)
         if not (visible := rules.visible):
-            frame = Frame(tick, status, encode_strictly(self.state))
+            snapshot = Snapshot(self.tick, phase, detail, encode_strictly(self.state))
         elif fault := fault_in(self.state):
             raise ValueError(fault)
         shown, paused = {}, PAUSED if self.paused else 0
         for seat in self._seated:
             if visible:
-                frame = Frame(tick, status, self._visible_to(seat.player))
+                snapshot = Snapshot(self.tick, phase, detail, self._visible_to(seat.player))
             if rules.act:
-                shown[seat.player] = frame.state
-            if seat.feed:
-                flags = votes and seat.voted * VOTED + (votes > seat.voted) * OTHERS_VOTED
-                seat.feed.show(frame, flags | paused, now)
+                shown[seat.player] = snapshot.state
+            if seat.sender:
+                flags = (VOTED if seat.voted else 0) | (OTHERS_VOTED if votes > seat.voted else 0)
+                seat.sender.send_snapshot(snapshot, (flags if votes else 0) | paused, now)
         if shown:
             self._rewinder.record(self.tick, shown)
 
@@ -288,22 +396,17 @@ class Room(Generic[S, I]):
             raise TypeError(f"visible must return a {self.rules.state.__name__}")
         return encode_strictly(shown)
 
-    def _brief(self, seat: Seat, *, resumed: bool) -> None:
-        if seat.feed:
-            seat.feed.welcome(resumed=resumed)
-            self.roster.brief(seat)
-
-    def _chat_debt(self) -> int:
-        """The most that anyone who has left, or is away, has spent of their chat allowance."""
-        away = [seat.chat_due for seat in self.seats.values() if not seat.feed]
-        return max([self._leavers_chat_due, *away])
+    def _welcome(self, seat: Seat, *, resumed: bool) -> None:
+        if sender := seat.sender:
+            sender.send_seated(seat.player, seat.token, self.ticks_per_snapshot, resumed=resumed)
+            self._roster.send_all(seat)
 
     def _update_pause(self) -> None:
         if self.rules.join:
             return
         for seat in (seats := self._seated):
-            seat.pauses.follow(self.tick, away=not seat.feed)
-        deserted = bool(seats) and not any(seat.feed for seat in seats)
+            seat.pauses.update(self.tick - self._skipped, away=seat.away)
+        deserted = bool(seats) and all(seat.away for seat in seats)
         self.paused = deserted or any(seat.pauses.pausing for seat in seats)
 
     def _start_if_due(self) -> None:
@@ -312,23 +415,26 @@ class Room(Generic[S, I]):
         seats, least = self.seats.values(), self.rules.min_players
         if self.phase is Phase.OVER:
             if seats and all(seat.voted for seat in seats):
-                self._reset(Phase.COUNTDOWN if len(seats) >= (least or 1) else Phase.WAITING)
+                self._new_match(Phase.COUNTDOWN if len(seats) >= (least or 1) else Phase.WAITING)
         elif self.between_matches:
-            all_ready = least and len(seats) >= least and all(s.ready and s.feed for s in seats)
+            all_ready = least and len(seats) >= least and all(s.ready and not s.away for s in seats)
             if all_ready or (self.full and not least):
-                self._reset(Phase.COUNTDOWN)
+                self._new_match(Phase.COUNTDOWN)
 
-    def _reset(self, phase: Phase) -> None:
-        if self.phase in _ENDED:
-            for seat in self.seats.values():
-                seat.commands.void()
+    def _end_match(self, phase: Phase) -> None:
+        self.phase = phase
+        for seat in self._seated:
+            seat.end_match()
+
+    def _new_match(self, phase: Phase) -> None:
         self.state = self._new_state()
-        self.phase, self._match = phase, (self._match + 1) % 256
+        self.phase = phase
         self._starts_at = self.tick + round(COUNTDOWN * self.rules.tick_rate)
         for player, seat in self.seats.items():
             was_ready, seat.ready, seat.voted = seat.ready, False, False
+            seat.begin_match()
             if was_ready:
-                self.roster.changed(player)
+                self._roster.changed(player, self.tick)
             self._rewinder.forget(player)
             if self.rules.join:
                 self.running.call(self.rules.join, self.state, player)

@@ -1,169 +1,148 @@
-"""A guest's end of one connection, and the protocol 1 way of it."""
+"""The role of a player whose rules run elsewhere."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from itertools import islice
-from typing import Generic
+from math import inf
+from typing import Any, Generic
 
-from ...messages import DecodeError, Router
-from .. import protocol
-from ..authority.feed import LaneOffer
-from ..figures import Meters
-from ..protocol import INPUTS, PING, SNAPSHOT, Chat, Joined, Kind, Left, Presence, Send, Welcome
-from ..rules import I, S
-from .lane import REPEATS, Lane, SealedOffer
-from .replica import Heading, Replica
+from ...messages import DecodeError
+from ...reasons import Code, Reason
+from ..figures import Counters, RoundTrips
+from ..pipe import SessionPipe
+from ..protocol import (
+    MAX_FALLBACKS,
+    REMATCH,
+    TIMEOUT,
+    Can,
+    Fallbacks,
+    Kind,
+    Phase,
+    Redirect,
+    clean,
+    goodbye,
+)
+from ..rules import Control, I, Rules, S
+from .connection import AuthorityConnection, JoinOptions
+from .replica import Replica
 
-Control = Callable[[S, int], I]
-
-NOTICES = Router(Joined, Left, Chat, Presence)
-_JUST_MOVED = 8  # Snapshots after a change of room, among which the old room's may turn up.
+_LONGEST_ADDRESS = 260
 
 
-class Guest(ABC, Generic[S, I]):
-    """It turns messages into changes to a ``replica``, and inputs into messages."""
+class Guest(Generic[S, I]):
+    """Keeps one player's seat and copy of the room, over one connection after another."""
 
-    def __init__(self, replica: Replica[S, I], send: Send, meters: Meters, now: float) -> None:
-        self.replica = replica
-        self.now = now
-        self.offer: LaneOffer | None = None
-        """None until we are seated."""
-        self.sealed_offer: SealedOffer | None = None
-        """Inside TLS, this comes after ``offer``, which then has no lane in it."""
-        self.lane: Lane | None = None
-        self._write, self._meters = send, meters
+    def __init__(self, rules: Rules[S, I], options: JoinOptions, counters: Counters) -> None:
+        self.replica = Replica(rules)
+        self.connection: AuthorityConnection[S, I] | None = None
+        self.ended: Reason | None = None
+        """Why the seat is lost, or was never given."""
+        self.lost: Reason | None = None
+        """Why the connection went, while we hope to rejoin."""
+        self.ticket = b""
+        """What to show the next server."""
+        self.redirect: Redirect | None = None
+        """Where the server has sent us, until whoever dials has taken it."""
+        self.fallbacks: list[str] = []
+        """The addresses that the server last named, until whoever dials has taken them."""
+        self._options, self._counters = options, counters
+        self._pipe: SessionPipe | None = None
+        self._heard_at, self._give_up_at = 0.0, inf
+        self._vote: tuple[int, AuthorityConnection[Any, Any] | None] | None = None
+        """The match in which we asked for a rematch, and the connection that carried the vote."""
 
     @property
-    def on_lane(self) -> bool:
-        """Whether inputs are going by UDP."""
-        return self.lane is not None and self.lane.is_up(self.now)
+    def has_peers(self) -> bool:
+        return self._pipe is not None
 
     @property
-    def uses_udp(self) -> bool:
-        return self.on_lane
+    def round_trips(self) -> RoundTrips:
+        return self.replica.round_trips
 
-    def open_lane(self, send: Send) -> None:
-        if sealed := self.sealed_offer:
-            self.lane = Lane(sealed.token, send, sealed.seal)
-        elif self.offer:
-            self.lane = Lane(self.offer.token, send)
+    def connect(self, pipe: SessionPipe, now: float) -> None:
+        """Ask the authority at the other end of this pipe for a seat."""
+        self._pipe, self._heard_at = pipe, now
+        self.connection = AuthorityConnection(
+            self.replica, pipe.send, self._options, self._counters, now
+        )
+        pipe.send(self.connection.make_join(self.ticket).encode())
 
-    def send(self, message: bytes) -> None:
-        """Send on the pipe, once we are seated."""
-        if self.offer:
-            self._write(message)
+    def disconnect(self, pipe: SessionPipe, reason: Reason, now: float, *, keep_seat: bool) -> None:
+        """Note that the connection has gone. With ``keep_seat``, wait for a while to rejoin."""
+        if pipe is not self._pipe:
+            return
+        self._pipe = self.connection = None
+        if not (keep_seat and self.replica.token):
+            self.ended, self.lost = reason, None
+        elif not self.lost:
+            # The authority may take as long as a timeout to notice, and counts from then.
+            self.lost, self._give_up_at = reason, now + self.replica.grace + TIMEOUT
 
-    def receive(self, data: bytes, now: float) -> bool:
-        """Take a message from the pipe. False if it is refused."""
-        self.now = now
+    def receive(self, pipe: SessionPipe, data: bytes, now: float) -> bool:
+        """Take a message from the pipe. Return False if it is refused."""
+        assert self.connection
+        self._heard_at = now
+        if goodbye.is_goodbye(data):
+            reason = goodbye.read_goodbye(data)
+            self._hang_up(reason, now, keep_seat=reason.code in goodbye.RESUMABLE)
+            return True
+        if data and data[0] in (Kind.REDIRECT, Kind.FALLBACKS):
+            self.connection.count_received(data)
+            return self._on_addresses(data, now)
+        valid = self.connection.receive(data, now)
+        if self.connection.seated:
+            self.lost, self._give_up_at, self.ticket = None, inf, b""
+        return valid
+
+    def receive_datagram(self, datagram: bytes, now: float) -> None:
+        if self.connection and self.connection.receive_datagram(datagram, now):
+            self._heard_at = now
+
+    def update(self, now: float, control: Control[S, I], ticks: int, skipped: int) -> None:
+        """Make an input for each of so many ticks, and act on the time."""
+        if not (connection := self.connection):
+            if now >= self._give_up_at:
+                self.ended, self.lost = self.lost, None
+            return
+        for _ in range(ticks):
+            connection.tick(control, now)
+        connection.flush(now)
+        self._repeat_vote(connection)
+        if now - self._heard_at > TIMEOUT:
+            self._hang_up(goodbye.TIMED_OUT, now, keep_seat=True)
+
+    def ask_rematch(self) -> None:
+        if self.replica.header.phase == Phase.OVER:
+            self._vote = self.replica.header.match, None if self.lost else self.connection
+        if self.connection:
+            self.connection.send(REMATCH)
+
+    def leave(self) -> None:
+        """Say goodbye, which frees our seat at once. Closing the pipe is left to its owner."""
+        if pipe := self._pipe:
+            pipe.send(goodbye.make_goodbye(goodbye.LEFT))
+        self._pipe = self.connection = None
+
+    def _hang_up(self, reason: Reason, now: float, *, keep_seat: bool) -> None:
+        if pipe := self._pipe:
+            self.disconnect(pipe, reason, now, keep_seat=keep_seat)
+            pipe.close(reason)
+
+    def _repeat_vote(self, connection: AuthorityConnection[S, I]) -> None:
+        """Ask for a rematch again after a rejoin, since the old connection may have lost it."""
+        header = self.replica.header
+        if self._vote and self._vote[1] is not connection and connection.seated:
+            match, self._vote = self._vote[0], None
+            if (header.match, header.phase) == (match, Phase.OVER):
+                self.ask_rematch()
+
+    def _on_addresses(self, data: bytes, now: float) -> bool:
+        if not self._options.capabilities & Can.REDIAL:
+            return False
         try:
-            if len(data) == PING.size and data[0] == Kind.PING:
-                self._write(protocol.pong(data))
+            if data[0] == Kind.FALLBACKS:
+                self.fallbacks = Fallbacks.decode(data).addresses.split()[:MAX_FALLBACKS]
                 return True
-            if len(data) == PING.size and data[0] == Kind.PONG:
-                return self.replica.pinger.on_pong(data, now)
-            return bool(data) and self._on_message(data)
+            self.redirect = Redirect.decode(data)
         except DecodeError:
             return False
-
-    def receive_datagram(self, datagram: bytes, now: float) -> bool:
-        """Take a datagram. False if it is not ours."""
-        if not (self.lane and (data := self.lane.unwrap(datagram))):
-            return False
-        self.now = now
-        self._meters.received.count(data)
-        try:
-            if data[0] != Kind.PONG or len(data) < PING.size:
-                self._meters.refused += not self._on_datagram(data)
-            elif self.replica.pinger.on_pong(data, now, measure=self.on_lane):
-                self.lane.confirm(now, self._patience())
-        except DecodeError:
-            self._meters.refused += 1
-        return True
-
-    def tick(self, control: Control[S, I], now: float) -> None:
-        """Take one tick's input."""
-        replica, self.now = self.replica, now
-        if self.offer and replica.predictor.state is not None and replica.player is not None:
-            self._act(control(replica.predictor.state, replica.player))
-
-    @abstractmethod
-    def flush(self, now: float) -> None:
-        """Send whatever else is due."""
-
-    @abstractmethod
-    def _act(self, intent: I) -> None: ...
-
-    @abstractmethod
-    def _on_message(self, data: bytes) -> bool: ...
-
-    @abstractmethod
-    def _on_datagram(self, data: bytes) -> bool: ...
-
-    def _patience(self) -> float:
-        """How long the authority's next answer should take."""
-        return self.replica.pinger.latest
-
-    def _send_datagram(self, message: bytes) -> None:
-        if self.lane:
-            self._meters.sent.count(message)
-            self.lane.send(message)
-
-
-class WholeGuest(Guest[S, I]):
-    """Protocol 1: an input on every tick, and a whole state in every snapshot."""
-
-    _moved_at: int | None = None
-
-    def flush(self, now: float) -> None:
-        self.now = now
-        if self.offer and (ping := self.replica.pinger.ping(now)):
-            self._send_datagram(ping)  # Even while the lane is down, to find when it is back.
-            if not self.on_lane:
-                self._write(ping)
-
-    def _act(self, intent: I) -> None:
-        replica, on_lane = self.replica, self.on_lane
-        replica.act(intent, self.now).sent_at = self.now
-        recent = [own.data for own in islice(reversed(replica.unconfirmed), REPEATS * on_lane + 1)]
-        header = INPUTS.pack(Kind.INPUTS, replica.number, replica.heading.tick & 0xFFFF)
-        (self._send_datagram if on_lane else self._write)(header + b"".join(reversed(recent)))
-
-    def _on_message(self, data: bytes) -> bool:
-        replica = self.replica
-        if data[0] == Kind.SNAPSHOT:
-            return self._on_snapshot(data)
-        if data[0] != Kind.WELCOME:
-            return data[0] != Kind.PRESENCE and replica.on_notice(NOTICES.decode(data))
-        welcome = Welcome.decode(data)
-        if welcome.player >= replica.rules.players:
-            return False
-        if self.offer:  # A server has moved us to another room.
-            self._moved_at = replica.snapshots
-        self.offer, replica.token = LaneOffer(welcome.udp_port, welcome.token), b""
-        replica.sit(welcome.player, welcome.ticks_per_snapshot)
-        return True
-
-    def _on_datagram(self, data: bytes) -> bool:
-        confirmed = self.replica.confirmed
-        if not (data[0] == Kind.SNAPSHOT and self._on_snapshot(data)):
-            return False
-        if self.lane and self.on_lane and self.replica.confirmed > confirmed:
-            self.lane.confirm(self.now, self._patience())
-        return True
-
-    def _on_snapshot(self, data: bytes) -> bool:
-        if len(data) < SNAPSHOT.size or not self.offer:
-            return False
-        replica = self.replica
-        _, *fields, votes = SNAPSHOT.unpack_from(data)
-        heading = Heading(*fields)._replace(flags=votes & (protocol.VOTED | protocol.OTHERS_VOTED))
-        just_moved = self._moved_at is not None and replica.snapshots < self._moved_at + _JUST_MOVED
-        if just_moved and replica.heading.tick - heading.tick > replica.rules.tick_rate / 4:
-            # A late datagram from the old room, whose ticks ran ahead, must not shut these out.
-            replica.heading = replica.heading._replace(tick=-1)
-        if not replica.on_snapshot(heading, data[SNAPSHOT.size :], self.now):
-            return False
-        if self.lane:
-            self.lane.note_snapshot(self.now, self._patience() + 1 / replica.rules.tick_rate)
+        address = clean(self.redirect.address[:_LONGEST_ADDRESS])
+        self._hang_up(Reason(Code.REDIRECTED, f"sent to {address}"), now, keep_seat=True)
         return True

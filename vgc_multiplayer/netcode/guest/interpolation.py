@@ -10,9 +10,9 @@ _SAMPLES = 120
 _MAX_STATES = 64
 _GROW, _SHRINK = 0.5, 0.1  # How much slower, or faster, time may run while the delay adapts.
 _MAX_DRIFT = 0.1  # Seconds from the target delay, past which we jump to it instead of adapting.
-_STRAY = 0.06  # A lag this far from the typical one, and well outside the jitter, is set aside.
-_SETTLE = 0.12  # Strays that go on for this long are the new normal.
-_TOGETHER = 0.002
+_OUTLIER = 0.06  # A lag this far from the typical one, and well outside the jitter, is set aside.
+_SETTLE = 0.12  # Outliers that go on for this long replace the earlier samples.
+_BURST_GAP = 0.002  # Snapshots that arrive this close together were held up by one stall.
 
 
 class Lags:
@@ -26,23 +26,23 @@ class Lags:
         self.typical = self.slow = 0.0
         """The median, and the 98th percentile."""
         self._samples: deque[float] = deque(maxlen=_SAMPLES)
-        self._strays: list[tuple[float, float]] = []  # Arrival times, and lags.
+        self._outliers: list[tuple[float, float]] = []  # Arrival times, and lags.
 
     def add(self, lag: float, now: float) -> None:
-        strays, tolerance = self._strays, max(_STRAY, 2.5 * (self.slow - self.typical))
-        in_burst = bool(strays) and now - strays[-1][0] < _TOGETHER
+        outliers, tolerance = self._outliers, max(_OUTLIER, 2.5 * (self.slow - self.typical))
+        in_burst = bool(outliers) and now - outliers[-1][0] < _BURST_GAP
         if self._samples and (in_burst or abs(lag - self.typical) > tolerance):
             if in_burst:
-                strays.pop()
-            elif strays and abs(lag - strays[-1][1]) > 2 * tolerance:
-                strays.clear()
-            strays.append((now, lag))
-            if len(strays) < 3 or now - strays[0][0] < _SETTLE:
+                outliers.pop()
+            elif outliers and abs(lag - outliers[-1][1]) > 2 * tolerance:
+                outliers.clear()
+            outliers.append((now, lag))
+            if len(outliers) < 3 or now - outliers[0][0] < _SETTLE:
                 return
-            self._samples = deque((lag for _, lag in strays), _SAMPLES)
+            self._samples = deque((lag for _, lag in outliers), _SAMPLES)
         else:
             self._samples.append(lag)
-        strays.clear()
+        outliers.clear()
         lags = sorted(self._samples)
         self.typical, self.slow = lags[(len(lags) - 1) // 2], lags[int(0.98 * len(lags))]
 

@@ -6,24 +6,34 @@ from typing import Generic
 
 from ...messages import Message
 from ..rules import I, Rules, S
-from ..states import M, Path, add_new_items, blend, clone, differ, floats_of, overwrite
+from ..states import (
+    M,
+    Path,
+    add_new_items,
+    blend,
+    clone,
+    differ,
+    floats_of,
+    overwrite,
+    take_others_from,
+)
 
 _TOLERANCE = 0.01  # The host computes in doubles, and snapshots may carry f32.
 _SMOOTHING = 0.1  # Seconds for a correction to fade to about a third.
 _MAX_LEAD = 0.75  # Seconds past the last snapshot at which a predicted world stops.
 
 
-def take_others_from(past: S, present: S, rules: Rules[S, I], me: int, players: Iterable[int]) -> S:
-    """Put the other players' past avatars in a predicted world, which lacks their inputs."""
-    mine = rules.avatar(present, me)
-    for player in players:
-        try:
-            theirs, earlier = rules.avatar(present, player), rules.avatar(past, player)
-        except (LookupError, StopIteration, ValueError):  # They are not in the state yet.
-            continue
-        if theirs is not mine and theirs is not present:
-            overwrite(theirs, earlier)
-    return present
+def _error(old: float, new: float, period: float | None) -> float:
+    return math.remainder(old - new, period) if period else old - new
+
+
+def _offset(value: float, error: float, period: float | None) -> float:
+    """Add an error that is fading to a value that is about to be drawn."""
+    if not period:
+        return value + error
+    # A game wraps an angle at 0 or at half a turn. Cross neither, so as to stay in its range.
+    low = value - value % (period / 2)
+    return min(max(value + error, low), max(value, low + 0.4999 * period))
 
 
 class Predictor(Generic[S, I]):
@@ -36,7 +46,7 @@ class Predictor(Generic[S, I]):
         """How many ticks the predicted world is past the last snapshot."""
         self._rules, self._player = rules, player
         self._max_lead = math.ceil(_MAX_LEAD * rules.tick_rate)
-        self._offsets: dict[Path, list[float]] = {}  # Still added to floats, to hide a jump.
+        self._offsets: dict[Path, list[float]] = {}  # Added to floats when drawn, to hide a jump.
         self._faded_at = 0.0
 
     @property
@@ -72,7 +82,7 @@ class Predictor(Generic[S, I]):
             self._offsets = {}
         elif old != new:
             self.corrections += differ(before, after, _TOLERANCE)
-            self._absorb(old, new)
+            self._hide_correction(old, new)
 
     def show_in(self, past: S, intent: I, fraction: float, now: float, players: Iterable[int]) -> S:
         """Combine the interpolated world with what is predicted, part way into the next tick."""
@@ -105,11 +115,15 @@ class Predictor(Generic[S, I]):
             rules.step(state)  # Its events are dropped: only the authority's count.
         return due
 
-    def _absorb(self, before: Message, after: Message) -> None:
+    def _hide_correction(self, before: Message, after: Message) -> None:
+        """Keep the differences between two predictions as offsets, which then fade."""
         earlier, offsets = {path: struct for path, struct, _ in floats_of(before)}, {}
-        for path, struct, names in floats_of(after):
+        for path, struct, periods in floats_of(after):
             if type(old := earlier.get(path)) is type(struct):
-                errors = [getattr(old, name) - getattr(struct, name) for name in names]
+                errors = [
+                    _error(getattr(old, name), getattr(struct, name), period)
+                    for name, period in periods.items()
+                ]
                 if carried := self._offsets.get(path):
                     errors = [sum(pair) for pair in zip(errors, carried, strict=False)]
                 if _TOLERANCE < max(map(abs, errors)) <= self._rules.leap:
@@ -118,9 +132,9 @@ class Predictor(Generic[S, I]):
 
     def _smoothed(self, message: M, now: float) -> M:
         self._fade(now)
-        for path, struct, names in floats_of(message) if self._offsets else ():
-            for name, error in zip(names, self._offsets.get(path, ()), strict=False):
-                setattr(struct, name, getattr(struct, name) + error)
+        for path, struct, periods in floats_of(message) if self._offsets else ():
+            for name, error in zip(periods, self._offsets.get(path, ()), strict=False):
+                setattr(struct, name, _offset(getattr(struct, name), error, periods[name]))
         return message
 
     def _fade(self, now: float) -> None:

@@ -1,19 +1,22 @@
-"""The netcode's messages. ``docs/netcode-protocol.md`` describes them byte by byte."""
+"""The netcode's messages. ``docs/netcode-protocol.md`` describes them byte by byte.
+
+The modules of this package hold what both ends need in order to write and read them.
+"""
 
 import struct
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from ...messages import Message, Size, u8, u16, u32, u64
 from ..rules import MAX_GAME_NAME
 
 Send = Callable[[bytes], object]
 
-VERSION = 1
-"""In every hello, since released peers refuse any other."""
-NEWEST = 2
-"""The newest protocol that we speak. A hello says so after its names."""
+PROTOCOL = 2
+"""The protocol that we speak. A hello gives it after its names."""
+HELLO_FORMAT = 1
+"""A hello's ``protocol`` field. It never changes, so that peers of any age can read a hello."""
 MAGIC = b"VGCN"
 NOBODY = 255
 """In place of a player: the winner of a draw, or the author of the host's own notices."""
@@ -22,11 +25,13 @@ TIMEOUT = 5.0
 """Seconds of silence after which either side ends the session."""
 
 MAX_DATAGRAM = 1200
-MAX_INPUTS = 16
-"""The most inputs, or in protocol 2 runs of equal inputs, that one message may carry."""
+LANE_MESSAGE = 1160
+"""The largest message in a datagram. It leaves room for the token, and for encryption."""
+MAX_RUNS = 16
+"""The most runs of equal inputs that one message may carry."""
 MAX_BATCH = 128
 """The most inputs in all the runs of one message."""
-MAX_STATE = 65_524
+MAX_FALLBACKS = 8
 MAX_TEXT = 500
 """Bytes of a name, a line of chat or a reason."""
 
@@ -42,13 +47,12 @@ CABLE_WINDOW = 128
 
 
 class Kind(IntEnum):
+    """A message's first byte. 3, 6 and 7 belong to protocol 1, and must not be reused."""
+
     HELLO = 1
     GOODBYE = 2
-    WELCOME = 3
     JOINED = 4
     LEFT = 5
-    INPUTS = 6
-    SNAPSHOT = 7
     PING = 8
     PONG = 9
     REMATCH = 10
@@ -101,6 +105,18 @@ class Phase(IntEnum):
     """A player left a game that has no ``join``. A new match starts when the room is full again."""
 
 
+IN_MATCH = Phase.COUNTDOWN, Phase.PLAYING
+BETWEEN_MATCHES = Phase.WAITING, Phase.OPPONENT_LEFT
+MATCH_ENDED = Phase.OVER, Phase.OPPONENT_LEFT
+
+
+class LaneOffer(NamedTuple):
+    """Where a guest may send datagrams, and what they must begin with. Port 0 means no lane."""
+
+    port: int = 0
+    token: int = 0
+
+
 class Hello(Message, type_byte=Kind.HELLO, packed=True):
     magic: Annotated[bytes, Size(4)]
     protocol: u8
@@ -111,14 +127,7 @@ class Hello(Message, type_byte=Kind.HELLO, packed=True):
     state_size: u16
     input_size: u8
     names: bytes
-    """The player's name, a zero, the room's, and from protocol 2 on a zero and that number."""
-
-
-class Welcome(Message, type_byte=Kind.WELCOME, packed=True):
-    player: u8
-    ticks_per_snapshot: u8
-    udp_port: u16
-    token: u64
+    """The player's name, a zero, the room's, a zero, and the sender's ``PROTOCOL``."""
 
 
 class Joined(Message, type_byte=Kind.JOINED, packed=True):
@@ -146,7 +155,7 @@ class Join(Message, type_byte=Kind.JOIN, packed=True):
     token: Annotated[bytes, Size(16)]
     ticket: Annotated[bytes, Size(32)]
     later: bytes = b""
-    """The id of a listed room, if one was chosen, and then whatever a later protocol adds."""
+    """Optional parts, which ``join.py`` reads and writes."""
 
 
 class Seated(Message, type_byte=Kind.SEATED, packed=True):
@@ -216,8 +225,6 @@ REMATCH = bytes([Kind.REMATCH])
 READY = bytes([Kind.READY])
 
 # The frequent messages are plain structs, for speed. All but the last two have bytes after them.
-INPUTS = struct.Struct("<BHH")  # Kind, the last input's number, the last snapshot's tick.
-SNAPSHOT = struct.Struct("<BIHBBBB")  # Kind, tick, last input applied, match, phase, detail, votes.
 CONTROLS = struct.Struct("<BBBHHHIH")  # Kind, epoch, flags, input, seen, event, received, stamp.
 RUN = struct.Struct("<BH")  # How many equal inputs, and the moment on the screen at the last.
 # Kind, epoch, tick, the base's age, input applied, command run, echo, match, phase, detail, flags.
@@ -237,11 +244,17 @@ HAS_SEEN, LOST_STATE = 1, 2  # The flags of controls.
 
 STAMPS_A_SECOND = 10_000
 MOMENTS_A_TICK = 16
+"""A moment is a point between ticks: it says what was on a player's screen."""
 
 
 def ahead(number: int, of: int) -> int:
     """How far one 16-bit counter is past another, across wrap-around. Negative if behind."""
     return (number - of + 0x8000) % 0x10000 - 0x8000
+
+
+def ahead32(tick: int, of: int) -> int:
+    """The same for ticks, which are sent as 32 bits."""
+    return (tick - of + 0x80000000) % 0x100000000 - 0x80000000
 
 
 def pong(ping: bytes) -> bytes:

@@ -15,7 +15,7 @@ MAX_UNSENT = 4096
 
 
 def pack_one_off(types: Sequence[type[Message]], what: str, message: object) -> tuple[int, bytes]:
-    """A command's or an event's place in its list of types, and its bytes."""
+    """Encode a command or an event. Return its index in ``types``, and its bytes."""
     if not isinstance(message, Message) or type(message) not in types:
         names = ", ".join(cls.__name__ for cls in types) or "none"
         raise TypeError(f"{type(message).__name__} is not one of the rules' {what} ({names})")
@@ -29,7 +29,7 @@ def pack_one_off(types: Sequence[type[Message]], what: str, message: object) -> 
 
 
 def unpack_one_off(types: Sequence[type[Message]], index: int, data: bytes) -> Message | None:
-    """The reverse, or None if it is not valid."""
+    """Decode a command or an event, or return None if it is not valid."""
     if index >= len(types) or len(data) > MAX_ONE_OFF:
         return None
     try:
@@ -44,15 +44,17 @@ class CommandOutbox:
     def __init__(self, types: Sequence[type[Message]]) -> None:
         self._types = types
         self._kept: deque[tuple[int, bytes]] = deque()
-        self._confirmed = 0  # The number of the one before the first that is kept.
-        self._sent = 0
+        self._confirmed = 0  # The number of the last command that the authority has dealt with.
+        self._sent = 0  # How many of those kept have been sent.
         self._held = False  # After a rejoin, until a snapshot shows whether their match goes on.
 
-    def add(self, command: Message) -> None:
+    def add(self, command: Message, *, void: bool = False) -> None:
+        """Check a command, and keep it unless it is ``void``."""
         packed = pack_one_off(self._types, "commands", command)
         if len(self._kept) >= MAX_UNSENT:
             raise OverflowError(f"{MAX_UNSENT:,} commands are waiting already")
-        self._kept.append(packed)
+        if not void:
+            self._kept.append(packed)
 
     def due(self) -> Iterator[bytes]:
         """The messages that may be sent now."""
@@ -61,7 +63,7 @@ class CommandOutbox:
             yield COMMAND.pack(Kind.COMMAND, (self._confirmed + self._sent) & 0xFFFF, index) + data
 
     def confirm(self, number: int) -> None:
-        """A snapshot says that all up to this one have run."""
+        """Forget the commands up to this number, which a snapshot says are dealt with."""
         self._held = False
         if 0 < (count := ahead(number, self._confirmed)) <= len(self._kept):
             for _ in range(count):
@@ -74,7 +76,7 @@ class CommandOutbox:
         self._sent, self._held = 0, True
 
     def drop_unsent(self) -> None:
-        """Their match has ended. The authority voids those that it has been sent."""
+        """Discard the unsent commands of a match that has ended. The authority voids the rest."""
         self._kept = deque(islice(self._kept, self._sent))
 
     def restart(self) -> None:
@@ -86,13 +88,15 @@ class CommandOutbox:
 class CommandQueue:
     """One player's commands, waiting on the authority for their ticks."""
 
-    __slots__ = ("_types", "done", "waiting")
+    __slots__ = ("_types", "closed", "done", "waiting")
 
     def __init__(self, types: Sequence[type[Message]]) -> None:
         self.done = 0
-        """The number of the last one taken."""
+        """The number of the last command that was run or voided."""
+        self.closed = False
+        """Commands are void on arrival, because the player may still be seeing a finished match."""
         self.waiting: deque[Message | None] = deque()
-        """An invalid one is None, so that those after it keep their numbers."""
+        """An invalid command is None, so that those after it keep their numbers."""
         self._types = types
 
     def accept(self, data: bytes) -> bool:
@@ -102,14 +106,18 @@ class CommandQueue:
         _, number, index = COMMAND.unpack_from(data)
         if ahead(number, self.done) != len(self.waiting) + 1:
             return False
-        self.waiting.append(unpack_one_off(self._types, index, data[COMMAND.size :]))
-        return self.waiting[-1] is not None
+        command = unpack_one_off(self._types, index, data[COMMAND.size :])
+        self.waiting.append(command)
+        if self.closed or not self._types:
+            self.take(IN_FLIGHT)
+        return command is not None
 
     def take(self, most: int) -> list[Message]:
         taken = [self.waiting.popleft() for _ in range(min(most, len(self.waiting)))]
         self.done = (self.done + len(taken)) & 0xFFFF
         return [command for command in taken if command is not None]
 
-    def void(self) -> None:
-        """Count all that are waiting as done, since their match has ended."""
+    def close(self) -> None:
+        """Void the waiting commands of a match that has ended, and those still on their way."""
         self.take(IN_FLIGHT)
+        self.closed = bool(self._types)

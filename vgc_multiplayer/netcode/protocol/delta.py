@@ -15,10 +15,10 @@ from typing import NamedTuple
 from ...messages import DecodeError
 from ...messages.codecs import Array, Bounded, Codec
 from ...messages.layout import Layout
-from . import MAX_STATE
+from ..rules import MAX_STATE
 
 KEEP, PATCH, REPLACE, SEEK = 0x00, 0x40, 0x80, 0xC0
-_LONG = 0x3F  # In place of a number: it is in the next two bytes.
+_LONG = 0x3F  # In an operation's low bits, says that its number is in the next two bytes.
 
 # Changed bytes, with the unchanged gaps that cost less in a mask than as two more operations.
 _CHANGED = re.compile(rb"[^\0]+(?:\0{1,23}[^\0]+)*")
@@ -43,9 +43,8 @@ def replace_operation(size: int) -> bytes:
 def _changes(layout: Layout, base: bytes, new: bytes) -> bytes:
     if not (base and _keyed_lists(layout)):
         return _differences(base[: len(new)].ljust(len(new), b"\0"), new)
-    anchors = [
-        (0, 0)
-    ]  # From each place in the new state on, the bytes come from there in the base.
+    # Each anchor pairs an offset in the new state with the offset in the base to compare it with.
+    anchors = [(0, 0)]
     for start, source in _moves(layout, base, new, 0, 0):
         if anchors[-1][0] == start:
             anchors.pop()
@@ -98,7 +97,7 @@ def apply_delta(base: bytes, delta: bytes) -> bytes:
     return bytes(state)
 
 
-@functools.lru_cache(8)  # A room's players are mostly sent the same one.
+@functools.lru_cache(8)  # A room's players are mostly sent the same delta.
 def deflate(delta: bytes) -> bytes:
     """Compress a long delta, whose masks repeat with every item of a list."""
     packer = zlib.compressobj(1, wbits=-12, memLevel=4)
@@ -106,7 +105,7 @@ def deflate(delta: bytes) -> bytes:
 
 
 def inflate(data: bytes) -> bytes:
-    """The reverse. Raises ``DecodeError`` if it is damaged, or would be too long for a delta."""
+    """Undo ``deflate``. Raises ``DecodeError`` if the data is damaged, or too long for a delta."""
     unpacker = zlib.decompressobj(-zlib.MAX_WBITS)
     with contextlib.suppress(zlib.error):
         delta = unpacker.decompress(data, MAX_STATE + 4)
@@ -165,7 +164,7 @@ class _KeyedList(NamedTuple):
 
 @functools.cache
 def _keyed_lists(codec: Codec) -> list[_KeyedList]:
-    """Those at fixed places in a value. Any within their items are left out."""
+    """Find the keyed lists at fixed offsets in a value, but not those inside their items."""
     if isinstance(codec, Layout):
         inner = [(codec.offsets[field.name], field.codec) for field in codec.fields]
     elif not (isinstance(codec, Array) and isinstance(item := codec.item, Layout | Array)):

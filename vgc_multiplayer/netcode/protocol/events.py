@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from ...messages import Message
-from . import EVENT, Kind, ahead
+from . import EVENT, Kind, ahead, ahead32
 from .commands import unpack_one_off
 
 MAX_EVENTS = 8192
@@ -16,7 +16,7 @@ class EventOutbox:
 
     def __init__(self) -> None:
         self.overflowed = False
-        """One was lost, so the seat must be given up."""
+        """An event did not fit and was lost, so the player cannot go on as if nothing had."""
         self._unsent: deque[bytes] = deque()
         self._unconfirmed: deque[bytes] = deque()
         self.newest = 0
@@ -55,7 +55,7 @@ class EventInbox:
     def __init__(self, types: Sequence[type[Message]]) -> None:
         self.newest = 0
         self._types = types
-        self._waiting: deque[tuple[int, Message]] = deque(maxlen=MAX_EVENTS)
+        self._waiting: deque[tuple[int | None, Message]] = deque(maxlen=MAX_EVENTS)  # With ticks.
 
     def accept(self, data: bytes) -> bool:
         """False if it is invalid or out of order, or if it pushes out one that was never taken."""
@@ -70,11 +70,16 @@ class EventInbox:
         return event is not None and had_room
 
     def release(self) -> None:
-        """Make those that are waiting due at once, since their room is no longer in view."""
-        self._waiting = deque(((-1, event) for _, event in self._waiting), MAX_EVENTS)
+        """Make the waiting events due at once, since their room is no longer in view."""
+        self._waiting = deque(((None, event) for _, event in self._waiting), MAX_EVENTS)
 
-    def take(self, tick: float) -> list[Message]:
-        due = []
-        while self._waiting and self._waiting[0][0] <= tick:
-            due.append(self._waiting.popleft()[1])
+    def take(self, tick: int | None) -> list[Message]:
+        """Remove and return the events up to this tick. With None, only those released."""
+        due, waiting = [], self._waiting
+        while waiting:
+            at, event = waiting[0]
+            if at is not None and (tick is None or ahead32(at, tick) > 0):
+                break
+            waiting.popleft()
+            due.append(event)
         return due

@@ -1,5 +1,6 @@
 """The goodbye: the last message, which says why in words and with a code."""
 
+from ...errors import Error
 from ...reasons import Code, Reason
 from . import MAX_TEXT, TIMEOUT, Kind, clean, fitted
 
@@ -18,18 +19,36 @@ _NUMBERS = {
     Code.STALLED: 19,
 }
 _CODES = {number: code for code, number in _NUMBERS.items()}
-_FIRST_PASSING = 16  # From here up, even a number that we do not know invites another try.
+_FIRST_TEMPORARY = 16  # A guest tries again after any number from here up, even an unknown one.
 
-FINAL = {code for code, number in _NUMBERS.items() if number < _FIRST_PASSING} | {Code.NOT_NETCODE}
+FINAL = {code for code, number in _NUMBERS.items() if number < _FIRST_TEMPORARY} | {
+    Code.NOT_NETCODE
+}
 """The codes after which redialling would be pointless or unwelcome."""
+
+RESUMABLE = Code.TIMED_OUT, Code.STALLED, Code.TRY_AGAIN
+"""The codes after which a seat is kept, and its player should rejoin."""
 
 LEFT = Reason(Code.LEFT, "the other side left")
 TIMED_OUT = Reason(Code.TIMED_OUT, f"timed out: no valid message arrived for {TIMEOUT:g} s")
 NOT_READING = Reason(Code.STALLED, "too slow: the client stopped reading what it was sent")
 
 
+class RefusedError(Error):
+    """A peer is turned away.
+
+    Args:
+        text: The words for the peer's screen, which become ``reason``.
+        own_text: The words for our own screen or log, ``own_reason``, if they must differ.
+    """
+
+    def __init__(self, code: Code, text: str, own_text: str = "") -> None:
+        super().__init__(text)
+        self.reason, self.own_reason = Reason(code, text), Reason(code, own_text or text)
+
+
 def make_goodbye(reason: Reason) -> bytes:
-    """The code follows a zero, where protocol 1 peers do not look."""
+    """Encode a goodbye. Its code follows a zero, so even a protocol 1 peer reads the words."""
     number = _NUMBERS.get(reason.code, _NUMBERS[Code.REFUSED])
     return bytes([Kind.GOODBYE]) + fitted(reason.replace("\0", " ")).encode() + bytes([0, number])
 
@@ -38,10 +57,10 @@ def is_goodbye(data: bytes) -> bool:
     return len(data) > 1 and data[0] == Kind.GOODBYE
 
 
-def read_goodbye(data: bytes, uncoded: Code = Code.REFUSED) -> Reason:
-    """The reason in a goodbye. A protocol 1 peer sends no code, so it gets ``uncoded``."""
+def read_goodbye(data: bytes) -> Reason:
+    """Return the reason in a goodbye. One without a code counts as a refusal."""
     text, _, rest = data[1:].partition(b"\0")
-    code = uncoded
+    code = Code.REFUSED
     if rest and 0 < rest[0] < 32:
-        code = _CODES.get(rest[0], Code.REFUSED if rest[0] < _FIRST_PASSING else Code.TRY_AGAIN)
+        code = _CODES.get(rest[0], Code.REFUSED if rest[0] < _FIRST_TEMPORARY else Code.TRY_AGAIN)
     return Reason(code, clean(text[:MAX_TEXT].decode(errors="replace")) or "refused")

@@ -1,18 +1,15 @@
-"""The list of a server's public rooms, and a guest's choice from it."""
+"""The list of a server's public rooms."""
 
-import struct
 from collections import Counter
 from collections.abc import Iterable
 
 from ...messages import DecodeError
 from ...reasons import Code
-from . import Join, ListedRoom, Phase, Rooms, clean
-from .hello import RefusedError
+from . import ListedRoom, Phase, Rooms, clean
+from .goodbye import RefusedError
 
 MAX_LISTED = 200
 """Rooms in one answer, which is then under 5 KB."""
-
-_CHOICE = struct.Struct("<I")
 
 
 def shortlist(rooms: Iterable[ListedRoom], most: int = MAX_LISTED) -> list[ListedRoom]:
@@ -33,7 +30,7 @@ def make_answer(rooms: Iterable[ListedRoom], game: str, more: int = 0) -> bytes:
     """The answer to a ``ListRooms`` for this game, or with no name for all.
 
     Args:
-        more: How many to count besides, which other nodes have and do not show.
+        more: How many rooms to add to the total, for those that other nodes have and do not list.
     """
     wanted = [room for room in rooms if game in ("", room.game)]
     total = min(len(wanted) + more, 0xFFFFFFFF)
@@ -54,13 +51,3 @@ def read_answer(data: bytes) -> Rooms:
 
 def phase_name(room: ListedRoom) -> str:
     return Phase(room.phase).name.lower() if room.phase <= max(Phase) else "unknown"
-
-
-def encode_choice(room_id: int) -> bytes:
-    """What to end a ``Join`` with. 0 is no choice."""
-    return _CHOICE.pack(room_id) if room_id else b""
-
-
-def chosen_room(join: Join | None) -> int:
-    """The id of the listed room that a guest would like, or 0."""
-    return _CHOICE.unpack_from(join.later)[0] if join and len(join.later) >= _CHOICE.size else 0

@@ -1,7 +1,8 @@
 """A message that is too large for a guest or for a datagram, in pieces."""
 
 from ...messages import DecodeError
-from . import MAX_STATE, PIECE, UPDATE, Kind
+from ..rules import MAX_STATE
+from . import PIECE, UPDATE, Kind
 
 _MAX_WHOLE = UPDATE.size + MAX_STATE + 3
 _MAX_PIECES = 4096
@@ -34,7 +35,8 @@ class Assembler:
         data, unfinished = piece[PIECE.size :], self._unfinished
         if not index < count <= _MAX_PIECES or len(data) * (count - 1) > _MAX_WHOLE:
             raise DecodeError("the piece is out of range")
-        # Serial numbers come round again, so what is long overdue must not linger.
+        # Forget old unfinished messages, or their pieces would mix with those of a later message
+        # when the serial number wraps.
         for key in [k for k in unfinished if _MAX_UNFINISHED <= (serial - k[0]) % 256 < 252]:
             del unfinished[key]
         parts = unfinished.setdefault((serial, count), {})

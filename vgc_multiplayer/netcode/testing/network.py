@@ -11,7 +11,7 @@ from ...reasons import Code, Reason
 Action = Callable[[], object]
 
 _RESEND_DELAY = 0.05  # Beyond a round trip: later packets must show that one is missing.
-_HANDSHAKE = 2  # Messages each way that take the plain time, so players are seated in order.
+_HANDSHAKE = 2  # So many first messages each way have no jitter or loss, so seats go in order.
 _LEFT = Reason(Code.LEFT, "the other side left")
 
 

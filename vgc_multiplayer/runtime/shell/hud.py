@@ -3,24 +3,23 @@
 from typing import Any
 
 from ...netcode import DRAW, Phase, Session
-from ...netcode.session import participant_of
+from ...netcode.managed import ManagedSession
 from .. import Screen, palette
 from ..gamefile import Game
 
 _LOBBY_ROWS = 6
 
 
-def draw_match(screen: Screen, game: Game, session: Session[Any, Any], view: Any) -> None:
+def draw_match(screen: Screen, game: Game, session: ManagedSession[Any, Any], view: Any) -> None:
     me = session.player or 0
     game.draw(screen, view, me)
     between_matches = session.phase in (Phase.WAITING, Phase.OPPONENT_LEFT)
     away = ", ".join(session.names.get(player, "?") for player in sorted(session.away))
-    paused = participant_of(session).replica.heading.paused
     if me in session.away:
         banner(screen, "rejoining", "your seat is being kept")
     elif between_matches and game.rules.min_players:
         _draw_lobby(screen, session, game.rules.min_players)
-    elif away and paused and session.phase is not Phase.OVER:
+    elif away and session.paused and session.phase is not Phase.OVER:
         banner(screen, "paused", f"away: {away}"[:31])
     elif session.phase is Phase.COUNTDOWN:
         screen.rect(52, 46, 24, 30, palette.PANEL)

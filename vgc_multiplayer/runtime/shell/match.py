@@ -7,11 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ...client.client import Client, address_of, choose_room
+from ...client import Client
 from ...clock import monotonic
-from ...netcode import Phase, Session
+from ...netcode import Phase
 from ...netcode.authority.chat import MAX_CHAT
-from ...netcode.session import participant_of
+from ...netcode.host import Host
+from ...netcode.managed import ManagedSession
 from ...reasons import Code
 from ...transports.endpoint import Listen, split_address
 from ...transports.online import MissingExtraError
@@ -52,7 +53,7 @@ class Options:
     failure: str = ""
     players: int = 0
     earlier_snapshots: int = 0
-    last: Session[Any, Any] | None = None
+    last: ManagedSession[Any, Any] | None = None
     """The latest session in which anything was played."""
 
 
@@ -73,12 +74,16 @@ class MatchScene(Scene):
         """
         self._options, self._game = options, options.game
         self._client = None
-        self._alone: Session[Any, Any] | None = None
+        self._alone: ManagedSession[Any, Any] | None = None
         if endpoint:
             self._client = Client(
-                options.game.rules, endpoint, name=options.name, room=options.room, udp=options.udp
+                options.game.rules,
+                endpoint,
+                name=options.name,
+                room=options.room,
+                udp=options.udp,
+                listed_room=chosen,
             )
-            choose_room(self._client, chosen)
         self._back = back
         self._to_announce = announce
         self._announcement: Announcement | None = None
@@ -98,7 +103,7 @@ class MatchScene(Scene):
         self._has_played = False
 
     @property
-    def session(self) -> Session[Any, Any] | None:
+    def session(self) -> ManagedSession[Any, Any] | None:
         return self._client.session if self._client else self._alone
 
     def init(self) -> None:
@@ -107,7 +112,7 @@ class MatchScene(Scene):
             self._client.poll()
         else:
             bots = [self._game.bot] * (_BOTS_IN_AN_OPEN_GAME if rules.join else rules.players)
-            self._alone = Session.alone(rules, self._began, bots, name=self._options.name)
+            self._alone = ManagedSession.alone(rules, self._began, bots, name=self._options.name)
 
     def close(self) -> None:
         if self._announcement:
@@ -185,7 +190,7 @@ class MatchScene(Scene):
             hud.draw_network(screen, self._game, session, view)
 
     @property
-    def _playing(self) -> Session[Any, Any] | None:
+    def _playing(self) -> ManagedSession[Any, Any] | None:
         """The session, if it has a game to show."""
         session = self.session
         return session if session and session.state is not None and not session.ended else None
@@ -201,34 +206,34 @@ class MatchScene(Scene):
             return self._game.bot(state, player)
         return self._game.control(self.buttons if self._draft is None else frozenset())
 
-    def _press(self, session: Session[Any, Any], button: str) -> None:
+    def _press(self, session: ManagedSession[Any, Any], button: str) -> None:
         if session.phase is Phase.PLAYING and session.player is not None:
             if (command := self._game.press(button, session.state, session.player)) is not None:
                 session.command(command)
         elif button == "a":
             session.ready()
 
-    def _run_bots(self, session: Session[Any, Any]) -> None:
+    def _run_bots(self, session: ManagedSession[Any, Any]) -> None:
         """Do for the computer's players what is not an input."""
-        participant = participant_of(session)
-        replicas = [bot.replica for bot, _ in participant.bots]
+        role = session.role
+        replicas = [bot.connection.replica for bot in role.bots] if isinstance(role, Host) else []
         if self._options.bot and not session.away:
             session.ready()
-            replicas.append(participant.replica)
+            replicas.append(role.replica)
         for replica in replicas:
-            if replica.heading.playing and replica.player is not None:
+            if replica.header.playing and replica.player is not None:
                 command = self._game.bot_command(replica.state, replica.player)
                 if command is not None:
-                    replica.commands.add(command)
+                    replica.add_command(command)
         if self._options.unattended:
             self._take_events(session)
 
-    def _take_events(self, session: Session[Any, Any]) -> None:
+    def _take_events(self, session: ManagedSession[Any, Any]) -> None:
         for event in session.take_events():
             if text := self._game.announce(event, session.names):
                 self._feed.append((monotonic() + _FEED_TIME, text))
 
-    def _type(self, session: Session[Any, Any], event: Event, key: str | None) -> None:
+    def _type(self, session: ManagedSession[Any, Any], event: Event, key: str | None) -> None:
         draft = self._draft or ""
         if isinstance(event, Typed):
             self._draft = (draft + event.text)[:MAX_CHAT]
@@ -239,7 +244,7 @@ class MatchScene(Scene):
             if key == "return" and draft.strip():
                 session.say(draft)
 
-    def _record_results(self, session: Session[Any, Any]) -> None:
+    def _record_results(self, session: ManagedSession[Any, Any]) -> None:
         options = self._options
         if session.state is not None and session is not options.last:
             options.earlier_snapshots += options.last.figures.snapshots if options.last else 0
@@ -250,7 +255,7 @@ class MatchScene(Scene):
         """Announce the port once it is ours, and pass on the invitation once it has settled."""
         if not (client := self._client):
             return
-        if self._to_announce and (address := address_of(client)):
+        if self._to_announce and (address := client.listening_on):
             self._to_announce, port = False, split_address(address)[1]
             with contextlib.suppress(MissingExtraError):
                 self._announcement = announce_games(Listen(None, port), [self._game.rules.name])
@@ -287,7 +292,7 @@ class MatchScene(Scene):
             return "linked", "waiting for the other game"
         if client.invitation:
             return "inviting", status
-        if address := address_of(client):
+        if address := client.listening_on:
             return "hosting", f"waiting for a player to join {address}"
         if status.code is Code.TRY_AGAIN:
             return "waiting", status

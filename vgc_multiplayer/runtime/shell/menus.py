@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass
 
 from ...clock import monotonic
-from ...netcode.authority.authority import MAX_NAME
+from ...netcode.authority import MAX_NAME
 from ...transports.endpoint import Join, endpoint_to_dial, parse_endpoint, parse_invitation
 from ...transports.invitation import means_an_invitation
 from ...transports.online import INSTALL, MissingExtraError
