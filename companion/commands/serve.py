@@ -35,6 +35,7 @@ _LIMITS = {
 @click.option(
     "--game", "files", type=UserPath(), multiple=True, metavar="FILE", help="Serve this game too."
 )
+@click.option("--no-samples", is_flag=True, help="Serve only the games named by --game.")
 @click.option("--announce", is_flag=True, help="Appear on the local network, by mDNS.")
 @serving_options(report=10)
 @click.option(
@@ -46,6 +47,7 @@ _LIMITS = {
 def command(
     endpoint: str,
     files: tuple[str, ...],
+    no_samples: bool,
     announce: bool,
     cert: str | None,
     key: str | None,
@@ -60,10 +62,13 @@ def command(
     """
     if (cert is None) != (key is None):
         raise click.UsageError("--cert and --key go together, even if one file holds both.")
+    if no_samples and not files:
+        raise click.UsageError("--no-samples leaves nothing to serve: name a game with --game.")
     try:
         own = [load_rules(file, SAMPLES) for file in files]
+        wanted = [] if no_samples else SAMPLES
         samples = [
-            load_rules(name, SAMPLES) for name in SAMPLES if name not in {r.name for r in own}
+            load_rules(name, SAMPLES) for name in wanted if name not in {r.name for r in own}
         ]
         server = Server(
             [*samples, *own],

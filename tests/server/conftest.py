@@ -2,9 +2,11 @@ import logging
 from types import SimpleNamespace
 
 import pytest
+from server.helpers import pipes_of
 from support import until
 
 from vgc_multiplayer.client import Client
+from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong, pongbreak
 from vgc_multiplayer.server import Limits, Server
 
@@ -14,17 +16,17 @@ def serve(stack, port, caplog):
     """Start an embedded server. Its clients run whenever the test waits."""
     caplog.set_level(logging.INFO, "vgc_multiplayer.server")
 
-    def serve(*games, host="127.0.0.1:", tls=None, **limits):
+    def serve(*games, host="127.0.0.1:", tls=None, clock=monotonic, **limits):
         games = games or (pong.RULES, pongbreak.RULES, maze.RULES)
         players = []
         files = {"cert": tls.cert, "key": tls.key} if tls else {}
-        server = Server(games, f"listen:{host}{port}", Limits(**limits), **files)
+        server = Server(games, f"listen:{host}{port}", Limits(**limits), clock=clock, **files)
         server.start()
 
         def close():
             for player in players:  # All at once, so that nobody waits for another to hang up.
-                player._pipes.stop()
-            server.poll(0.005)
+                pipes_of(player).stop()
+            server.poll(0)
             server.close()
             for player in players:
                 player.close()
@@ -32,7 +34,7 @@ def serve(stack, port, caplog):
         stack.callback(close)
 
         def turn():
-            server.poll(0.001)
+            server.poll(0.001 if clock is monotonic else 0)
             for player in players:
                 player.update(player.bot)
 
@@ -41,7 +43,10 @@ def serve(stack, port, caplog):
 
         def dial(game=pong, rules=None, address=f"127.0.0.1:{port}", scheme=None, **options):
             scheme = scheme or ("tls" if tls else "connect")
-            player = Client(rules or game.RULES, f"{scheme}:{address}", **options)
+            served = (each for each in games if not rules and each.name == game.RULES.name)
+            player = Client(
+                rules or next(served, game.RULES), f"{scheme}:{address}", clock=clock, **options
+            )
             player.bot = game.bot
             players.append(player)
             return player
@@ -66,15 +71,12 @@ def serve(stack, port, caplog):
 
 
 @pytest.fixture
-def serve_in_steps(serve, clock, monkeypatch):
+def serve_in_steps(serve, clock):
     """Like ``serve``, for a test that counts on every tick: time passes only as the test waits."""
-    for name in ("server", "players.pool", "players.players", "players.player", "cluster.router"):
-        monkeypatch.setattr(f"vgc_multiplayer.server.{name}.monotonic", clock)
-    monkeypatch.setattr("vgc_multiplayer.client.client.monotonic", clock)
     clock.hold()
 
     def serve_in_steps(*games, **limits):
-        s = serve(*games, **limits)
+        s = serve(*games, clock=clock, **limits)
         poll = s.server.poll
         s.server.poll = lambda timeout: clock.skip(0.01) or poll(0)
         return s

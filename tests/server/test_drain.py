@@ -1,17 +1,19 @@
 """Draining a server: matches finish, and nothing new starts."""
 
+import dataclasses
 import signal
-import socket
 
 import pytest
 from netcode import tally
 from scraping import get
+from server.helpers import cut, guest_of, lobby_of, metric, pipes_of, seated
 from support import WINDOWS, free_port, until
 
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode import Phase
+from vgc_multiplayer.netcode.protocol import Fallbacks
 from vgc_multiplayer.server import Server
 from vgc_multiplayer.server.rooms import drain
 
@@ -19,7 +21,7 @@ needs_sigterm = pytest.mark.skipif(WINDOWS, reason="Windows cannot send SIGTERM"
 
 
 def only_room(server):
-    (room,) = server._lobby.rooms.values()
+    (room,) = lobby_of(server).rooms.values()
     return room
 
 
@@ -27,7 +29,7 @@ def test_a_match_goes_on_while_waiting_players_and_newcomers_are_sent_away(serve
     s = serve(pong.RULES, tally.RULES)
     playing, waiting = s.join(tally, room="den"), [s.join(), s.join(room="alone")]
     s.server.drain()
-    newcomers = [s.dial(), s.dial(tally), s.dial(tally, room="den")]
+    newcomers = [s.dial(), s.dial(tally), s.dial(tally, room="lair")]
     s.wait(lambda: all(player.ended for player in waiting + newcomers))
     assert {player.ended.code for player in waiting + newcomers} == {Code.SHUTTING_DOWN}
     s.flowing(playing)
@@ -36,16 +38,25 @@ def test_a_match_goes_on_while_waiting_players_and_newcomers_are_sent_away(serve
     s.wait(lambda: s.server.drained)
 
 
+def test_a_friend_is_let_into_a_private_match_that_has_a_seat(serve):
+    s = serve(dataclasses.replace(tally.RULES, players=2))
+    host = s.join(tally, room="den")
+    s.server.drain()
+    assert not s.join(tally, room="Den").ended
+    s.wait(lambda: len(host.session.names) == 2)
+    assert s.join(tally, room="den").ended.code is Code.SHUTTING_DOWN
+
+
 def test_a_dropped_player_may_rejoin_and_keeps_the_server_up_meanwhile(serve):
     s = serve(tally.RULES)
     player = s.join(tally)
-    session, room = player.session, only_room(s.server)
+    session = player.session
     s.flowing(player)
     s.server.drain()
-    player._pipes.dialled_socket.shutdown(socket.SHUT_RDWR)
-    until(lambda: s.server.poll(0.03) or s.server._lobby.away)
+    cut(player)
+    until(lambda: s.server.poll(0.03) or metric(s.server, "away_players"))
     assert not s.server.drained
-    s.wait(lambda: room.seats[0].feed and player.status.code is Code.CONNECTED)
+    s.wait(lambda: s.server.load.players and player.status.code is Code.CONNECTED)
     s.flowing(player)
     assert player.session is session
 
@@ -72,19 +83,19 @@ def test_whoever_is_left_alone_goes_to_a_fallback(serve, stack):
     address = f"127.0.0.1:{free_port()}"
     other, s = stack.enter_context(Server([pong.RULES], f"listen:{address}")), serve()
     stays, goes = s.join(), s.join()
-    for player in s.server._players.seated.values():
-        player.caller.offer_fallbacks([address])
+    for player in seated(s.server):
+        player.guest.send_now(Fallbacks(address).encode())
     s.server.drain()
     s.leave(goes)
     s.wait(lambda: other.poll(0.001) or other.load.players)
     assert s.server.drained and stays.ended is None
-    stays._pipes.stop()
+    pipes_of(stays).stop()
 
 
 def test_a_server_that_is_started_again_seats_players_and_keeps_its_totals(serve):
     s = serve(tally.RULES)
     player = s.join(tally)
-    player.session._participant.guest.send(b"\x08")  # A ping with no stamp.
+    guest_of(player).connection.send(b"\x08")  # A ping with no stamp.
     s.wait(lambda: s.server.load.refused_messages and s.server.load.ticks)
     s.server.drain()
     s.leave(player)

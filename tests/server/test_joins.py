@@ -1,37 +1,33 @@
 """What one address may take of a server, and what our own stalls may not cost a client."""
 
 import dataclasses
-import struct
-import time
+import socket
+import sys
+from typing import Annotated
 
 import pytest
-from support import frame, shake
+from server.helpers import (
+    A_PING,
+    A_PONG,
+    context_of,
+    lobby_of,
+    messages_in,
+    metric,
+    opening,
+    pipes_of,
+    redial,
+)
+from support import RawPeer, frame, needs_linux, shake, until
 
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong
-from vgc_multiplayer.netcode.protocol.hello import make_hello
-from vgc_multiplayer.service import admission
-from vgc_multiplayer.service.admission import JoinLimit
+from vgc_multiplayer.messages import Message, Size, u32
+from vgc_multiplayer.netcode import Rules
+from vgc_multiplayer.netcode.protocol import Can, Kind
+from vgc_multiplayer.server.players import admission
+from vgc_multiplayer.server.players.admission import JoinLimit
 
-HELLO = shake(2) + frame(make_hello(maze.RULES, 1, host=False, name="", room="").encode()[:-2])
-PING = frame(struct.pack("<BI", 8, 0))
-
-
-@pytest.fixture
-def clock(clock, monkeypatch):
-    """The server's clock, which its clients do not share."""
-    for name in ("server", "players.pool", "players.players", "players.player"):
-        monkeypatch.setattr(f"vgc_multiplayer.server.{name}.monotonic", clock)
-    return clock
-
-
-def cut(s, player):
-    """Lose a player's connection in silence, as a router does. Returns the dead one's pipes."""
-    dead, participant = player._pipes, player._participant
-    participant.disconnect(participant.contacts[0], player.status, time.monotonic())
-    player._pipes = type(dead)(player._endpoint, player._on_open)
-    player._pipes.start()
-    return dead
+JOIN = opening(maze.RULES)
 
 
 def test_a_burst_is_allowed_then_a_rate_and_a_refusal_costs_nothing():
@@ -59,28 +55,28 @@ def test_the_table_is_bounded_and_keeps_whoever_goes_on_trying(monkeypatch):
 
 def test_every_hello_on_one_connection_is_a_join(serve, clock, dial, port):
     clock.hold()
-    s, raw = serve(per_address=2, joins=1), dial(port)
-    raw.write((HELLO + shake(0)) * 10)
+    s, raw = serve(per_address=2, joins=1, clock=clock), dial(port)
+    raw.write((JOIN + shake(0)) * 10)
     while b"too many joins" not in raw.seen:
         s.server.poll(0)
-    assert s.server._lobby.totals.joins["maze"] == 4
+    assert metric(s.server, "joins_total", game="maze") == 4
 
 
 @pytest.mark.parametrize("rejoining", [False, True])
 def test_a_refused_client_tries_again(serve, dial, port, caplog, monkeypatch, rejoining):
     monkeypatch.setattr("vgc_multiplayer.client.client._RETRY_PAUSE", 0.05)
     s = serve(per_address=2, joins=1)
-    limit, allows = s.server._players.pool.entrance.joins, JoinLimit.allows
+    limit, allows = context_of(s.server).admission.joins, JoinLimit.allows
     monkeypatch.setattr(limit, "allows", lambda host, now: allows(limit, host, 0.0))
     player = s.join(maze) if rejoining else None
     while "too many joins" not in caplog.text:  # Connections that never join count too.
         idle = dial(port)
         s.wait(lambda idle=idle: idle.seen)
         idle.close()
-        s.wait(lambda: len(s.server._players.pool.clients) == rejoining)
+        s.wait(lambda: metric(s.server, "connections") == rejoining)
     caplog.clear()
     if rejoining:
-        player._pipes.link.drop()
+        pipes_of(player).link.drop()
     player = player or s.dial(maze)
     s.wait(lambda: caplog.text.count("too many joins") >= 2)
     assert not player.ended and player.status.code in (Code.TRY_AGAIN, Code.REJOINING)
@@ -93,7 +89,7 @@ def test_a_full_classroom_comes_back_while_its_old_connections_linger(serve, sta
     pupils = [s.dial(maze, udp=False) for _ in range(4)]
     s.wait(lambda: all(pupil.session and pupil.session.state for pupil in pupils))
     for pupil in pupils:
-        stack.callback(cut(s, pupil).close)
+        stack.callback(redial(pupil).close)
     s.wait(lambda: caplog.text.count("rejoined maze") == 4)
     assert "refused" not in caplog.text and not any(pupil.ended for pupil in pupils)
 
@@ -104,28 +100,49 @@ def test_kept_seats_cannot_hold_more_rooms_than_connections_could(serve):
         player = s.join(room=f"room {number}")
         s.flowing(player)
         s.players.remove(player)
-        player._pipes.stop()
-        s.wait(lambda pipes=player._pipes: pipes.poll(0, {}) or pipes.stopped)
+        pipes_of(player).stop()
+        s.wait(lambda player=player: pipes_of(player).poll(0, {}) or pipes_of(player).stopped)
         s.wait(lambda: not s.server.load.players)
         player.close()
-    assert [room.name for room in s.server._lobby.rooms.values()] == ["room 3", "room 4", "room 5"]
+    assert [bool(lobby_of(s.server).find(f"room {n}")) for n in range(6)] == [False] * 3 + [
+        True
+    ] * 3
 
 
-@pytest.mark.parametrize(("pings", "dropped"), [(2500, False), (4000, True)])
-def test_what_piles_up_in_our_stall_is_no_flood_unless_it_is(
+@pytest.mark.parametrize(("pings", "dropped"), [(1500, False), (2500, True)])
+def test_a_timeouts_worth_of_messages_may_come_at_once_and_a_flooder_keeps_its_seat(
     serve, clock, dial, port, pings, dropped
 ):
-    s, raw = serve(), dial(port)
-    raw.write(HELLO)
-    s.wait(lambda: s.server.load.players)
     clock.hold()
-    clock.skip(8)
-    raw.write(PING * pings)
-    pong_of = frame(struct.pack("<BI", 9, 0))
-    while raw.seen.count(pong_of) < pings and s.server.load.players:
-        s.server.poll(0)
+    s, raw = serve(clock=clock), dial(port)
+    raw.write(opening(maze.RULES, capabilities=Can.REJOIN))
+    s.wait(lambda: s.server.load.players)
+    clock.skip(5)
+    raw.write(frame(A_PING) * pings)
+    s.wait(lambda: raw.seen.count(A_PONG) == pings or not s.server.load.players)
     assert s.server.load.players == (not dropped)
-    assert s.server._lobby.totals.drops == ({Code.REFUSED: 1} if dropped else {})
+    assert metric(s.server, "drops_total") == metric(s.server, "drops_total", code="try_again")
+    assert metric(s.server, "drops_total") == metric(s.server, "away_players") == dropped
+
+
+class Stick(Message):
+    axes: Annotated[list[u32], Size(16)]
+
+
+def test_the_busiest_honest_client_plays_on_after_a_hiccup(serve_in_steps, clock):
+    hooks = dict.fromkeys(("move", "step", "join"), lambda *_: None)
+    start = lambda seed: Stick([0] * 16)  # noqa: E731
+    rules = Rules(name="stick", state=Stick, input=Stick, start=start, tick_rate=120, **hooks)
+    s, ticks = serve_in_steps(rules), iter(range(10**6))
+    player = s.dial(rules=rules, udp=False)
+    player.bot = lambda state, me: Stick([next(ticks)] * 16)
+    s.wait(lambda: player.session and player.session.state)
+    (peer,) = context_of(s.server).pool.peers
+    loop, fd, held_until = peer.pool.loop, peer.stream.channel.fd, clock() + 4.4
+    handler = loop.selector.get_key(fd).data
+    loop.selector.modify(fd, 1, lambda now: clock() > held_until and handler(now))
+    s.wait(lambda: clock() > held_until + 1)
+    assert player.status.code is Code.CONNECTED and not metric(s.server, "drops_total")
 
 
 def pass_time(s, clock, seconds):
@@ -135,29 +152,67 @@ def pass_time(s, clock, seconds):
 
 
 def test_our_stall_makes_nobody_silent_or_slow_and_uses_no_grace(serve, clock, dial, port):
-    s = serve()
-    absent, seated, mute = s.join(room="kept"), dial(port), dial(port)
-    seated.write(HELLO)
-    s.players.remove(absent)
-    absent._pipes.link.drop()
-    lobby, pool = s.server._lobby, s.server._players.pool
-    s.wait(lambda: lobby.away and seated.seen.count(b"32BLUSER") > 5 and mute.seen)
     clock.hold()
-    for seat in lobby.away:
-        lobby.away[seat] = clock() + 4
-    for client in pool.clients:
-        client.waiting_since = clock()
-    seated.write(PING)
-    while b"32BLUSER\5\0\x09" not in seated.seen:
-        s.server.poll(0)
+    s = serve(dataclasses.replace(pong.RULES, grace=4), maze.RULES, clock=clock)
+    absent, present, mute = dial(port), dial(port), dial(port)
+    absent.write(opening(room="kept", capabilities=Can.REJOIN) + frame(A_PING))
+    present.write(JOIN)
+    s.wait(lambda: A_PONG in absent.seen and s.server.load.players == 2 and mute.seen)
+    absent.close()
+    s.wait(lambda: metric(s.server, "away_players"))
+    pass_time(s, clock, 0.5)
 
     clock.skip(60)
     pass_time(s, clock, 2)
-    assert s.server.load.players == 1 and lobby.away
+    assert s.server.load.players == 1 and metric(s.server, "away_players")
     assert b"timed out" not in mute.seen
     pass_time(s, clock, 5)
-    assert not (pool.clients or lobby.away)
-    absent.close()
+    assert not (metric(s.server, "connections") or metric(s.server, "away_players"))
+
+
+def test_ticks_go_on_counting_through_our_stall(serve, clock, dial, port):
+    clock.hold()
+    s = serve(clock=clock)
+    for room in ("before", "after"):
+        dial(port).write(opening(maze.RULES, room=room))
+        s.wait(lambda room=room: lobby_of(s.server).find(room))
+        clock.skip(30)
+        pass_time(s, clock, 0.5)
+    for room in lobby_of(s.server).rooms.values():
+        assert room.tick == pytest.approx(61 * maze.RULES.tick_rate, abs=3)
+
+
+@needs_linux
+def test_silent_sockets_from_many_addresses_give_way_to_players(serve, clock, stack, port):
+    clock.hold()
+    s, silent = serve(connections=16, per_address=2, clock=clock), []
+    early = s.dial()
+    s.wait(lambda: s.server.load.players)
+    for number in range(16):
+        source = f"127.0.1.{1 + number % 8}", 0
+        sock = stack.enter_context(socket.create_connection(("127.0.0.1", port), None, source))
+        silent.append(RawPeer.on_socket(sock))
+        s.wait(lambda: silent[-1].seen)
+    late = s.dial()
+    s.wait(lambda: s.server.load.players == 2 and silent[1].has_ended())
+    assert [peer.has_ended() for peer in silent] == [True] * 2 + [False] * 14
+    assert metric(s.server, "connections") == 16 and not (early.ended or late.ended)
+    for peer in silent:
+        peer.close()
+
+
+@needs_linux
+def test_silent_sockets_give_way_when_descriptors_have_run_out(spawn, dial, port):
+    source = (
+        "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40));"
+        "from companion.cli import main; main()"
+    )
+    server = spawn(command=[sys.executable, "-c", source, "serve", f"listen:127.0.0.1:{port}"])
+    until(lambda: "serving" in server.err())
+    for _ in range(80):
+        until(lambda peer=dial(port): peer.seen)  # noqa: B008
+    (player := dial(port)).write(JOIN)
+    until(lambda: messages_in(player, Kind.SEATED))
 
 
 def test_the_refusal_reaches_a_client_over_tls(serve, certificate, monkeypatch):

@@ -5,10 +5,10 @@ from functools import partial
 
 import pytest
 from netcode import tally
+from netcode.served import GuestEnd
 
-from vgc_multiplayer.netcode.authority.caller import Caller
-from vgc_multiplayer.netcode.authority.feed import LaneOffer
-from vgc_multiplayer.netcode.participant import Participant
+from vgc_multiplayer.netcode.managed import ManagedSession
+from vgc_multiplayer.netcode.protocol import LaneOffer
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
 from vgc_multiplayer.netcode.testing.network import Cable, Network, Station
 from vgc_multiplayer.server import Limits
@@ -22,15 +22,15 @@ class Player:
         self.moving, self.blocked = True, False
         self.network = network = Network(round_trip, 0.0, 0)
         rules = replace(tally.RULES, step=self._step)
-        self.lobby, self.person = Lobby([rules], Limits(), 0.0), Participant(rules, 0.0)
+        self.lobby, self.person = Lobby([rules], Limits(), 0.0), ManagedSession(rules, 0.0)
         cable = Cable(network, Station(network), Station(network))
-        self.caller = Caller(self.lobby, partial(cable.send, 0), print, 0.0, offer=LaneOffer(1, 0))
+        self.guest = GuestEnd(self.lobby, partial(cable.send, 0), offer=LaneOffer(1, 0))
         cable.send(0, SERVER_HELLO)
         contact = self.person.connect(partial(cable.send, 1), print, 0.0, prefer_host=False)
-        cable.plug(0, lambda data: self.caller.receive(data, network.now), print)
-        cable.plug(1, lambda data: self.person.receive(contact, data, network.now), print)
+        cable.plug(0, lambda data: self.guest.receive(data, network.now), print)
+        cable.plug(1, lambda data: self.person.receive_from(contact, data, network.now), print)
         network.run(1)
-        self.person.guest.open_lane(self._up)
+        self.person.role.connection.open_lane(self._up)
         self.run(60)
 
     def run(self, frames):
@@ -41,7 +41,7 @@ class Player:
             while schedule.due <= network.now:
                 schedule.run_next(lambda: network.now)
             self.person.update(network.now, tally.still)
-            on_lane.append(self.person.guest.on_lane)
+            on_lane.append(self.person.role.connection.on_lane)
         return on_lane
 
     def _step(self, state):
@@ -49,7 +49,7 @@ class Player:
 
     def _up(self, datagram):
         if not self.blocked:
-            self._carry(lambda now: self.caller.receive(datagram[8:], now, self._down))
+            self._carry(lambda now: self.guest.receive(datagram[8:], now, self._down))
 
     def _down(self, message):
         self._carry(partial(self.person.receive_datagram, bytes(8) + message))
@@ -66,12 +66,12 @@ def test_the_lane_stays_up_whenever_a_rest_begins(round_trip):
         player.moving = True
         assert all(player.run(frames))
         player.moving = False
-        assert all(player.run(90)) and player.caller.resting
+        assert all(player.run(90)) and player.guest.connection.resting
 
 
 def test_a_lane_that_fails_one_way_during_a_rest_is_still_given_up():
     player = Player(0.05)
     player.moving = False
-    assert all(player.run(45)) and player.caller.resting
+    assert all(player.run(45)) and player.guest.connection.resting
     player.blocked = True
     assert not player.run(100)[-1]

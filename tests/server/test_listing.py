@@ -9,13 +9,13 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 from netcode import tally
+from server.helpers import lobby_of, metric, pipes_of, seated
 from stages import open_stage
 from support import until
 
 from companion.cli import vgc
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
-from vgc_multiplayer.client.client import choose_room
 from vgc_multiplayer.client.listing import RoomQuery
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
@@ -75,7 +75,7 @@ def test_only_public_rooms_are_shown_or_counted_and_asking_takes_no_seat(serve, 
     assert [(r.players, r.seats, r.open) for r in answer.rooms] == [(1, 2, True), (2, 2, False)]
     assert (answer.total, answer.rooms[0].phase) == (2, Phase.WAITING)
     assert ask(turn_of(s), port).total == 3 and s.server.load.players == 6
-    assert not s.server._lobby.totals.refusals
+    assert not metric(s.server, "refusals_total")
     assert "has no chess" in ask(turn_of(s), port, "chess")
 
 
@@ -103,11 +103,10 @@ def test_a_chosen_room_is_joined_while_it_has_a_seat_and_otherwise_another(serve
     s.leave(players[0]), s.leave(players[2])
     s.join(), s.join(tally, PAIRS, room="den")
     s.wait(lambda: s.server.load.players == 4)
-    _, second, other_game = (room.id for room in s.server._lobby.listing())
+    _, second, other_game = (room.id for room in lobby_of(s.server).listing())
 
     def companions(chosen, **options):
-        player = s.dial(tally, PAIRS, name="us", **options)
-        choose_room(player, chosen)
+        player = s.dial(tally, PAIRS, name="us", listed_room=chosen, **options)
         s.wait(lambda: player.session and player.session.state)
         return set(player.session.names.values()) - {"us"}
 
@@ -130,7 +129,7 @@ def test_a_long_list_is_cut_to_the_best_rooms():
 @pytest.mark.parametrize(
     ("hello", "answer", "words"),
     [
-        (RELEASED_HELLO, None, "too old to list"),
+        (RELEASED_HELLO, None, "must upgrade"),
         (b"some other game", None, "no game server"),
         (SERVER_HELLO, b"\x18\x01", "malformed"),
         (SERVER_HELLO, b"\x02no \x1b[2Jlist\0\x01", "no [2Jlist"),
@@ -184,9 +183,10 @@ def test_the_menu_lists_refreshes_and_joins(serve, stack, port, monkeypatch):
     waiting = s.join(name="ada")
     s.wait(lambda: "1/2  waiting" in stage.do())
     stage.do(Key("down"), Key("return"))
-    assert stage.scene._client._participant._chosen == s.server._lobby.listing()[0].id
+    client, (room,) = stage.scene._client, lobby_of(s.server).listing()
     s.wait(lambda: stage.do() and len(waiting.session.names) == 2)
-    stage.scene._client._pipes.stop()
+    assert seated(s.server)[1].guest.request.chosen == room.id
+    pipes_of(client).stop()
 
 
 def test_the_menu_scrolls_and_asks_once_in_a_while(fake, stack, port, monkeypatch):

@@ -8,40 +8,38 @@ import socket
 
 import pytest
 from netcode import tally
-from support import free_port, needs_linux
+from server.helpers import (
+    cut,
+    fallbacks_of,
+    guest_of,
+    join_messages,
+    messages_in,
+    metric,
+    pipes_of,
+    seated,
+)
+from support import frame, free_port, needs_linux, shake
 
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze
 from vgc_multiplayer.messages import Message, f32
 from vgc_multiplayer.netcode import Phase, Session
-from vgc_multiplayer.netcode.authority.caller import Caller
+from vgc_multiplayer.netcode.protocol import Fallbacks, Kind, Redirect
 from vgc_multiplayer.server import Server
+from vgc_multiplayer.server.players.player import Player
 
 replace = dataclasses.replace
 FIXED = replace(tally.RULES, join=None)
 
 
-def cut(player):
-    player._pipes.dialled_socket.shutdown(socket.SHUT_RDWR)
-
-
-def callers(server):
-    return [player.caller for player in server._players.seated.values()]
-
-
-def bare_session(s, stack, port, rules, protocol=2):
+def bare_session(s, stack, port, rules):
     """A ``Session`` with no ``Client``, which only listens once it has been seated."""
     link = stack.enter_context(Link(f"connect:127.0.0.1:{port}"))
     s.wait(lambda: link.poll() or link.connected)
 
-    def send(data):
-        link.send(data[:-2] if protocol == 1 and data[0] == 1 else data)
-
-    session = Session(rules, send, monotonic())
-    link.message_received = lambda data: session.receive(
-        data[:-2] if protocol == 1 and data[0] == 1 else data, monotonic()
-    )
+    session = Session(rules, link.send, monotonic())
+    link.message_received = lambda data: session.receive(data, monotonic())
     s.wait(lambda: link.poll() or session.state or session.ended)
     return link, session
 
@@ -65,10 +63,10 @@ def test_a_new_connection_replaces_the_old_at_once_by_a_token_that_is_not_the_la
     s = serve(replace(tally.RULES, players=1))
     old = s.join(tally, room="den")
     s.wait(lambda: old.session.figures.udp and old.session.state.counters[0].pushes)
-    token, lane = old.session._replica.token, old.session._participant.guest.lane
-    assert len(token) == 16 and lane._token not in token
+    token, lane = guest_of(old).replica.token, seated(s.server)[0].lane
+    assert len(token) == 16 and lane.token not in token
     new = s.dial(tally, room="den")
-    new._participant.replica.token = token
+    guest_of(new).replica.token = token
     s.wait(lambda: old.ended and new.session.state)
     assert old.ended.code is Code.REPLACED and new.session.state.counters[0].pushes
 
@@ -76,13 +74,12 @@ def test_a_new_connection_replaces_the_old_at_once_by_a_token_that_is_not_the_la
 def test_a_goodbye_and_a_bare_sessions_drop_free_the_seat_at_once(serve, stack, port, caplog):
     s = serve(replace(tally.RULES, grace=3600))
     watcher, polite = s.join(tally), s.join(tally)
-    token = polite.session._replica.token
     link, _ = bare_session(s, stack, port, tally.RULES)
     s.wait(lambda: len(watcher.session.names) == 3)
     link.drop()
     s.leave(polite)
     s.wait(lambda: len(watcher.session.names) == 1)
-    assert token not in s.server._lobby._by_token and "refused" not in caplog.text
+    assert not metric(s.server, "away_players") and "refused" not in caplog.text
 
 
 def test_a_stranger_waits_for_a_kept_seat_until_its_time_is_up(serve):
@@ -105,23 +102,41 @@ def test_a_kick_names_a_room_or_its_number_and_is_final(serve):
     assert s.server.kick("den", 0, "cheating") and s.server.kick(1, 0)
     s.wait(lambda: public.ended and private.ended)
     assert (private.status.code, private.status) == (Code.KICKED, "kicked: cheating")
-    s.wait(lambda: private._pipes.stopped)
+    s.wait(lambda: pipes_of(private).stopped)
     assert s.server.load[:2] == (0, 0)
-    s.join(tally, room="den")
+    s.join(tally, room="den", name="another")
     s.join(maze, room="den")
     with pytest.raises(ValueError, match="tally room 3, maze room 4"):
         s.server.kick("den", 0)
 
 
-def test_both_protocols_share_a_room_unless_the_game_needs_the_second(serve, stack, port):
-    plain = replace(tally.for_protocol_1(tally.RULES), name="plain")
-    s = serve(tally.RULES, plain)
-    new = s.join(tally, plain)
-    _, old = bare_session(s, stack, port, plain, protocol=1)
-    assert old.player == 1 and old.state.counters[0].secret == bytes(16)
-    s.wait(lambda: len(new.session.names) == 2)
-    _, old = bare_session(s, stack, port, tally.for_protocol_1(tally.RULES), protocol=1)
-    assert "needs netcode protocol 2" in old.ended
+@pytest.mark.parametrize("room", ["", "Den"])
+def test_a_kick_outlasts_a_restart_of_the_client_and_spares_its_neighbours(serve, room):
+    s = serve(tally.RULES)
+    other, pest = s.join(tally, room=room, name="ada"), s.join(tally, room=room, name="pest")
+    assert s.server.kick(room or 1, pest.session.player, "go away")
+    again = s.join(tally, room=room.lower(), name="pest")
+    assert (again.ended.code, again.ended) == (Code.KICKED, "kicked: go away")
+    s.join(tally, room=room, name="bo")
+    s.wait(lambda: sorted(other.session.names.values()) == ["ada", "bo"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("Den", "dEN"), ("caf\u00e9", "cafe\u0301"), ("it's on", "it\u2019s on"), ("a b", " A  B ")],
+    ids=range(4),
+)
+def test_friends_meet_however_they_spell_their_room(serve, names):
+    s = serve()
+    _, second = (s.join(room=name) for name in names)
+    assert second.session.player == 1 and s.server.load.rooms == 1
+
+
+def test_a_protocol_1_client_is_told_to_upgrade(serve, dial, port, caplog):
+    s, old = serve(), dial(port)
+    old.write(shake(1) + frame(join_messages()[0][:-2]))
+    (goodbye,) = s.wait(lambda: messages_in(old, Kind.GOODBYE))
+    assert b"upgrade vgc-multiplayer" in goodbye and "it must upgrade" in caplog.text
 
 
 def test_half_empty_rooms_are_merged(serve):
@@ -166,7 +181,7 @@ def test_the_lane_carries_a_large_state_in_pieces_or_says_that_it_does_not(
 ):
     s = serve(rules := noisy(size))
     player = s.join(tally, rules)
-    guest, link = player.session._participant.guest, player._pipes.link
+    guest, link = guest_of(player).connection, pipes_of(player).link
 
     def carried():
         piped = link.stats.bytes_received
@@ -178,20 +193,15 @@ def test_the_lane_carries_a_large_state_in_pieces_or_says_that_it_does_not(
     assert ("too large for UDP" in caplog.text) != by_udp
 
 
-@pytest.mark.parametrize("protocol", [1, 2])
-def test_on_a_path_that_drops_large_datagrams_snapshots_take_the_pipe(
-    serve, stack, port, protocol, monkeypatch
-):
-    s = serve(rules := tally.for_protocol_1(noisy(1000)))
-    link, session = bare_session(s, stack, port, rules, protocol)
+def test_on_a_path_that_drops_large_datagrams_snapshots_take_the_pipe(serve, stack, port):
+    s = serve(rules := noisy(1000))
+    link, session = bare_session(s, stack, port, rules)
     udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
     udp.connect(("127.0.0.1", port))
     udp.setblocking(False)
     session.open_lane(udp.send)
-    if protocol == 1:  # A released guest trusts a lane for as long as its pongs come back.
-        monkeypatch.setattr(session._participant.guest.lane, "is_up", lambda now: True)
 
-    def frame():
+    def turn():
         link.poll()
         with contextlib.suppress(BlockingIOError):
             if len(datagram := udp.recv(2000)) < 900:
@@ -199,7 +209,7 @@ def test_on_a_path_that_drops_large_datagrams_snapshots_take_the_pipe(
         session.update(monotonic(), tally.bot)
         return session.figures.snapshots > 25
 
-    s.wait(frame)
+    s.wait(turn)
     assert session.ended is None
 
 
@@ -228,33 +238,32 @@ def second(stack):
 def test_a_client_follows_a_redirect_with_its_ticket(serve, second):
     (other, address), s = second, serve(tally.RULES)
     player = s.join(tally)
-    assert callers(s.server)[0].redirect(address, b"ticket")
+    seated(s.server)[0].guest.send_now(Redirect(b"ticket", address).encode())
     s.wait(lambda: other.poll(0) or (other.load.players and player.session.figures.udp))
-    assert callers(other)[0].join.ticket.rstrip(b"\0") == b"ticket"
-    player._pipes.stop()
+    assert seated(other)[0].guest.request.join.ticket.rstrip(b"\0") == b"ticket"
+    pipes_of(player).stop()
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1:{}", "a b"])
 def test_a_redirect_that_loops_or_leads_nowhere_ends_in_words(serve, port, address, monkeypatch):
-    monkeypatch.setattr(
-        Caller, "_admit", lambda caller, now: caller.redirect(address.format(port), b"")
-    )
+    redirect = Redirect(b"", address.format(port)).encode()
+    monkeypatch.setattr(Player, "on_join_request", lambda player, *_: player.send(redirect))
     assert "the server redirected us" in serve(tally.RULES).join(tally).ended
 
 
 def test_a_client_whose_server_stops_goes_to_a_fallback(serve, second):
     (other, address), s = second, serve(tally.RULES)
     player = s.join(tally)
-    assert callers(s.server)[0].offer_fallbacks(["not/valid", address])
-    s.wait(lambda: player._fallbacks)
+    seated(s.server)[0].guest.send_now(Fallbacks(f"not/valid {address}").encode())
+    s.wait(lambda: fallbacks_of(player))
     s.server.close()
     s.server.poll = lambda timeout: other.poll(timeout)
     s.wait(lambda: other.load.players and player.session.state)
     assert player.ended is None
-    player._pipes.stop()
+    pipes_of(player).stop()
 
 
 def test_a_bare_session_cannot_be_redirected(serve, stack, port):
     s = serve(tally.RULES)
     bare_session(s, stack, port, tally.RULES)
-    assert not callers(s.server)[0].redirect("127.0.0.1:1", b"")
+    assert not seated(s.server)[0].guest.request.redials(tls=False)

@@ -10,19 +10,14 @@ import sys
 from itertools import pairwise
 
 import pytest
+from server.helpers import A_PING, context_of, guest_of, messages_in, opening, pipes_of
 from support import ROOT, frame, free_port, needs_linux, run_vgc, shake, until
 
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong, pongbreak
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.netcode.protocol.hello import make_hello
+from vgc_multiplayer.netcode.protocol import Kind
 from vgc_multiplayer.server import Server
-
-
-def hello(game=pong, room=""):
-    """A protocol 1 client's opening."""
-    message = make_hello(game.RULES, 1, host=False, name="", room=room).encode()[:-2]
-    return shake(2) + frame(message)
 
 
 def test_strangers_are_paired_and_named_rooms_are_kept_apart(serve, caplog):
@@ -101,19 +96,19 @@ def test_when_udp_stops_play_goes_on_over_the_pipe_and_returns_with_it(serve, bl
     s.wait(lambda: session.figures.udp)
 
     def five_snapshots_come_by_udp_alone():  # A busy machine may make the lane fail for a moment.
-        piped = player._pipes.link.stats.messages_received
+        piped = pipes_of(player).link.stats.messages_received
         s.flowing(player)
-        return player._pipes.link.stats.messages_received == piped
+        return pipes_of(player).link.stats.messages_received == piped
 
     until(five_snapshots_come_by_udp_alone)
 
     with pytest.MonkeyPatch.context() as patch:
-        guest = session._participant.guest
+        guest = guest_of(player).connection
         where = (guest.lane, "send") if blocked == "up" else (guest, "receive_datagram")
         patch.setattr(*where, lambda *arguments: None)
         s.wait(lambda: not session.figures.udp)
-        confirmed = session._replica.confirmed
-        s.wait(lambda: session._replica.confirmed > confirmed + 20)
+        confirmed = guest_of(player).replica.confirmed
+        s.wait(lambda: guest_of(player).replica.confirmed > confirmed + 20)
     s.wait(lambda: session.figures.udp)
     until(five_snapshots_come_by_udp_alone)
     assert player.session is session
@@ -129,14 +124,14 @@ def test_repeated_inputs_cover_lost_datagrams_and_duplicates_are_dropped(serve_i
     player = s.join(maze)
     session, count = player.session, iter(range(10**6))
     s.wait(lambda: session.figures.udp)
-    send, sizes = session._participant.guest.lane._send, []
+    send, sizes = guest_of(player).connection.lane._send, []
 
     def lossy(datagram):
         sizes.append(len(datagram))
         for _ in range(2 * (len(sizes) % 2) if datagram[8] == 14 else 1):
             send(datagram)
 
-    session._participant.guest.lane._send = lossy
+    guest_of(player).connection.lane._send = lossy
     player.bot = lambda state, me: maze.rules.Input(next(count) % 5 - 1)
     s.flowing(player)
     s.flowing(player)
@@ -173,7 +168,7 @@ def test_a_token_from_another_address_is_ignored(serve, port, stack):
     thief.bind(("127.0.0.2", 0))
     thief.setblocking(False)
     thief.sendto(
-        struct.pack("<Q", player.session._participant.guest.offer.token) + b"\x08abcd",
+        struct.pack("<Q", guest_of(player).connection.offer.token) + b"\x08abcd",
         ("127.0.0.1", port),
     )
     s.flowing(player)
@@ -195,9 +190,10 @@ def test_closing_never_selects_on_nothing_which_windows_refuses(port, stack, mon
     monkeypatch.setattr(selectors, "DefaultSelector", Fussy)
     stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
     with Server([pong.RULES], f"listen:127.0.0.1:{port}") as server:
-        monkeypatch.setattr(server._players.pool, "drop_all", lambda reason: None)
-        server._players.pool.selector.unregister(server._listener.tcp)
+        loop = context_of(server).pool.loop
+        loop.watch(context_of(server).listener.tcp.fileno(), 0)
         server.poll(0.01)
+        assert not loop.selector.get_map()
 
 
 @pytest.mark.parametrize(
@@ -221,7 +217,7 @@ def test_each_limit_is_refused_in_words(serve, limits, options, words):
 def test_a_classroom_fits_behind_one_address(serve, dial, port):
     s = serve()
     for _ in range(64):
-        dial(port).write(hello(maze))
+        dial(port).write(opening(maze.RULES))
     s.wait(lambda: s.server.load[:2] == (2, 64))
 
 
@@ -230,9 +226,9 @@ def test_a_classroom_fits_behind_one_address(serve, dial, port):
     [
         (b"GET / HTTP/1.1\r\n", "not frames"),
         (shake(2) + frame(b"hello?"), "not a vgc-multiplayer netcode game"),
-        (hello() + frame(b"\x08abcd") * 5000, "messages a second"),
+        (opening() + frame(A_PING) * 5000, "messages a second"),
         (shake(1) * 5000, "messages a second"),
-        (frame(bytes(60_000)) * 40, "messages a second"),
+        (frame(bytes(60_000)) * 60, "messages a second"),
     ],
     ids=range(5),
 )
@@ -254,30 +250,26 @@ def test_garbled_and_flooding_clients_are_dropped_and_others_play_on(
     assert s.server.load[:2] == (1, 1)
 
 
-def test_silent_and_non_reading_clients_are_dropped(
-    serve_in_steps, dial, port, caplog, monkeypatch
-):
-    for module in ("server.players.players", "netcode.protocol", "netcode.feed"):
-        monkeypatch.setattr(f"vgc_multiplayer.{module}.TIMEOUT", 1.0)
+def test_silent_and_non_reading_clients_are_dropped(serve_in_steps, dial, port, caplog):
     s = serve_in_steps(rate=10_000)
     mute, seated, deaf = dial(port), dial(port), dial(port)
-    seated.write(hello())
-    deaf.write(hello(room="deaf"))
+    seated.write(opening())
+    deaf.write(opening(room="deaf"))
 
     def keep_talking():
         with contextlib.suppress(OSError):
-            deaf.offer(frame(struct.pack("<BI", 8, 0)))
+            deaf.offer(frame(A_PING))
         return "stopped reading" in caplog.text and mute.has_ended() and seated.has_ended()
 
     s.wait(keep_talking)
     assert b"no valid message" in seated.seen
-    assert deaf.seen.count(b"32BLUSER\x2a\x00\x07") == 18
+    assert len(messages_in(deaf, Kind.UPDATE)) <= 18  # 0.6 s of them, and no backlog.
     assert s.server.load[:2] == (0, 0)
 
 
 def test_d3_a_client_may_leave_and_join_again_on_one_socket(serve, dial, port, caplog):
     s = serve()
-    dial(port).write(hello() + shake(0) + hello(maze))
+    dial(port).write(opening() + shake(0) + opening(maze.RULES))
     s.wait(lambda: "joined maze" in caplog.text)
     assert s.server.load[:2] == (1, 1)
 
@@ -290,7 +282,11 @@ def test_running_out_of_descriptors_is_survived_and_refused_in_words(spawn, dial
     )
     server = spawn(command=[sys.executable, "-c", source, "serve", f"listen:127.0.0.1:{port}"])
     until(lambda: "serving" in server.err())
-    crowd = [dial(port) for _ in range(40)]
+    crowd = []
+    for _ in range(40):  # One at a time, since those who have yet to ask for a seat give way.
+        crowd.append(peer := dial(port))
+        peer.write(opening(maze.RULES))
+        until(lambda peer=peer: messages_in(peer, Kind.SEATED) or peer.has_ended())
     until(lambda: sum(b"server is full" in peer.seen for peer in crowd) >= 15)
     for peer in crowd:
         peer.close()

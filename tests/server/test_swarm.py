@@ -3,14 +3,15 @@
 import contextlib
 
 import pytest
+from server.helpers import seated
 
 from benchmarks.crowd import Search, Trial
 from benchmarks.swarm import Swarm
 
 
-@pytest.mark.parametrize(("protocol", "sealed"), [(1, False), (2, False), (2, True)])
+@pytest.mark.parametrize("sealed", [False, True])
 def test_the_swarm_plays_on_the_lane_and_nothing_of_it_is_refused(
-    serve, port, tmp_path, monkeypatch, protocol, sealed
+    serve, port, tmp_path, monkeypatch, sealed
 ):
     files = None
     if sealed:
@@ -20,10 +21,10 @@ def test_the_swarm_plays_on_the_lane_and_nothing_of_it_is_refused(
         files = throwaway(tmp_path)
     monkeypatch.setattr("benchmarks.recording.SECONDS", 5)
     s = serve(tls=files)
-    with contextlib.closing(Swarm(port, 2, protocol, files and files.authority)) as swarm:
+    with contextlib.closing(Swarm(port, 2, files and files.authority)) as swarm:
         s.wait(lambda: swarm.run(0.004) or any(len(b.ages or ()) > 3 for b in swarm.bots.values()))
-        seats = [player.seat for player in s.server._players.seated.values()]
-        s.wait(lambda: swarm.run(0.004) or all(seat.feed.lane for seat in seats))
+        seats = [player.guest.seat for player in seated(s.server)]
+        s.wait(lambda: swarm.run(0.004) or all(seat.sender.lane for seat in seats))
         assert seats and s.server.load.refused_messages == 0
         assert 0 < swarm.report()["age"] < float("inf")
 

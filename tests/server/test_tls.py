@@ -6,9 +6,21 @@ import ssl
 import sys
 import weakref
 from math import inf
+from types import SimpleNamespace
 
 import pytest
 from netcode import tally
+from server.helpers import (
+    A_PING,
+    context_of,
+    cut,
+    fallbacks_of,
+    guest_of,
+    metric,
+    opening,
+    pipes_of,
+    seated,
+)
 from support import frame, free_port, needs_linux, shake
 
 from companion.traffic.netcode.decoder import Decoder
@@ -17,19 +29,16 @@ from vgc_multiplayer.client.udp import UdpSocket
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Session
-from vgc_multiplayer.netcode.authority.caller import Caller
-from vgc_multiplayer.netcode.authority.feed import LaneOffer
-from vgc_multiplayer.netcode.protocol import MAX_DATAGRAM, PING, Kind
+from vgc_multiplayer.netcode.authority import GuestConnection
+from vgc_multiplayer.netcode.protocol import MAX_DATAGRAM, Fallbacks, Kind, LaneOffer, Redirect
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
-from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Server
-from vgc_multiplayer.server.players.pool import USE_TLS
+from vgc_multiplayer.server.players.player import USE_TLS
 from vgc_multiplayer.service import handshakes
 from vgc_multiplayer.service.handshakes import AcceptedChannel
 from vgc_multiplayer.transports.tls.channel import TlsChannel
 from vgc_multiplayer.transports.tls.trust import client_context
 
-A_PING = PING.pack(Kind.PING, 7)
 SHUTTING_DOWN = Reason(Code.SHUTTING_DOWN, "going down")
 
 
@@ -66,10 +75,6 @@ def client_hello(certificate):
     return out.read()
 
 
-def seated(server):
-    return list(server._players.seated.values())
-
-
 def assert_unanswered(s, player, udp):
     """Sound once the server has answered this player's later datagrams."""
     s.flowing(player)
@@ -91,11 +96,13 @@ def test_a_match_is_played_on_a_lane_that_shows_nothing(s, datagrams):
 
 
 def test_each_connection_and_direction_has_a_key_that_the_companion_does_not_show(s, monkeypatch):
-    sent, send_now = [], Caller.send_now
-    monkeypatch.setattr(Caller, "send_now", lambda c, data: sent.append(data) or send_now(c, data))
+    sent, send_now = [], GuestConnection.send_now
+    monkeypatch.setattr(
+        GuestConnection, "send_now", lambda c, data: sent.append(data) or send_now(c, data)
+    )
     player = s.join(tally)
     s.wait(lambda: player.session.figures.udp)
-    player._pipes.dialled_socket.shutdown(socket.SHUT_RDWR)
+    cut(player)
     s.wait(lambda: player.status.code is Code.REJOINING)
     s.wait(lambda: player.status.code is Code.CONNECTED and player.session.figures.udp)
     first, second = (message for message in sent if message[0] == Kind.LANE_KEYS)
@@ -103,7 +110,7 @@ def test_each_connection_and_direction_has_a_key_that_the_companion_does_not_sho
     shown = Decoder(None).decode(first)
     assert shown.name == "LaneKeys" and shown.fields["keys"] == "not shown"
 
-    guest = player._participant.guest
+    guest = guest_of(player).connection
     offer = guest.sealed_offer
     assert not guest.receive(second, monotonic()) and guest.sealed_offer is offer
 
@@ -122,26 +129,26 @@ def test_datagrams_that_are_not_genuine_change_nothing(serve, certificate, datag
     assert_unanswered(s, player, udp)
     assert player.ended is None and not s.server.load.refused_messages
 
-    guest = player._participant.guest
+    guest = guest_of(player).connection
     for datagram in (datagrams["received"][-1], lane.token + bytes([Kind.PONG]) + bytes(4), sent):
         assert not guest.receive_datagram(datagram, monotonic())
 
 
-@pytest.mark.parametrize("protocol", [1, 2])
-def test_a_guest_that_cannot_seal_has_no_lane(s, link, port, udp, protocol):
+def test_a_guest_that_cannot_seal_has_no_lane(s, link, port, udp):
     ours = link(f"tls:127.0.0.1:{port}")
     s.wait(lambda: ours.poll() or ours.connected)
     kinds = set()
 
-    def as_spoken(data):
+    def noted(data):
         kinds.add(data[0])
-        return data[:-2] if protocol == 1 and data[0] == Kind.HELLO else data
+        return data
 
-    session = Session(pong.RULES, lambda data: ours.send(as_spoken(data)), monotonic())
-    ours.message_received = lambda data: session.receive(as_spoken(data), monotonic())
+    session = Session(pong.RULES, lambda data: ours.send(noted(data)), monotonic())
+    ours.message_received = lambda data: session.receive(noted(data), monotonic())
     s.wait(lambda: ours.poll() or session.state)
-    assert session._participant.guest.offer == (0, 0) and Kind.LANE_KEYS not in kinds
-    udp.send(seated(s.server)[0].lane.token + A_PING)  # Even if it could guess its token.
+    assert not session.udp_port and Kind.LANE_KEYS not in kinds
+    assert not context_of(s.server).lanes
+    udp.send(bytes(8) + A_PING)  # The token that it was given.
     other = s.join(tally)
     s.wait(lambda: other.session.figures.udp)
     assert_unanswered(s, other, udp)
@@ -155,8 +162,8 @@ def test_without_cryptography_everything_takes_the_pipe(
     def installed(side):
         with monkeypatch.context() as patch:
             if side == lacking:
-                patch.delattr("vgc_multiplayer.netcode.seal", raising=False)
-                patch.setitem(sys.modules, "vgc_multiplayer.netcode.seal", None)
+                patch.delattr("vgc_multiplayer.netcode.protocol.seal", raising=False)
+                patch.setitem(sys.modules, "vgc_multiplayer.netcode.protocol.seal", None)
             yield
 
     with installed("server"):
@@ -164,13 +171,15 @@ def test_without_cryptography_everything_takes_the_pipe(
     with installed("client"):
         player = s.join(tally)
     s.flowing(player)
-    assert not datagrams["sent"] and player._udp is None
+    assert not datagrams["sent"] and guest_of(player).connection.lane is None
     assert ("needs cryptography" in caplog.text) == (lacking == "server")
 
 
 def test_a_tls_client_opens_no_clear_lane_whatever_it_is_offered(s, port, monkeypatch, datagrams):
-    monkeypatch.setattr("vgc_multiplayer.server.players.lane.SealedLane.make_keys", lambda *_: b"")
-    offer = "vgc_multiplayer.server.players.players.LaneOffer"
+    monkeypatch.setattr(
+        "vgc_multiplayer.server.players.lane.PlayerLane.make_keys", lambda *_: b"\xf0"
+    )
+    offer = "vgc_multiplayer.server.players.player.LaneOffer"
     monkeypatch.setattr(offer, lambda *_: LaneOffer(port, 1))
     player = s.join(tally)
     s.flowing(player)
@@ -179,39 +188,39 @@ def test_a_tls_client_opens_no_clear_lane_whatever_it_is_offered(s, port, monkey
 
 def test_a_clear_client_is_told_to_use_tls_and_never_seated(s, dial, port):
     eager = dial(port)
-    hello = make_hello(pong.RULES, 1, host=False, name="", room="").encode()[:-2]
-    eager.write(shake(1) + shake(2) + frame(hello))
+    eager.write(opening())
     player = s.join(scheme="connect")
     assert player.ended.code is Code.TLS_REQUIRED and "tls:" in player.ended
     s.wait(lambda: eager.seen.endswith(frame(make_goodbye(USE_TLS)) + shake(0)))
-    assert not s.server._lobby.totals.joins
+    assert not metric(s.server, "joins_total")
 
 
-def test_a_silent_or_stalled_client_loses_its_slot(s, dial, port, client_hello, monkeypatch):
+def test_a_silent_or_stalled_client_loses_its_slot(
+    serve, certificate, clock, dial, port, client_hello
+):
+    s = serve(tls=certificate, clock=clock)
     silent, halfway, answered = dial(port), dial(port), dial(port)
     halfway.write(client_hello[:50])
     answered.write(client_hello)
-    pool = s.server._players.pool
-    s.wait(lambda: len(pool.clients) == 3 and answered.seen)
-    monkeypatch.setattr("vgc_multiplayer.server.players.players.TIMEOUT", 0)
-    monkeypatch.setattr("vgc_multiplayer.wire.connection.CLOSE_TIMEOUT", 0.05)
-    s.wait(lambda: not (pool.clients or pool.closing))
+    pool = context_of(s.server).pool
+    s.wait(lambda: len(pool.peers) == 3 and answered.seen)
+    s.wait(lambda: clock.skip(0.1) or not (pool.peers or pool.closing))
     s.wait(lambda: b"tls:HOST" in silent.seen)  # As an SDK build is, until it is spoken to.
     assert b"32BL" not in halfway.seen + answered.seen
-    assert s.server._listener.handshakes.due == inf
+    assert context_of(s.server).listener.handshakes.due == inf
 
 
 @pytest.mark.parametrize("junk", [b"\x16\x03\x01\x00\x05junk!", b"\x16\x03\x01\x40\x00" * 4000])
 def test_a_bad_or_endless_handshake_is_refused_and_logged(s, dial, port, caplog, junk):
     dial(port).write(junk)
     s.wait(lambda: "refused" in caplog.text)
-    assert "TLS" in caplog.messages[-1] and not s.server._players.pool.clients
+    assert "TLS" in caplog.messages[-1] and not context_of(s.server).pool.peers
 
 
 def test_openssls_memory_is_freed_as_soon_as_a_client_has_gone(s, dial, port, client_hello):
     (peer := dial(port)).write(client_hello)
     s.wait(lambda: peer.seen)
-    (client,) = s.server._players.pool.clients
+    (client,) = context_of(s.server).pool.peers
     session = weakref.ref(client.tls._tls)
     peer.close()
     s.wait(lambda: session() is None)
@@ -227,18 +236,23 @@ def test_a_full_server_says_so_inside_tls(serve, certificate):
 def test_bytes_that_hold_no_data_count_against_the_rate(s, link, port):
     ours = link(f"tls:127.0.0.1:{port}")
     s.wait(lambda: ours.poll() or ours.connected)
-    (client,) = s.server._players.pool.clients
-    charged, client.tls._charge = [], lambda size: charged.append(size)
+    (client,) = context_of(s.server).pool.peers
+    charged = []
+    client.budget = SimpleNamespace(charge=lambda now, cost: charged.append(cost))
     ours.send(b"x")
-    s.wait(lambda: charged)
-    assert all(size >= 22 for size in charged)  # A record's header, type and tag.
+    s.wait(lambda: len(charged) >= 2)
+    assert charged[0] >= 22 / 256  # A record's header, type and tag.
 
 
 @needs_linux
 def test_handshakes_take_turns_by_address_and_one_begun_is_finished_first(
     s, stack, port, client_hello, monkeypatch
 ):
-    queue, turns, take_turn = s.server._listener.handshakes, [], AcceptedChannel.take_turn
+    queue, turns, take_turn = (
+        context_of(s.server).listener.handshakes,
+        [],
+        AcceptedChannel.take_turn,
+    )
     monkeypatch.setattr(
         AcceptedChannel, "take_turn", lambda c: turns.append(c.origin) or take_turn(c)
     )
@@ -257,22 +271,25 @@ def test_handshakes_take_turns_by_address_and_one_begun_is_finished_first(
     s.wait(lambda: player.session and player.session.state)
 
 
-def test_handshakes_get_only_their_share_of_the_time(s, dial, port, client_hello, monkeypatch):
-    queue = s.server._listener.handshakes
+def test_handshakes_get_only_their_share_of_the_time(
+    serve, certificate, clock, dial, port, client_hello
+):
+    clock.hold()
+    s = serve(tls=certificate, clock=clock)
+    queue = context_of(s.server).listener.handshakes
     queue._rested_at = inf
     for _ in range(2):
         dial(port).write(client_hello)
     s.wait(lambda: sum(map(len, queue._by_origin.values())) == 2)
-    queue._rested_at = now = monotonic()
-    with monkeypatch.context() as patch:
-        patch.setattr(handshakes, "monotonic", lambda: now + 0.01)
-        queue.run_next(now)
+    queue._rested_at = now = clock()
+    clock.skip(0.01)
+    queue.run_next(now)
     assert queue.due == pytest.approx(now + 0.01 / handshakes.SHARE, abs=1e-6, rel=0)
 
 
 def test_reloading_changes_the_certificate_of_new_connections_alone(serve, authority, certificate):
     def shown(player):
-        channel = player._pipes.link._manager.active.channel
+        channel = pipes_of(player).link._manager.active.channel
         assert isinstance(channel, TlsChannel)
         return channel.peer_certificate
 
@@ -285,7 +302,7 @@ def test_reloading_changes_the_certificate_of_new_connections_alone(serve, autho
     assert s.server.reload_certificate()
     assert shown(s.join(tally)) == ssl.PEM_cert_to_DER_cert(files.cert.read_text()) != shown(early)
     s.flowing(early)
-    assert early._pipes.link.stats.connections == 1
+    assert pipes_of(early).link.stats.connections == 1
 
 
 @pytest.mark.parametrize("how", ["redirect", "fallback"])
@@ -300,18 +317,18 @@ def test_a_client_sent_elsewhere_stays_on_tls_and_checks_the_name_that_it_first_
     tls = {"cert": files.cert, "key": files.key} if files else {}
     other = stack.enter_context(Server([tally.RULES], f"listen:{address}", **tls))
     player = s.join(tally, address=f"localhost:{port}")
-    first, caller = player._pipes, seated(s.server)[0].caller
+    first, guest = pipes_of(player), seated(s.server)[0].guest
     if how == "redirect":
-        caller.redirect(address, b"ticket")
+        guest.send_now(Redirect(b"ticket", address).encode())
     else:
-        caller.offer_fallbacks([address])
-        s.wait(lambda: player._fallbacks)
-        s.server._players.pool.drop(seated(s.server)[0].client, SHUTTING_DOWN)
-    s.wait(lambda: player._pipes is not first)
-    link = player._pipes.link
+        guest.send_now(Fallbacks(address).encode())
+        s.wait(lambda: fallbacks_of(player))
+        seated(s.server)[0].drop_later(SHUTTING_DOWN)
+    s.wait(lambda: pipes_of(player) is not first)
+    link = pipes_of(player).link
     s.wait(lambda: other.poll(0) or link.status.code is code)
     if code is Code.CONNECTED:
         s.wait(lambda: other.poll(0) or (other.load.players and player.session.figures.udp))
     assert other.load.players == (code is Code.CONNECTED)
-    player._pipes.stop()
+    pipes_of(player).stop()
     other.poll(0.005)

@@ -5,29 +5,27 @@ import math
 from dataclasses import replace
 
 import pytest
+from netcode.served import GuestEnd
+from server.helpers import join_messages
 
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.netcode.authority.caller import Caller
 from vgc_multiplayer.netcode.protocol import (
     CONTROLS,
     HAS_SEEN,
-    INPUTS,
-    SNAPSHOT,
+    RUN,
     UPDATE,
     Can,
-    Join,
     Kind,
 )
 from vgc_multiplayer.netcode.protocol.delta import apply_delta
-from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Limits
 from vgc_multiplayer.server.rooms.lobby import Lobby
 from vgc_multiplayer.server.rooms.schedule import GROUPING
 
 
 class Table:
-    """A protocol 1 guest alone in a room that is playing, which notes what its rules are asked."""
+    """A guest alone in a room that is playing, which notes what its rules are asked."""
 
     def __init__(self, tick_rate):
         self.calls, self.heard = [], []
@@ -39,17 +37,18 @@ class Table:
             step=lambda state: self.calls.append("step"),
         )
         self.lobby = Lobby([rules], Limits(), 0.0)
-        self.caller = Caller(self.lobby, self.heard.append, print, 0.0)
-        self.caller.receive(make_hello(rules, 0, host=False, name="", room="").encode()[:-2], 0.0)
-        assert self.caller.seat.room.phase is Phase.PLAYING
+        self.guest = GuestEnd(self.lobby, self.heard.append)
+        for message in join_messages(rules):
+            self.guest.receive(message, 0.0)
+        assert self.guest.seat.room.phase is Phase.PLAYING
 
     def turn(self, late=0.0):
         """Returns the ticks of the snapshots that it sent."""
         self.calls.clear()
         self.heard.clear()
-        now = self.lobby.schedule.due + late / self.caller.seat.rules.tick_rate
+        now = self.lobby.schedule.due + late / self.guest.seat.rules.tick_rate
         self.lobby.schedule.run_next(lambda: now)
-        return [SNAPSHOT.unpack_from(data)[1] for data in self.heard if data[0] == Kind.SNAPSHOT]
+        return [UPDATE.unpack_from(data)[2] for data in self.heard if data[0] == Kind.UPDATE]
 
 
 @pytest.mark.parametrize(("tick_rate", "each"), [(10, 1), (60, 2), (120, 3)])
@@ -70,7 +69,7 @@ def test_every_turn_ends_with_its_snapshot_even_after_a_stall(stall):
     table = Table(60)
     table.turn(late=stall)
     due = table.lobby.schedule.due
-    assert table.turn() == [round(60 * due)] == [table.caller.seat.room.tick]
+    assert table.turn() == [round(60 * due)] == [table.guest.seat.room.tick]
 
 
 def test_a_turn_that_makes_up_for_a_stall_sends_only_its_last_snapshot():
@@ -88,9 +87,11 @@ def test_rooms_keep_their_own_rates_in_few_groups_which_go_with_them():
             schedule.run_next(lambda now=now: now)
         room = lobby.room_for(games[number % 2], str(number), now)
         born[room] = now, room.tick
-    assert len(schedule._groups) <= 17 + 72
+    moments = []
     while schedule.due <= 1:
+        moments.append(schedule.due)
         schedule.run_next(lambda: schedule.due)
+    assert len(moments) <= 0.6 * 2 * (1 / GROUPING + 30)  # For two games, in the last 0.6 s.
     for room, (at, tick) in born.items():
         owed = (1 - at) * room.rules.tick_rate - (room.tick - tick)
         assert -GROUPING * room.rules.tick_rate <= owed < room.ticks_per_snapshot
@@ -115,10 +116,10 @@ def test_a_small_state_goes_whole_on_the_lane_and_still_rests_and_waits_for_a_de
         step=lambda state: setattr(state, "seed", (state.seed + moving[0]) % 2**32),
     )
     lobby, heard = Lobby([rules], Limits(), 0.0), []
-    caller = Caller(lobby, heard.append, print, 0.0)
-    caller.receive(make_hello(rules, 0, host=False, name="", room="").encode(), 0.0)
-    caller.receive(Join(2, Can.KEEP_HISTORY, 0, 512, 512, 0, 0, b"", b"").encode(), 0.0)
-    seen = caller.seat.room.tick
+    guest = GuestEnd(lobby, heard.append)
+    for message in join_messages(rules, capabilities=Can.KEEP_HISTORY):
+        guest.receive(message, 0.0)
+    seen = guest.seat.room.tick
 
     def play(seconds, *, deaf=False):
         nonlocal seen
@@ -126,14 +127,14 @@ def test_a_small_state_goes_whole_on_the_lane_and_still_rests_and_waits_for_a_de
         for _ in range(30 * seconds):
             now = lobby.schedule.due
             controls = CONTROLS.pack(Kind.CONTROLS, 1, HAS_SEEN, 0, seen, 0, 0, 0)
-            assert caller.receive(controls, now, datagrams.append)
+            assert guest.receive(controls, now, datagrams.append)
             lobby.schedule.run_next(lambda now=now: now)
             if datagrams and not deaf:
                 seen = UPDATE.unpack_from(datagrams[-1])[2]
         return len(datagrams)
 
     assert play(1) == 30
-    assert apply_delta(b"", datagrams[-1][UPDATE.size :]) == caller.seat.room.state.encode()
+    assert apply_delta(b"", datagrams[-1][UPDATE.size :]) == guest.seat.room.state.encode()
     assert {UPDATE.unpack_from(datagram)[3] for datagram in datagrams} == {0}
     moving[0] = False
     assert play(1) > 15 and play(2) <= 4
@@ -143,13 +144,18 @@ def test_a_small_state_goes_whole_on_the_lane_and_still_rests_and_waits_for_a_de
     assert play(2) > 40 and play(1) == 30
 
 
+def controls(newest, moves):
+    runs = b"".join(RUN.pack(1, 0) + bytes([move]) for move in moves)
+    return CONTROLS.pack(Kind.CONTROLS, 1, 0, newest, 0, 0, 0, 0) + runs
+
+
 def test_inputs_meet_one_tick_each_even_if_the_player_has_credit():
     table = Table(60)
     table.turn()
-    assert table.caller.receive(INPUTS.pack(Kind.INPUTS, 2, 0) + b"\1\xff", 0.0)
+    assert table.guest.receive(controls(2, b"\1\xff"), 0.0)
     table.turn()
     assert table.calls == [1, "step", -1, "step"]
-    assert table.caller.receive(INPUTS.pack(Kind.INPUTS, 6, 0) + b"\1\xff\1\xff", 0.0)
+    assert table.guest.receive(controls(6, b"\1\xff\1\xff"), 0.0)
     table.turn()
     assert table.calls == [1, -1, 1, "step", -1, "step"]
 

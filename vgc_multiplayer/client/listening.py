@@ -33,7 +33,9 @@ class _Guest(Peer):
         self.drop(DROPPED, self._clock())
 
     def on_connect(self, now: float) -> None:
-        self.handlers = self._on_open(Pipe(self._send_if_connected, self.hang_up, True, False))
+        address = self.stream.channel.name.rpartition(":")[0]
+        pipe = Pipe(self._send_if_connected, self.hang_up, True, False, address)
+        self.handlers = self._on_open(pipe)
 
     def on_message(self, message: bytes, now: float) -> None:
         self.settle()  # From here on, the netcode times it out.

@@ -6,6 +6,7 @@ A ``Pool`` holds the connections, and a subclass of ``Peer`` says what each one 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from math import inf
+from typing import TypeVarTuple
 
 from ..rate_limit import TokenBucket
 from ..reasons import Code, Reason
@@ -15,6 +16,8 @@ from ..wire.events import Closing, Connected, Disconnected
 from ..wire.frames import PREFIX, message_frame
 from .loop import Loop
 from .stream import Stream
+
+Arguments = TypeVarTuple("Arguments")
 
 MAX_BACKLOG = 192 * 1024
 """Unsent bytes past which a peer counts as not reading."""
@@ -167,10 +170,7 @@ class Peer(ABC):
         """Close it. With ``linger``, keep the socket until what is queued has arrived."""
         if self.stream.closed and not self.open:
             return
-        try:
-            self._remove(reason, now)
-        except BaseException as error:
-            self.fail(error)
+        self.contain(self._remove, reason, now)
         self.connection.close(reason, now)
         self.stream.advance(now)
         if not linger or len(self.pool.closing) > _MAX_CLOSING:
@@ -191,6 +191,13 @@ class Peer(ABC):
         text = f"too fast: the client sent over {self.budget.rate:g} messages a second"
         self.drop(Reason(Code.TRY_AGAIN, text), now)
 
+    def contain(self, action: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
+        """Call something that acts on this peer's input, and ``fail`` if it raises."""
+        try:
+            action(*arguments)
+        except BaseException as error:
+            self.fail(error)
+
     def fail(self, error: BaseException) -> None:
         """The boundary: handling this peer's input raised, so drop this peer and no other."""
         if not (self.pool.on_error and isinstance(error, Exception)):
@@ -203,15 +210,17 @@ class Peer(ABC):
         """Read what has come, act on it, and write what is queued."""
         stream, budget = self.stream, self.budget
         try:
+            if self.paused:
+                self.flush(now)
             while not (stream.closed or self.paused):
                 data = stream.read(now, READ_SIZE)
                 if budget and not self._can_afford(budget, data, now):
                     self.drop_flooder(now)
                     return
                 self._deliver_events(now)
+                self.flush(now)
                 if not stream.has_input:
-                    break
-            self.flush(now)
+                    return
         except BaseException as error:
             self.fail(error)
 

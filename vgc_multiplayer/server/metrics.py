@@ -37,9 +37,9 @@ def server_metrics(
         game = room.rules.name
         rooms[game] += 1
         for seat in list(room.seats.values()):
-            if feed := seat.feed:
+            if (sender := seat.sender) and not seat.away:
                 players[game] += 1
-                on_lane[game] += feed.lane is not None
+                on_lane[game] += sender.lane is not None
             else:
                 away[game] += 1
     yield labelled(Gauge, "vgc_rooms", "Rooms that are open.", "game", rooms)

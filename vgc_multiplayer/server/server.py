@@ -1,34 +1,40 @@
 """``Server``: one process, one event loop, any number of rooms."""
 
-import selectors
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from ..clock import monotonic
+from ..clock import Clock, StallFreeClock, monotonic
+from ..link.loop import Loop
+from ..link.pool import Pool
 from ..netcode import Rules
 from ..netcode.guest.lane import can_seal
 from ..reasons import Code, Reason
-from ..service.cluster.member import Member
-from ..service.cluster_load import ClusterLoad
+from ..service.cluster_load import ALONE, ClusterLoad
 from ..service.daemon import Daemon
 from ..service.listener import FilePath, Listener, load_certificate, parse_listen
+from ..transports.waiting import countdown
 from ..wire.connection import CLOSE_TIMEOUT
-from .cluster.router import Router
 from .limits import Limits
 from .log import log
-from .players.players import Players
+from .players.admission import Admission
+from .players.player import Context, Player
+from .players.players import MakePlayer, Players, report_failure
 from .rooms.drain import Drain
-from .rooms.lobby import Lobby
+from .rooms.lobby import Lobby, RoomsElsewhere, no_other_nodes
 from .rooms.watchdog import Watchdog
 from .stats import Load
 
 if TYPE_CHECKING:
     from prometheus_client.core import Metric
 
+    from ..service.cluster.member import Member
+    from .cluster.coordinator import Coordinator
+
 _SWEEP_INTERVAL = 0.02
+_CLOSING_PAUSE = 0.002
 _NO_CRYPTOGRAPHY = 'with TLS it needs cryptography, from pip install ".[server]"'
 
 
@@ -45,6 +51,7 @@ class Server(Daemon[Load]):
         key: a PEM file with that certificate's private key, not encrypted.
         cluster: the URL of a Redis or Valkey, to be one node of many. See ``docs/cluster.md``.
         advertise: with ``cluster``, the ``HOST[:PORT]`` at which clients and nodes reach this one.
+        clock: returns the time in seconds. A test may pass its own, and then ``poll(0)``.
 
     Raises:
         ValueError: the endpoint is of another form, two games have one name, ``cert`` and
@@ -62,16 +69,31 @@ class Server(Daemon[Load]):
         key: FilePath | None = None,
         cluster: str | None = None,
         advertise: str | None = None,
+        clock: Clock = monotonic,
     ) -> None:
         self._endpoint = parse_listen(endpoint)
         self._certificate = load_certificate(cert, key)
         self._limits = limits = limits or Limits()
-        self._lobby = Lobby(games, limits, monotonic())
-        realm = "tls" if self._certificate else "clear"  # So that no client is sent between them.
-        self._member = member = Member(realm, cluster, advertise, self._endpoint.port, log)
+        self._clock = clock
+        self._stall_free = StallFreeClock(clock)
+        """The time by which clients are judged, so that our own stalls cost them nothing."""
+        self._member: Member | None = None
+        elsewhere: RoomsElsewhere = no_other_nodes
+        if cluster is not None or advertise is not None:
+            # Imported only now, so that a lone server loads no cluster code.
+            from ..service.cluster import member
+            from .cluster.shared_rooms import SharedRooms
+
+            realm = "tls" if self._certificate else "clear"  # So no client is sent between them.
+            self._member = member.Member(realm, cluster, advertise, self._endpoint.port, log, clock)
+            self._shared_rooms = SharedRooms(self._member)
+            elsewhere = self._shared_rooms.rooms
+        self._lobby = Lobby(
+            games, limits, clock(), stall_free=self._stall_free, rooms_elsewhere=elsewhere
+        )
         super().__init__(log, limits.connections, in_cluster=cluster is not None)
-        self._router = Router(self._lobby, limits, member, self._certificate)
         self._players: Players | None = None
+        self._coordinator: Coordinator | None = None
         self._drain: Drain | None = None
         self._watchdog: Watchdog
         self._next_sweep = 0.0
@@ -79,7 +101,10 @@ class Server(Daemon[Load]):
     @property
     def load(self) -> Load:
         """How many rooms and players there are, and the totals so far."""
-        seated, totals = len(self._players.seated) if self._players else 0, self._lobby.totals
+        seated, totals = (
+            len(self._players.context.seated) if self._players else 0,
+            self._lobby.totals,
+        )
         ticks = totals.ticks, totals.late_ticks, totals.tick_seconds
         return Load(len(self._lobby.rooms), seated, *ticks, totals.refused_messages)
 
@@ -91,12 +116,12 @@ class Server(Daemon[Load]):
     @property
     def drained(self) -> bool:
         """Whether it is draining, and its last match has ended, with any that it forwards."""
-        return self.draining and not (self._lobby.rooms or self._member.forwarding)
+        return self.draining and not (self._lobby.rooms or self.cluster_load.forwarding)
 
     @property
     def cluster_load(self) -> ClusterLoad:
         """Whether the directory is up, how many nodes it has, and the clients sent to them."""
-        return self._member.load
+        return self._member.load if self._member else ALONE
 
     def collect(self) -> Iterator["Metric"]:
         """Yield the metrics for ``--metrics``. Unlike the other methods, any thread may call it."""
@@ -127,7 +152,7 @@ class Server(Daemon[Load]):
         return self._certificate is not None and self._certificate.reload(log)
 
     def kick(self, room: str | int, player: int, reason: str = "") -> bool:
-        """Remove a player. Their client does not redial. Call it between polls.
+        """Remove a player, who is refused if they come back. Call it between polls.
 
         Args:
             room: a private room's name, or any room's number as the log gives it.
@@ -146,14 +171,16 @@ class Server(Daemon[Load]):
             raise ValueError(f"several rooms have that name; give the number of one of: {titles}")
         if not (rooms and self._players and (seat := rooms[0].seats.get(player))):
             return False
-        self._lobby.kick(seat, reason)
-        self._players.pool.drop_pending()
+        now = self._stall_free()
+        self._lobby.kick(seat, reason, now)
+        self._players.context.pool.drop_pending(now)
         return True
 
     def drain(self) -> None:
         """Let the matches that have begun finish, and start no more. Poll on until ``drained``.
 
-        Their dropped players may rejoin. Everyone else is told that the server is shutting down.
+        Their dropped players may rejoin, and friends may enter a private one that has a seat.
+        Everyone else is told that the server is shutting down.
         """
         self._drain = self._drain or Drain(self._lobby)
 
@@ -161,31 +188,45 @@ class Server(Daemon[Load]):
         """Tell every client ``reason``, give that up to 2 s to arrive, and close the ports."""
         if not (self._listener and self._players):
             return
-        pool, give_up = self._players.pool, monotonic() + CLOSE_TIMEOUT
-        pool.drop_pending()
-        pool.drop_all(Reason(Code.SHUTTING_DOWN, reason))
+        pool, cluster = self._players.context.pool, self._coordinator
+        self._players.drop_all(Reason(Code.SHUTTING_DOWN, reason), self._stall_free())
         self._lobby.expire(inf)
         self._lobby.draining = True  # So that the other nodes send nobody here.
-        while (pool.closing or self._router.closing) and monotonic() < give_up:
-            self.poll(0.005)
+        for _ in countdown(CLOSE_TIMEOUT):
+            if not (pool.closing or (cluster and cluster.tunnels.busy)):
+                break
+            self._next_sweep = 0.0
+            self.poll(0)
+            time.sleep(_CLOSING_PAUSE)
         self._opened.close()
         self._drain, self._lobby.draining = None, False
 
     def _listen(self) -> Listener:
         udp = not self._certificate or can_seal()
-        return Listener(self._endpoint, udp=udp, certificate=self._certificate)
+        return Listener(self._endpoint, udp=udp, certificate=self._certificate, clock=self._clock)
 
     def _open(self, listener: Listener, opened: ExitStack) -> None:
-        self._players = players = Players(self._lobby, listener, self._limits, self._router.meet)
-        opened.callback(players.pool.close)
-        self._router.start(players.pool)
-        opened.callback(self._router.close)
+        lobby, limits, clock = self._lobby, self._limits, self._stall_free
+        pool = Pool(Loop(), report_failure)
+        opened.callback(pool.loop.close)
+        opened.callback(lambda: pool.close(Reason(Code.SHUTTING_DOWN, ""), clock()))
+        make_player: MakePlayer = Player
+        is_node = None
+        if self._member:
+            from .cluster import coordinator
+
+            self._coordinator = cluster = coordinator.Coordinator(
+                self._member, self._shared_rooms, lobby, pool, limits, self._certificate, clock
+            )
+            cluster.start()
+            opened.callback(lambda: cluster.close(clock()))
+            make_player, is_node = cluster.make_player, cluster.neighbours.calls_from
+        admission = Admission(limits, lobby.seats_by_address, is_node)
+        context = Context(pool, listener, admission, lobby, limits, clock, set(), {})
+        self._players = Players(context, make_player)
         self._watchdog = Watchdog(self._lobby, self._limits.rules_ms / 1000)
         opened.callback(self._watchdog.close)
-        if listener.udp:
-            receive = partial(players.receive_datagrams, listener.udp)
-            players.pool.selector.register(listener.udp, selectors.EVENT_READ, receive)
-        else:
+        if not listener.udp:
             why = listener.udp_failure or _NO_CRYPTOGRAPHY
             log.warning("no UDP lane (%s); everyone will use the pipe", why)
         if self._certificate:
@@ -193,39 +234,45 @@ class Server(Daemon[Load]):
         log.info("serving %s on %s", ", ".join(self._lobby.games), listener.address)
 
     def _count_connections(self) -> int:
-        return len(self._players.pool.clients) if self._players else 0
+        return len(self._players.context.pool.peers) if self._players else 0
 
-    def _sweep(self, players: Players, now: float) -> None:
+    def _sweep(self, players: Players) -> None:
         """Do what depends only on the time, and can wait for a moment."""
-        self._next_sweep = now + _SWEEP_INTERVAL
-        players.pool.continue_closing(now)
-        players.drop_idle(now)
+        now = self._stall_free()
+        self._lobby.expire(now)
+        players.sweep(now)
         self._watchdog.sweep()
-        self._log_limit.sweep(now)
-        self._router.advance(now)
+        self._log_limit.sweep(monotonic())
+        if self._coordinator:
+            self._coordinator.sweep(now)
         if self._drain:
             self._drain.sweep(now)
-        players.pool.drop_pending()
+        players.context.pool.drop_pending(now)
 
     def _serve(self, listener: Listener, players: Players, timeout: float) -> None:
-        schedule, pool, now = self._lobby.schedule, players.pool, monotonic()
-        end, handshakes = now + timeout, listener.handshakes
+        schedule, pool, handshakes = self._lobby.schedule, players.context.pool, listener.handshakes
+        clock, without_stalls = self._clock, self._stall_free.convert
+        now = clock()
+        end = now + timeout
         while True:
             due = min(end, schedule.due, self._next_sweep, handshakes.due if handshakes else inf)
-            for key, _ in pool.wait(due - now if due > now else 0):
-                key.data(now := monotonic())
+            for key, _ in pool.loop.wait(due - now if due > now else 0):
+                key.data(without_stalls(now := clock()))
                 if now >= schedule.due:  # However much input there is, no tick waits for all of it.
                     self._run_rooms()
-            self._run_rooms()
-            if handshakes and (now := monotonic()) >= handshakes.due:
+            if clock() >= schedule.due:
+                self._run_rooms()
+            if handshakes and (now := clock()) >= handshakes.due:
                 handshakes.run_next(now)
-            pool.drop_pending()
-            if (now := monotonic()) >= self._next_sweep:
-                self._sweep(players, now)
+            if pool.pending:
+                pool.drop_pending(self._stall_free())
+            if (now := clock()) >= self._next_sweep:
+                self._next_sweep = now + _SWEEP_INTERVAL
+                self._sweep(players)
             if now >= end:
                 return
 
     def _run_rooms(self) -> None:
-        schedule, began = self._lobby.schedule, monotonic()
+        schedule, began = self._lobby.schedule, self._clock()
         while schedule.due <= began:
-            schedule.run_next(monotonic)
+            schedule.run_next(self._clock)

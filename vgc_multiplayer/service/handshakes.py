@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from math import inf
 
-from ..clock import monotonic
+from ..clock import Clock
 from ..reasons import Code, Reason
 from ..transports.sockets import SocketChannel
 from ..transports.tls.channel import RECORD, TlsChannel
@@ -26,8 +26,8 @@ class Handshakes:
     or in a crowd every handshake would be begun, and time out before its second step.
     """
 
-    def __init__(self, certificate: Certificate) -> None:
-        self.certificate = certificate
+    def __init__(self, certificate: Certificate, clock: Clock) -> None:
+        self.certificate, self._clock = certificate, clock
         self.due = inf
         """When to call ``run_next``."""
         self._rested_at = -inf
@@ -66,7 +66,7 @@ class Handshakes:
             queue = self._by_origin[origin] = self._by_origin.pop(origin)  # To the back.
         self.discard(channel := queue[0])
         channel.take_turn()
-        self._rested_at = max(self._rested_at, now - _BURST) + (monotonic() - now) / SHARE
+        self._rested_at = max(self._rested_at, now - _BURST) + (self._clock() - now) / SHARE
         self._plan()
 
     def _plan(self) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+from ..clock import Clock, monotonic
 from ..transports.addresses import lan_address
 from ..transports.base import describe
 from ..transports.endpoint import DEFAULT_PORT, Listen, join_address, parse_endpoint
@@ -59,14 +60,19 @@ class Listener:
     """Raises ``OSError``, in plain words, if the TCP port cannot be had. UDP is optional."""
 
     def __init__(
-        self, endpoint: Listen, *, udp: bool = True, certificate: "Certificate | None" = None
+        self,
+        endpoint: Listen,
+        *,
+        udp: bool = True,
+        certificate: "Certificate | None" = None,
+        clock: Clock = monotonic,
     ) -> None:
         self.handshakes: Handshakes | None = None
         """Set if clients must speak TLS."""
         if certificate:
             from . import handshakes
 
-            self.handshakes = handshakes.Handshakes(certificate)
+            self.handshakes = handshakes.Handshakes(certificate, clock)
         host, self.port = endpoint
         try:
             address = resolve(host, self.port)[0] if host else self.port

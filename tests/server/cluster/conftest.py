@@ -1,8 +1,10 @@
+import contextlib
 import logging
 from functools import partial
 
 import pytest
-from support import frame, free_port, shake, until
+from server.helpers import context_of, pipes_of
+from support import free_port, until
 
 from benchmarks.redis_server import PROGRAM, RedisServer
 from vgc_multiplayer import Link
@@ -10,8 +12,8 @@ from vgc_multiplayer.client import Client
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode import Session
+from vgc_multiplayer.netcode.guest.connection import JoinOptions
 from vgc_multiplayer.netcode.protocol import Can
-from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.relay import Relay, RelayLimits
 from vgc_multiplayer.server import Limits, Server
 from vgc_multiplayer.service.cluster.directory import MemoryDirectory, MemoryTable
@@ -22,7 +24,6 @@ CLUSTER = "vgc_multiplayer.server.cluster"
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
     """However busy the machine is, no node counts as dead or slow unless a test says so."""
-    monkeypatch.setattr(f"{CLUSTER}.tunnel.DIAL_TIME", 600)
     for name in ("directory.NODE_LIFE", "member.QUIET_AFTER", "dial.DIAL_TIME"):
         monkeypatch.setattr(f"vgc_multiplayer.service.cluster.{name}", 600)
 
@@ -87,8 +88,9 @@ class Cluster:
         """A ``Client``. One that is ``bridged`` rejoins but dials nowhere else, like a console."""
         player = Client(rules or game.RULES, f"{self.scheme}:{node.address}", **options)
         if bridged:
-            player._new_participant = partial(player._new_participant, capabilities=Can.REJOIN)
-            player._participant = player._new_participant(monotonic())
+            options = JoinOptions().adding(Can.REJOIN)
+            player._new_session = partial(player._new_session, options=options)
+            player._current = player._new_session(monotonic())
         player.bot = game.bot
         self.players.append(player)
         return player
@@ -98,26 +100,20 @@ class Cluster:
         self.wait(lambda: player.ended or (player.session and player.session.state))
         return player
 
-    def join_in_protocol_1(self, node, **options):
-        return self.join_with_session(node, protocol=1, **options)
-
-    def join_with_session(self, node, protocol=2, **options):
+    def join_with_session(self, node, game=pong, **options):
         link = self._stack.enter_context(Link(f"{self.scheme}:{node.address}"))
         self.polled.append(link)
         link.message_received = (early := []).append
         self.wait(lambda: link.connected)
 
-        def unmarked(data):
-            return data[:-2] if data[0] == 1 and protocol == 1 else data
-
         def receive(data):
-            session.receive(unmarked(data), monotonic())
+            session.receive(data, monotonic())
 
-        session = Session(pong.RULES, lambda d: link.send(unmarked(d)), monotonic(), **options)
+        session = Session(game.RULES, link.send, monotonic(), **options)
         link.message_received = receive
         for data in early:
             receive(data)
-        self.polled.append(_Polled(lambda: session.update(monotonic(), pong.bot)))
+        self.polled.append(_Polled(lambda: session.update(monotonic(), game.bot)))
         self._stack.callback(self._close)  # Before the link, which would wait for its node.
         self.wait(lambda: session.state or session.ended)
         return session
@@ -134,10 +130,10 @@ class Cluster:
 
     def leave(self, player):
         self.players.remove(player)
-        player._participant.leave()
-        player._pipes.stop()
+        player._current.leave()
+        pipes_of(player).stop()
         # Not the client's own poll, which would go on to a fallback if it had been dismissed.
-        self.wait(lambda: player._pipes.poll(0, {}) or player._pipes.stopped)
+        self.wait(lambda: pipes_of(player).poll(0, {}) or pipes_of(player).stopped)
         player.close()
 
     def kill(self, node):
@@ -149,16 +145,26 @@ class Cluster:
             directory.close()
         directory.close = directory.release = directory.beat = lambda *_: None
         if isinstance(node, Server):
-            for client in node._players.pool.clients:
+            for client in context_of(node).pool.peers:
                 client.connection.write_failed()
                 client.stream.channel.shut_down()
         node.close()
 
-    @staticmethod
-    def opening(*before, room=""):
-        """What a protocol 1 Pong client sends first."""
-        hello = make_hello(pong.RULES, 1, host=False, name="", room=room).encode()[:-2]
-        return shake(1) + b"".join(map(frame, (*before, hello)))
+    def keys_of(self, node):
+        """The keys that a node has in the directory in memory."""
+        return [key for key, owner in self.table.owners.items() if owner == self.card_of(node).id]
+
+    def card_of(self, node):
+        """A node as the directory in memory has it."""
+        return next(card for card in self.table.nodes.values() if card.address == node.address)
+
+    @contextlib.contextmanager
+    def out_of_touch(self, node):
+        """Have the directory in memory take a node for dead, as after a long stall."""
+        del self.table.nodes[self.card_of(node).id]
+        self.nodes.remove(node)
+        yield
+        self.nodes.append(node)
 
     def _add(self, make):
         address = f"127.0.0.1:{free_port()}"
@@ -188,6 +194,7 @@ def _brisk(monkeypatch, caplog):
     monkeypatch.setattr("vgc_multiplayer.service.cluster.member.BEAT_INTERVAL", 0.04)
     monkeypatch.setattr("vgc_multiplayer.service.cluster.member._ASK_AGAIN", 0.02)
     monkeypatch.setattr(f"{CLUSTER}.matchmaker.CLAIM_INTERVAL", 0.05)
+    monkeypatch.setattr(f"{CLUSTER}.displaced.CLAIM_INTERVAL", 0.05)
     monkeypatch.setattr("vgc_multiplayer.client.client._RETRY_PAUSE", 0.05)
 
 
@@ -200,10 +207,11 @@ def cluster(_brisk, redis, stack):
 @pytest.fixture
 def nodes(_brisk, monkeypatch, stack):
     """Nodes that share a directory in memory, for what does not depend on its kind."""
-    tables = {}
+    nodes, tables = Cluster("memory", stack), {}
 
     def directory_at(url, realm):
-        return MemoryDirectory(tables.setdefault(realm, MemoryTable()))
+        nodes.table = tables.setdefault(realm, MemoryTable())
+        return MemoryDirectory(nodes.table)
 
     monkeypatch.setattr("vgc_multiplayer.service.cluster.member.directory_at", directory_at)
-    return Cluster("memory", stack)
+    return nodes

@@ -4,34 +4,35 @@ import socket
 from types import SimpleNamespace
 
 import pytest
+from server.helpers import context_of, fallbacks_of, messages_in, metric, opening
 from support import RawPeer, frame, free_port, needs_linux, shake
 
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import pong
+from vgc_multiplayer.link import pool
 from vgc_multiplayer.link.base import manager_of
-from vgc_multiplayer.netcode.protocol import PING, Can, Forward, Join, Kind
+from vgc_multiplayer.netcode.protocol import PING, Can, Forward, Kind, Seated
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
-from vgc_multiplayer.netcode.protocol.hello import make_hello
-from vgc_multiplayer.server.cluster import player as visit
 from vgc_multiplayer.server.cluster import tunnel
 from vgc_multiplayer.server.cluster.keys import game_of, room_key
+from vgc_multiplayer.server.cluster.router import NO_NODE
 from vgc_multiplayer.service.cluster import tickets
 
-WELCOME = frame(bytes([Kind.WELCOME]) + bytes(12))[:11]
+SEATED = frame(Seated(2, *[0] * 8, b"", 0, 0).encode())[:11]
 DEN = room_key(game_of(pong.RULES), "den")
 
 
 @pytest.fixture
 def raw(nodes, stack):
-    """Open a socket to a node, write to it, and wait for a welcome or a goodbye."""
+    """Open a socket to a node, write to it, and wait for a seat or a goodbye."""
 
     def raw(node, data, source="127.0.0.1"):
         sock = socket.create_connection(("127.0.0.1", node.port), source_address=(source, 0))
         peer = RawPeer.on_socket(sock)
         stack.callback(peer.close)
         peer.write(data)
-        nodes.wait(lambda: WELCOME in peer.seen or shake(0) in peer.seen)
+        nodes.wait(lambda: SEATED in peer.seen or shake(0) in peer.seen)
         return peer
 
     return raw
@@ -40,9 +41,9 @@ def raw(nodes, stack):
 def test_clients_that_cannot_redial_are_forwarded_with_no_lane(cluster):
     a, b = cluster.node(), cluster.node()
     host = cluster.join(a, room="den", name="host")
-    old = cluster.join_in_protocol_1(b, room="den", name="old")
-    cluster.together(host, old)
-    old.say("hello")
+    bare = cluster.join_with_session(b, room="den", name="bare")
+    cluster.together(host, bare)
+    bare.say("hello")
     cluster.wait(lambda: host.session.chat)
     cluster.join(a, room="lair")
     console = cluster.join(b, room="lair", bridged=True)
@@ -51,7 +52,7 @@ def test_clients_that_cannot_redial_are_forwarded_with_no_lane(cluster):
     assert a.load[:2] == (2, 4) and b.load[:2] == (0, 0)
     cluster.leave(console)  # Its goodbye gets through, so its seat is not kept.
     cluster.wait(lambda: a.load.players == 3 and b.cluster_load.forwarding == 1)
-    assert not a._lobby.away and not b._lobby.totals.refusals
+    assert not metric(a, "away_players") and not metric(b, "refusals_total")
 
 
 def test_a_forwarded_client_hears_the_owners_refusal_and_its_kick(nodes):
@@ -62,42 +63,43 @@ def test_a_forwarded_client_hears_the_owners_refusal_and_its_kick(nodes):
     a.kick("den", 1, "cheating")
     assert nodes.wait(lambda: console.ended) == "kicked: cheating"
     assert console.ended.code is Code.KICKED
-    nodes.wait(lambda: not b._router._tunnels)
+    nodes.wait(lambda: not b.cluster_load.forwarding and not metric(b, "connections"))
 
 
 @pytest.mark.parametrize("fate", ["dies", "hangs"])
-def test_a_forwarded_client_is_told_to_try_again_when_its_owner_goes(nodes, raw, monkeypatch, fate):
+def test_a_forwarded_client_is_tbare_to_try_again_when_its_owner_goes(
+    nodes, raw, monkeypatch, fate
+):
     a, b = nodes.node(), nodes.node()
-    raw(a, nodes.opening(room="den"))
-    peer = raw(b, nodes.opening(room="den"))
+    raw(a, opening(room="den"))
+    peer = raw(b, opening(room="den"))
     if fate == "dies":
         nodes.kill(a)
     else:
         monkeypatch.setattr(a, "poll", lambda timeout: None)
-        next(iter(b._router._tunnels))._give_up_at = monotonic()
         monkeypatch.setattr(tunnel, "SILENCE", 0.05)
-    nodes.wait(lambda: make_goodbye(visit.NO_NODE) in peer.seen)
+    nodes.wait(lambda: make_goodbye(NO_NODE) in peer.seen)
     assert not b.cluster_load.forwarding
 
 
 def test_a_stranger_is_seated_where_it_dialled_if_the_other_node_is_gone(nodes, raw):
     a, b = nodes.node(), nodes.node()
-    raw(a, nodes.opening())
-    nodes.wait(lambda: a._member._held)
+    raw(a, opening())
+    nodes.wait(lambda: nodes.keys_of(a))
     nodes.kill(a)
-    assert WELCOME in raw(b, nodes.opening()).seen and b.load.players == 1
+    assert SEATED in raw(b, opening()).seen and b.load.players == 1
 
 
 def test_forwarding_cannot_be_forged_replayed_or_used_for_another_room(nodes, raw, caplog):
-    a, b = nodes.node(), nodes.node()
-    node = b._member.others[a._member.id]
+    a = nodes.node()
+    node = nodes.card_of(a)
 
     def ticket(node=node, now=None):
         return tickets.issue(node, DEN + b"192.0.2.7", 1, now or monotonic())
 
     def gets_in(ticket, host="192.0.2.7", room="den"):
-        opening = nodes.opening(Forward(ticket, DEN, host).encode(), room=room)
-        return WELCOME in raw(a, opening).seen
+        data = opening(before=[Forward(ticket, DEN, host).encode()], room=room)
+        return SEATED in raw(a, data).seen
 
     assert gets_in(good := ticket()) and "from 192.0.2.7 through 127.0.0.1" in caplog.text
     assert not gets_in(good)
@@ -111,39 +113,37 @@ def test_forwarding_cannot_be_forged_replayed_or_used_for_another_room(nodes, ra
 def test_a_forwarded_client_counts_against_its_own_address_and_not_the_nodes(nodes, raw):
     a, b = nodes.node(per_address=1), nodes.node()
     for number, room in enumerate("xyz"):
-        raw(a, nodes.opening(room=room), f"127.0.1.{number + 1}")
+        raw(a, opening(room=room), f"127.0.1.{number + 1}")
     for number, room in enumerate("xy"):
-        assert WELCOME in raw(b, nodes.opening(room=room), f"127.0.2.{number + 1}").seen
-    assert b"from one address" in raw(b, nodes.opening(room="z"), "127.0.2.1").seen
-    assert a._players.pool.entrance.joins._full_at.get("127.0.0.1", 0) <= monotonic()
+        assert SEATED in raw(b, opening(room=room), f"127.0.2.{number + 1}").seen
+    assert b"from one address" in raw(b, opening(room="z"), "127.0.2.1").seen
+    joins, now = context_of(a).admission.joins, context_of(a).clock()
+    assert sum(joins.allows("127.0.0.1", now) for _ in range(30)) == 20  # Its whole burst.
 
 
 @needs_linux
 def test_a_forwarded_client_may_rejoin_past_the_limit_but_take_no_new_seat(nodes, raw, stack):
     a, b = nodes.node(per_address=1), nodes.node()
     nodes.meet()
-    raw(a, nodes.opening(room="den"), "127.0.1.1")
-    raw(a, nodes.opening(room="lair"), "127.0.1.2")
+    raw(a, opening(room="den"), "127.0.1.1")
+    raw(a, opening(room="lair"), "127.0.1.2")
 
     def join(room, token=b""):
-        greeting = make_hello(pong.RULES, 1, host=False, name="", room=room)
-        asked = Join(2, Can.REJOIN, 0, 512, 32768, 0, 0, token, b"")
         sock = socket.create_connection(("127.0.0.1", b.port), source_address=("127.0.2.1", 0))
         peer = RawPeer.on_socket(sock)
         stack.callback(peer.close)
-        peer.write(shake(1) + frame(greeting.encode()) + frame(asked.encode()))
+        peer.write(opening(room=room, capabilities=Can.REJOIN, token=token))
         return peer
 
     first = join("den")
     nodes.wait(lambda: a.load.players == 3)
-    (token,) = a._lobby._by_token
-    nodes.wait(lambda: token in first.seen)
+    token = Seated.decode(nodes.wait(lambda: messages_in(first, Kind.SEATED))[0]).token
     newcomer = join("lair")
     nodes.wait(lambda: b"from one address" in newcomer.seen)
-    nodes.wait(lambda: len(a._players.pool.clients) == 3)
+    nodes.wait(lambda: metric(a, "connections") == 3)
     again = join("den", token)  # While the first connection still counts, as if it had gone dead.
     nodes.wait(lambda: token in again.seen and b"has rejoined" in first.seen)
-    assert a._lobby.totals.rejoins["pong"] == 1
+    assert metric(a, "rejoins_total") == 1
 
 
 @needs_linux
@@ -151,40 +151,41 @@ def test_a_burst_of_forwarded_clients_is_not_taken_for_one_address(nodes, raw, s
     a, b = nodes.node(per_address=1, joins=1), nodes.node()
     nodes.meet()
     for number, room in enumerate("wxyz"):
-        raw(a, nodes.opening(room=room), f"127.0.1.{number + 1}")
+        raw(a, opening(room=room), f"127.0.1.{number + 1}")
     nodes.nodes.remove(a)  # So that they all reach it at once.
     peers = []
     for number, room in enumerate("wxyz"):
         source = f"127.0.2.{number + 1}", 0
         sock = stack.enter_context(socket.create_connection(("127.0.0.1", b.port), None, source))
         peers.append(RawPeer.on_socket(sock))
-        peers[-1].write(nodes.opening(room=room))
-    nodes.wait(lambda: sum(each._stream is not None for each in b._router._tunnels) == 4)
+        peers[-1].write(opening(room=room))
+    nodes.wait(lambda: len(b._coordinator.tunnels.pool.peers) == 4)
     nodes.nodes.append(a)
-    nodes.wait(lambda: all(WELCOME in peer.seen for peer in peers))
+    nodes.wait(lambda: all(SEATED in peer.seen for peer in peers))
     # Whoever merely shares the node's address is held to its limits as before.
-    assert [WELCOME in raw(a, nodes.opening()).seen for _ in range(2)] == [True, False]
+    assert [SEATED in raw(a, opening()).seen for _ in range(2)] == [True, False]
 
 
 def test_neither_end_of_a_tunnel_can_fill_the_node_between(nodes, raw, monkeypatch):
     a, b = nodes.node(rate=10**9), nodes.node(rate=10**9)
     monkeypatch.setattr(tunnel, "SILENCE", 60)
-    monkeypatch.setattr("vgc_multiplayer.server.players.players.Players.drop_idle", lambda *_: None)
-    raw(a, nodes.opening(room="den"))
-    peer = raw(b, nodes.opening(room="den"))
-    [carried], [between] = b._router._tunnels, b._players.pool.clients
-    [far] = [client for client in a._players.pool.clients if "through" in client.name]
-    for sock in (carried._stream.channel.socket, peer.socket):
+    monkeypatch.setattr("vgc_multiplayer.server.players.players.Players.sweep", lambda *_: None)
+    raw(a, opening(room="den"))
+    peer = raw(b, opening(room="den"))
+    [between] = context_of(b).pool.peers
+    carried = between.partner
+    [far] = [client for client in context_of(a).pool.peers if "through" in client.name]
+    for sock in (carried.stream.channel.socket, peer.socket):
         for option in (socket.SO_SNDBUF, socket.SO_RCVBUF):
             sock.setsockopt(socket.SOL_SOCKET, option, 32768)
 
     def push_down():
         while not far.connection.outbox.pending:
             far.send(b"\xf0" * 4000)
-        return between.connection.outbox.pending and not carried._watched
+        return between.connection.outbox.pending and carried.paused
 
     nodes.wait(push_down)
-    assert between.connection.outbox.size < 2 * tunnel._READ_SIZE
+    assert between.connection.outbox.size < 3 * pool.READ_SIZE
     far.send(b"\xf0the end")
     nodes.wait(lambda: b"the end" in peer.seen)
 
@@ -199,7 +200,7 @@ def test_neither_end_of_a_tunnel_can_fill_the_node_between(nodes, raw, monkeypat
     nodes.nodes.remove(a)
     nodes.wait(push_up)
     nodes.nodes.append(a)
-    assert carried.backlog < 2 * visit.FORWARD_BACKLOG
+    assert carried.connection.outbox.size < 3 * pool.READ_SIZE
     unsent += frame(PING.pack(Kind.PING, 0x12345678))
 
     def finish():
@@ -218,7 +219,7 @@ def test_neither_a_redirect_nor_forwarding_drops_tls(nodes, certificate, authori
     for room, bridged in [("den", False), ("lair", True)]:
         nodes.together(nodes.join(a, room=room), nodes.join(b, room=room, bridged=bridged))
     assert b.cluster_load[2:4] == (1, 1)
-    assert [client.tls.secured for client in a._players.pool.clients] == [True] * 4
+    assert [client.tls.secured for client in context_of(a).pool.peers] == [True] * 4
 
     renewed = authority.issue("renewed")
     own.cert.write_bytes(renewed.cert.read_bytes())
@@ -249,14 +250,14 @@ def test_a_client_behind_a_bridge_to_tls_is_never_sent_around_it(nodes, certific
         far.send(message)
     nodes.wait(lambda: guest.ended or len(host.session.names) == 2)
     assert not guest.ended and b.cluster_load[2:4] == (0, 1)
-    nodes.wait(lambda: host._fallbacks and guest.session.figures.snapshots > 3)
-    assert not guest._fallbacks and not guest.session.figures.udp
+    nodes.wait(lambda: fallbacks_of(host) and guest.session.figures.snapshots > 3)
+    assert not fallbacks_of(guest) and not guest.session.figures.udp
 
 
-def test_a_node_with_another_certificate_than_it_published_is_told_nothing(
+def test_a_node_with_another_certificate_than_it_published_is_tbare_nothing(
     nodes, certificate, monkeypatch, caplog
 ):
-    monkeypatch.setattr("vgc_multiplayer.server.cluster.router.pin_of", lambda der: bytes(32))
+    monkeypatch.setattr("vgc_multiplayer.server.cluster.coordinator.pin_of", lambda der: bytes(32))
     a, b = nodes.node(tls=certificate), nodes.node(tls=certificate)
     nodes.scheme = "tls"
     nodes.join(a, room="den")

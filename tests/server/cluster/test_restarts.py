@@ -3,12 +3,15 @@
 from functools import partial
 
 import pytest
+from server.helpers import lobby_of
 
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
+from vgc_multiplayer.server.cluster.player import ClusterPlayer
 from vgc_multiplayer.service.cluster.directory import MemoryDirectory
+from vgc_multiplayer.service.cluster.node import Node
 
 
 def start_as(nodes, address, make, endpoint=None):
@@ -26,13 +29,14 @@ def server(endpoint, **options):
 def test_a_restarted_node_sends_nobody_to_its_former_self(nodes, caplog):
     old = nodes.node()
     returning = nodes.join(old, maze, room="den")
+    card = nodes.card_of(old)
     nodes.kill(old)
     new = start_as(nodes, old.address, server)
     friend = nodes.dial(new, maze, room="den")
     nodes.wait(lambda: friend.ended or friend.status.code is Code.TRY_AGAIN)
     assert not (new.cluster_load.redirects or friend.ended or returning.ended)
 
-    MemoryDirectory.close(old._member._directory)  # As when it has been silent for long enough.
+    del nodes.table.nodes[card.id]  # As when it has been silent for long enough.
     nodes.together(returning, friend)
     assert "advertises" not in caplog.text
 
@@ -49,12 +53,13 @@ def test_two_nodes_that_advertise_one_address_say_so_once_each(nodes, caplog, po
 def test_a_node_that_is_started_again_still_gathers_strangers(nodes):
     node = nodes.node()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(node._member._directory, "claim", lambda *_, **__: None)
-        node._lobby._new_room(pong.RULES, "", 1e12)
-        nodes.wait(lambda: node._member._questions)
+        unanswered = []
+        patch.setattr(MemoryDirectory, "claim", lambda *_, **__: unanswered.append(True))
+        lobby_of(node).room_for(pong.RULES, "", 1e12)
+        nodes.wait(lambda: unanswered)
         node.close()
     node.start()
-    nodes.wait(lambda: node._member._held)
+    nodes.wait(lambda: nodes.keys_of(node))
 
 
 def test_without_redis_a_node_with_space_keeps_strangers_from_a_node_that_may_be_dead(
@@ -76,8 +81,13 @@ def test_a_client_is_seated_where_it_dialled_if_its_rooms_node_stops(nodes, monk
     monkeypatch.setattr("vgc_multiplayer.server.server.CLOSE_TIMEOUT", 0)
     dialled, stopping = nodes.node(), nodes.node()
     nodes.join(stopping, maze, room="den")
-    held = []
-    stopping._router.route = lambda visit, now: held.append(visit)  # So it has no fallbacks yet.
+    held, on_request = [], ClusterPlayer.on_join_request
+
+    def hold_at_stopping(player, request, now):  # So that it has no fallbacks yet.
+        at_stopping = player.context.lobby is lobby_of(stopping)
+        held.append(request) if at_stopping else on_request(player, request, now)
+
+    monkeypatch.setattr(ClusterPlayer, "on_join_request", hold_at_stopping)
     friend = nodes.dial(dialled, maze, room="den", bridged=bridged)
     nodes.wait(lambda: held)
     nodes.leave(nodes.players[0])
@@ -89,10 +99,8 @@ def test_a_client_is_seated_where_it_dialled_if_its_rooms_node_stops(nodes, monk
 
 def test_a_room_whose_name_was_taken_gets_newcomers_only_once_it_has_the_name_back(nodes, caplog):
     a, b = nodes.node(), nodes.node()
-    nodes.join(a, maze, room="den")
-    del a._member._directory._table.nodes[a._member.id]  # As after a long stall.
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(a._member, "advance", lambda now: None)
+    nodes.join_with_session(a, maze, room="den")  # Who cannot be moved.
+    with nodes.out_of_touch(a):
         usurper = nodes.join(b, maze, room="den")
     nodes.wait(lambda: "took a private room's name" in caplog.text)
     friend = nodes.join(a, maze, room="den")
@@ -100,7 +108,7 @@ def test_a_room_whose_name_was_taken_gets_newcomers_only_once_it_has_the_name_ba
 
     for player in (usurper, friend):
         nodes.leave(player)
-    nodes.wait(lambda: not b._member._held)
+    nodes.wait(lambda: not nodes.keys_of(b))
     nodes.meet()
     for node in (a, b):
         nodes.join(node, maze, room="den")
@@ -127,27 +135,51 @@ def share_a_name(nodes, join):
     """Two nodes, each with a player in a room of one name. The second has it in the directory."""
     a, b = nodes.node(), nodes.node()
     first = join(a)
-    del a._member._directory._table.nodes[a._member.id]  # As after a long stall.
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(a._member, "advance", lambda now: None)
+    with nodes.out_of_touch(a):
         return a, b, first, join(b)
 
 
-@pytest.mark.parametrize("kind", ["redials", "bridged", "protocol 1"])
+@pytest.mark.parametrize("kind", ["redials", "bridged"])
 def test_friends_left_waiting_in_two_rooms_of_one_name_are_brought_together(nodes, kind):
     join = partial(nodes.join, bridged=kind == "bridged")
-    join = nodes.join_in_protocol_1 if kind == "protocol 1" else join
     a, b, first, second = share_a_name(nodes, partial(join, room="den"))
     nodes.wait(lambda: b.load.players == 2)
     nodes.together(first, second)
     assert a.load.rooms == 0
 
 
+@pytest.mark.parametrize("room", ["", "den"])
+def test_players_of_an_endless_game_whose_node_was_out_of_touch_join_the_others(nodes, room):
+    def join(node):
+        player = nodes.join(node, maze, room=room, name=node.address)
+        nodes.wait(lambda: nodes.keys_of(node))
+        return player
+
+    a, b, first, second = share_a_name(nodes, join)
+    nodes.together(first, second)
+    assert (a.load.rooms, b.load.rooms) == (0, 1)
+
+
+def test_a_node_does_not_start_beside_one_that_makes_other_keys(nodes, caplog):
+    running = nodes.node()
+    released = Node(b"older!", "127.0.0.1:1", bytes(32), 0.0)
+    MemoryDirectory(nodes.table).open(released)
+    with pytest.raises(OSError, match=r"127\.0\.0\.1:1 runs a version .* database of its own"):
+        nodes.node()
+    nodes.wait(lambda: "cannot share rooms" in caplog.text)
+    assert len(nodes.table.nodes) == 2 and not nodes.join(running).ended
+
+
 def test_a_match_whose_name_was_taken_goes_on_and_takes_it_back_unasked(nodes, caplog):
-    a, b, first, second = share_a_name(nodes, partial(nodes.join, game=maze, room="den"))
+    def join_as_pair(node):
+        return [nodes.join(node, room="den") for _ in range(2)]
+
+    a, b, older, newer = share_a_name(nodes, join_as_pair)
     nodes.wait(lambda: "took a private room's name" in caplog.text)
-    nodes.leave(second)
-    nodes.wait(lambda: all(map(a._member.holds, a._router._private)))
-    nodes.meet()
-    nodes.together(first, nodes.join(b, maze, room="den"))
+    for player in newer:
+        nodes.leave(player)
+    nodes.wait(lambda: nodes.keys_of(a))
+    assert (a.load.players, b.load.players) == (2, 0)
+    nodes.leave(older[1])
+    nodes.together(older[0], nodes.join(b, room="den"))
     assert (a.load.players, b.load.players) == (2, 0)

@@ -1,6 +1,7 @@
 """The list of rooms, over many nodes."""
 
 import pytest
+from server.helpers import lobby_of
 
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode.protocol import ListedRoom, Rooms
@@ -17,21 +18,21 @@ def test_every_node_is_listed_and_rooms_that_are_not_shown_are_counted(cluster, 
     nodes = [cluster.node(pong.RULES) for _ in range(20)]
     for node in nodes:
         for name in ("", "", "", "password"):
-            node._lobby._new_room(pong.RULES, name, 1e12)  # So that none is ever due.
+            lobby_of(node)._new_room(pong.RULES, name, 1e12)  # So that none is ever due.
 
     def listed():
-        answer = read_answer(nodes[0]._lobby.list_rooms("", 0))
+        answer = read_answer(lobby_of(nodes[0]).list_rooms("", 0))
         return (answer.total, len(answer.rooms)) == (60, 3 + 2 * 19) and answer.rooms
 
     ids = {room.id for room in cluster.wait(listed)}
-    assert all(ids & {room.id for room in node._lobby.listing()} for node in nodes)
-    assert read_answer(nodes[0]._lobby.list_rooms("pong", 0)).total == 60
+    assert all(ids & {room.id for room in lobby_of(node).listing()} for node in nodes)
+    assert read_answer(lobby_of(nodes[0]).list_rooms("pong", 0)).total == 60
 
 
 def test_a_game_that_only_another_node_serves_is_listed_while_it_has_no_rooms(nodes):
     a, _ = nodes.node(pong.RULES), nodes.node(maze.RULES)
     nodes.meet()
-    assert read_answer(a._lobby.list_rooms("maze", 0)) == Rooms(0, [])
+    assert read_answer(lobby_of(a).list_rooms("maze", 0)) == Rooms(0, [])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
-"""Many nodes, one directory. ``docs/cluster.md`` has the design, and every failure and limit.
+"""A game server as one node of many. ``docs/cluster.md`` has the design, failures and limits.
 
-A ``Directory`` says which ``Node`` has a key: in memory, or in Redis. A ``Member`` is one node's
-use of it, at a game server or a relay. A game server's ``Router`` acts on the answers, and sends a
-client on with a ticket or carries it through a ``Tunnel``.
+``JoinRouter.decide`` says where each client plays. A ``ClusterPlayer`` does as it says: it takes a
+seat, or is redirected with a ticket, or is carried through a ``Tunnel``. The ``Coordinator`` does
+the rest: it describes this node to the others, and moves players who were left apart.
 """

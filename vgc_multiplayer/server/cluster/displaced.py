@@ -1,25 +1,27 @@
-"""Private rooms whose names another node took while this one was out of touch."""
+"""Rooms that an outage of the directory may have split from the players they were meant for."""
 
 from collections.abc import Callable
 from functools import partial
 from math import inf
 
-from ...clock import monotonic
 from ...service.cluster.directory import Miss
 from ...service.cluster.member import Member
 from ...service.cluster.node import Node
 from ..rooms.lobby import HostedRoom
-from . import matchmaker
+from .matchmaker import CLAIM_INTERVAL
 
 
 class DisplacedRooms:
-    """Each keeps claiming its name, until it has it back or closes.
+    """Each keeps claiming its key, until this node has that or the room needs it no more.
+
+    A room is displaced if another node took its key while this one was out of touch, or if it was
+    opened for strangers while the directory was down.
 
     Args:
-        on_taken: Given a room and the node that still has its name, after each claim that fails.
+        on_taken: Given a room and the node that has its key, after each claim that fails.
     """
 
-    def __init__(self, member: Member, on_taken: Callable[[HostedRoom, Node, float], None]) -> None:
+    def __init__(self, member: Member, on_taken: Callable[[HostedRoom, Node], None]) -> None:
         self._member, self._on_taken = member, on_taken
         self._claim_at: dict[tuple[bytes, HostedRoom], float] = {}
 
@@ -27,16 +29,18 @@ class DisplacedRooms:
         self._claim_at.setdefault((key, room), 0.0)
 
     def advance(self, now: float) -> None:
+        member = self._member
+        if not (self._claim_at and member.load.directory_up):
+            return
         for (key, room), due in list(self._claim_at.items()):
-            if room.closed or self._member.holds(key):
+            if room.closed or member.holds(key) or not (room.name or room.is_open):
                 del self._claim_at[key, room]
             elif now >= due:
                 self._claim_at[key, room] = inf
-                self._member.claim(key, partial(self._on_answer, key, room))
+                member.claim(key, partial(self._on_answer, key, room))
 
-    def _on_answer(self, key: bytes, room: HostedRoom, found: Node | Miss) -> None:
+    def _on_answer(self, key: bytes, room: HostedRoom, owner: Node | Miss) -> None:
         if (key, room) in self._claim_at and not room.closed:
-            now = monotonic()
-            self._claim_at[key, room] = now + matchmaker.CLAIM_INTERVAL
-            if isinstance(found, Node) and self._member.can_send_to(found):
-                self._on_taken(room, found, now)
+            self._claim_at[key, room] = self._member.clock() + CLAIM_INTERVAL
+            if isinstance(owner, Node) and self._member.can_send_to(owner):
+                self._on_taken(room, owner)

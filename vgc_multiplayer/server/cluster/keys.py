@@ -8,6 +8,10 @@ from ...netcode.protocol.hello import make_hello
 from ...netcode.rules import Rules
 from ...service.cluster.directory import key_for
 
+KEY_VERSION = 2
+"""Raised whenever the same room would get another key, as when names are normalised differently.
+Nodes of two versions have no game in common, so they never send each other players."""
+
 
 def game_asked_for(hello: Hello) -> str:
     return _game(hello.game, hello.version, hello.state_size, hello.input_size)
@@ -18,11 +22,12 @@ def game_of(rules: Rules[Any, Any]) -> str:
 
 
 def room_key(game: str, name: str) -> bytes:
-    """With no name, the key of the node at which that game's strangers gather."""
+    """A private room's key. With no name, the key that says where that game's strangers meet."""
     return key_for(b"room", game.encode(), name.encode())
 
 
 @lru_cache(256)
 def _game(name: str, version: int, state_size: int, input_size: int) -> str:
-    """Copies that cannot play each other are different games."""
-    return key_for(b"game", f"{version} {state_size} {input_size} {name}".encode())[:8].hex()
+    """A game's id. Copies that cannot play each other have different ones."""
+    description = f"{KEY_VERSION}: {version} {state_size} {input_size} {name}"
+    return key_for(b"game", description.encode())[:8].hex()

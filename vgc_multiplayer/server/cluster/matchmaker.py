@@ -3,29 +3,30 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...clock import monotonic
 from ...netcode.rules import Rules
 from ...service.cluster.directory import Miss
 from ...service.cluster.member import Member
 from ...service.cluster.node import Node
 from ..rooms.lobby import HostedRoom, Lobby
 from .keys import game_of, room_key
+from .router import RESERVE
 
 CLAIM_INTERVAL = 0.5
 
 
-class Gathering:
-    """A node with a public seat to fill keeps claiming the game's key. One of them has it.
+class Matchmaker:
+    """A node with a public seat to fill keeps claiming the game's key, and one node gets it.
 
-    That one is sent the newcomers of nodes that have no such seat, and the players whom the others
-    have kept waiting from one claim to the next. It never sends any away, so none go in circles.
+    The key's owner is sent the newcomers of nodes that have no such seat, and the players whom
+    other nodes have kept waiting from one claim to the next. It never sends any away, so none go
+    in circles.
 
-    A node gives way to one with a waiting player who cannot be moved, and to any with space once it
-    is nearly full. It does neither while it has such a player itself.
+    A node leaves the key to another that has a waiting player who cannot be moved, or to any with
+    space once it is nearly full. It does neither while it has such a player itself.
 
     Args:
-        move: Sends a room's players to a node.
-        can_move: Whether all of a room's players could be sent.
+        move: Sends a room's players to a node, if they can all be moved.
+        can_move: Whether they can.
     """
 
     def __init__(
@@ -33,63 +34,52 @@ class Gathering:
         rules: Rules[Any, Any],
         lobby: Lobby,
         member: Member,
-        move: Callable[[HostedRoom, Node, float], None],
+        move: Callable[[HostedRoom, Node], None],
         can_move: Callable[[HostedRoom], bool],
     ) -> None:
-        self.rules, self._game = rules, game_of(rules)
-        self.key = room_key(self._game, "")
-        self.takes_callers = True
-        """The node is not at its limit of connections."""
-        self.nearly_full = False
-        """Callers who were on their way might find it at that limit."""
+        self.rules, self.game = rules, game_of(rules)
+        self.key = room_key(self.game, "")
         self._lobby, self._member, self._move, self._can_move = lobby, member, move, can_move
-        self._claim_at = 0.0
+        self._connection_share = self._claim_at = 0.0
         self._claiming = self._giving_way = False
-        self._waiting: set[HostedRoom] = set()
-
-    @property
-    def has_seat(self) -> bool:
-        lobby = self._lobby
-        return not lobby.draining and lobby.open_public_room(self.rules) is not None
-
-    @property
-    def wants_players(self) -> bool:
-        return self.takes_callers and self.has_seat
+        self._waited: set[HostedRoom] = set()  # The rooms that were waiting at the last answer.
 
     @property
     def wants_key(self) -> bool:
-        return self.wants_players and not self._giving_way
+        return self._wants_players and not self._giving_way
 
     @property
     def is_stranded(self) -> bool:
         """Whether a player waits here who cannot be moved."""
-        return self.wants_players and not all(
-            map(self._can_move, self._lobby.waiting_rooms(self.rules))
-        )
+        waiting = self._lobby.waiting_rooms(self.rules)
+        return self._wants_players and not all(map(self._can_move, waiting))
 
-    def start(self) -> None:
-        """A claim that was on its way when the node last closed will never be answered."""
-        self._claiming = False
-
-    def advance(self, now: float) -> None:
-        if not self.wants_players:
+    def advance(self, now: float, connection_share: float) -> None:
+        """``connection_share`` is how much of its limit on connections this node uses."""
+        self._connection_share = connection_share
+        if not self._wants_players:
             self._claim_at = 0.0
             self._member.review(self.key)
         elif now >= self._claim_at and not self._claiming:
             self._claim_at, self._claiming = now + CLAIM_INTERVAL, True
             self._giving_way = self._has_better_node() and not self.is_stranded
+            # A cautious claim, so that after an outage the key goes back to the node that had it.
             ask = self._member.find if self._giving_way else self._member.claim
-            ask(self.key, self._on_answer, cautious=False)
+            ask(self.key, self._on_answer)
+
+    @property
+    def _wants_players(self) -> bool:
+        return self._connection_share < 1 and self._lobby.has_public_seat(self.rules)
 
     def _has_better_node(self) -> bool:
-        member, game = self._member, self._game
-        if self.nearly_full and member.with_space(game):
+        member, game = self._member, self.game
+        if self._connection_share >= 1 - RESERVE and member.with_space(game):
             return True
         return any(game in n.stranded and member.can_send_to(n) for n in member.others.values())
 
-    def _on_answer(self, found: Node | Miss) -> None:
-        self._claiming, before, self._waiting = False, self._waiting, set()
-        if isinstance(found, Node) and self._member.can_send_to(found):
-            self._waiting = set(self._lobby.waiting_rooms(self.rules))
-            for room in self._waiting & before:
-                self._move(room, found, monotonic())
+    def _on_answer(self, owner: Node | Miss) -> None:
+        self._claiming, waited, self._waited = False, self._waited, set()
+        if isinstance(owner, Node) and self._member.can_send_to(owner):
+            self._waited = set(self._lobby.waiting_rooms(self.rules))
+            for room in self._waited & waited:
+                self._move(room, owner)

@@ -1,16 +1,15 @@
-"""What a game server makes of the other nodes: its fallbacks, and where they call from."""
+"""The other nodes, as fallbacks for our clients and as the sources of forwarded connections."""
 
 import random
 from math import inf
 
-from ...netcode.participant import MAX_FALLBACKS
-from ...netcode.protocol import CONSOLE_LARGEST
+from ...netcode.protocol import CONSOLE_LARGEST, MAX_FALLBACKS
 from ...service.cluster.member import Member
 from ...service.cluster.node import Node
 from ...transports.endpoint import split_address
 
-_SAMPLE_LIFE = 60.0
-_MAX_CALLERS = 4096
+_SAMPLE_LIFE = 60.0  # Seconds for which a large cluster's fallbacks stay the same.
+_MAX_SOURCES = 4096
 
 
 class Neighbours:
@@ -20,7 +19,7 @@ class Neighbours:
         self._member = member
         self._fallbacks: dict[str, list[str]] = {}
         self._chosen_at = -inf
-        self._callers: set[str] = set()
+        self._sources: set[str] = set()
         self._view: dict[bytes, Node] = {}
 
     def advance(self, games: list[str], now: float) -> list[str]:
@@ -43,17 +42,19 @@ class Neighbours:
 
     def note_call(self, host: str) -> None:
         """A node has forwarded a client from this address, which it need not have advertised."""
-        if len(self._callers) >= _MAX_CALLERS:
-            self._callers.clear()
-        self._callers.add(host)
+        if len(self._sources) >= _MAX_SOURCES:
+            self._sources.clear()
+        self._sources.add(host)
 
     def calls_from(self, host: str) -> bool:
+        """Whether a connection from this address may be another node's."""
         plain, nodes = host.removeprefix("::ffff:"), self._member.others.values()
-        return host in self._callers or any(
+        return host in self._sources or any(
             plain in node.address and plain == split_address(node.address)[0] for node in nodes
         )
 
     def _choose(self, game: str, before: list[str]) -> list[str]:
+        """Prefer the nodes that were chosen before, then those with space. Fit one message."""
         nodes = [node for node in self._view.values() if game in node.games]
         nodes.sort(key=lambda node: (node.address not in before, node.fill >= 1, random.random()))
         chosen = list(dict.fromkeys(node.address for node in nodes))[:MAX_FALLBACKS]

@@ -1,223 +1,247 @@
-"""One client's stay at a node, and the ways in which it can be seated or sent on."""
+"""A player at a node of a cluster, who may be seated, redirected or forwarded."""
 
+import socket
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Any, NamedTuple
 
-from ...netcode.authority.caller import Caller
-from ...netcode.authority.seat import Seat
-from ...netcode.protocol import Can, Forward, Hello, goodbye, hello
-from ...netcode.protocol.hello import RefusedError
+from ...netcode import protocol
+from ...netcode.authority.handshake import JoinRequest
+from ...netcode.authority.room import Seat
+from ...netcode.protocol.goodbye import RefusedError
 from ...reasons import Code, Reason
+from ...service.admission import origin_of
 from ...service.cluster import tickets
-from ...service.cluster.member import MAX_HOPS
+from ...service.cluster.directory import Miss
+from ...service.cluster.member import Member
 from ...service.cluster.node import Node
 from ...transports.endpoint import is_numeric
-from ..log import log
-from ..players.player import Client
-from .keys import game_asked_for, room_key
-from .renumbering import Renumbering
-from .tunnel import Tunnel
-
-if TYPE_CHECKING:
-    from .router import Router
+from ..players.player import Context, Player
+from .neighbours import Neighbours
+from .router import (
+    NO_DIRECTORY,
+    NO_NODE,
+    NO_SEAT,
+    Ask,
+    ClusterRequest,
+    Forward,
+    JoinRouter,
+    Redirect,
+    Refuse,
+    SeatHere,
+)
+from .tunnel import Route, Tunnel, Tunnels
 
 MAX_HELD = 512
 """Messages from a client that may wait while its room is found."""
-FORWARD_BACKLOG = 16 * 1024
-"""Bytes that may wait for the other node, before a forwarded client is no longer read."""
 
-NO_DIRECTORY = Reason(Code.TRY_AGAIN, "the server cannot look up its rooms just now")
-NO_NODE = Reason(Code.TRY_AGAIN, "the server that has the room does not answer")
-NO_SEAT = Reason(Code.TRY_AGAIN, "the servers have no seat just now")
 _MOVING = Reason(Code.TRY_AGAIN, "other players are waiting at another server")
-_NOT_VOUCHED_FOR = Reason(Code.TRY_AGAIN, "the server did not accept a forwarded connection")
-_TALKATIVE = Reason(Code.REFUSED, "too fast: the client sent too much before it had a seat")
+_TOO_MANY_HELD = Reason(Code.REFUSED, "too fast: the client sent too much before it had a seat")
+_CLIENT_LEFT = Reason(Code.LEFT, "the client left")
+_BAD_FORWARD = "the server did not accept a forwarded connection"
 
 
-class Visit:
-    """A ``Caller``'s gate, and its tunnel's passenger.
+class ClusterContext(NamedTuple):
+    """What a node's players share, beyond what a lone server's do."""
 
-    Args:
-        on_seat_change: Called when the caller has gained or lost a seat between its messages.
-    """
+    router: JoinRouter
+    member: Member
+    neighbours: Neighbours
+    tunnels: Tunnels
+    on_seated: Callable[["ClusterPlayer", Seat, ClusterRequest], None]
+    on_unseated: Callable[["ClusterPlayer", Seat], None]
 
-    hello: Hello
-    game: str
-    room: str
-    key: bytes
+
+class ClusterPlayer(Player):
+    """Does what ``JoinRouter.decide`` says."""
+
+    __slots__ = ("_cluster", "_forwarded", "_held", "_request", "_tunnel")
 
     def __init__(
-        self, router: "Router", client: Client, caller: Caller, on_seat_change: Callable[[], None]
+        self,
+        cluster: ClusterContext,
+        context: Context,
+        sock: socket.socket,
+        address: tuple[Any, ...],
+        now: float,
     ) -> None:
-        self.client, self.caller = client, caller
-        self.hops = 0
-        """How many nodes have sent it on."""
-        self.seat: Seat | None = None
-        self.sent_on = False
-        self._router, self._member, self._on_seat_change = router, router.member, on_seat_change
-        self._vouched_key: bytes | None = None
-        self._held: list[bytes] = []
+        super().__init__(context, sock, address, now)
+        self._cluster = cluster
+        self._request: ClusterRequest | None = None
+        self._forwarded: tuple[bytes, int] | None = None
+        """If another node carries it to us: the key of the room that it may join, and its hops."""
+        self._held: list[bytes] | None = None
+        """Its messages, while its place is being found."""
         self._tunnel: Tunnel | None = None
-        self._renumbering: Renumbering | None = None
-
-    @property
-    def redials(self) -> bool:
-        return self.caller.redials and self._vouched_key is None
 
     @property
     def can_move(self) -> bool:
-        """Whether it would survive losing its seat here for one at another node."""
-        if join := self.caller.join:
-            return self.redials or bool(join.capabilities & Can.REJOIN)
-        return self.hops < MAX_HOPS
+        """Whether it would come back after losing its seat here, for one at another node."""
+        request, guest = self._request, self.guest
+        return bool(request and guest and (request.can_redial or guest.seat.token))
 
-    def is_played_elsewhere(self, theirs: Hello) -> bool:
-        game = game_asked_for(theirs)
-        return any(game in node.games for node in self._member.others.values())
+    def move_to(self, node: Node) -> None:
+        """Give up its seat for one at that node. If it cannot redial, it comes through us anew."""
+        request, guest = self._request, self.guest
+        if not (request and guest) or guest.closed:
+            return
+        if request.can_redial:
+            request.hops = 0
+            guest.dismiss(self._redirect(request, node, guest.send_now))
+        else:
+            guest.dismiss(_MOVING)
+        self.context.lobby.free(guest.seat)
 
-    def vouch(self, forward: Forward, now: float) -> None:
-        subject = forward.room + forward.host.encode()
-        hops = self._member.take_ticket(forward.ticket, subject, now)
-        if self.hops or not (hops and is_numeric(forward.host.partition("%")[0])):
-            raise RefusedError(_NOT_VOUCHED_FOR.code, _NOT_VOUCHED_FOR)
-        self.hops, self._vouched_key = hops, forward.room
-        self._router.neighbours.note_call(self.client.host)
-        if refusal := self._router.pool.entrance.reassign(self.client, forward.host, now):
-            raise RefusedError(refusal.code, refusal)
-        self.caller.no_new_seat = self.client.no_new_seat
+    def offer_fallbacks(self, *, even_if_none: bool) -> None:
+        """Name the nodes that it should try if this one is lost."""
+        request, guest = self._request, self.guest
+        if request and request.can_redial and guest and not guest.closed:
+            addresses = self._cluster.neighbours.fallbacks(request.game)
+            if addresses or even_if_none:
+                guest.send_now(protocol.Fallbacks(" ".join(addresses)).encode())
 
-    def route(self, theirs: Hello, room: str, now: float) -> None:
-        self.hello, self.game, self.room = theirs, game_asked_for(theirs), room
-        self.key, join = room_key(self.game, room), self.caller.join
-        if self._vouched_key not in (None, self.key):
-            raise RefusedError(_NOT_VOUCHED_FOR.code, _NOT_VOUCHED_FOR)
-        if join and any(join.ticket) and self._vouched_key is None:
-            # A bad one counts for nothing. A client may well show it to the wrong node, when the
+    def on_message(self, message: bytes, now: float) -> None:
+        if self._tunnel:
+            self._tunnel.send(message)
+        elif self._held is None:
+            super().on_message(message, now)
+        elif len(self._held) < MAX_HELD:
+            self._held.append(message)
+        else:
+            self.drop(_TOO_MANY_HELD, now)
+
+    def on_forward(self, forward: protocol.Forward, now: float) -> None:
+        """Check another node's claim to carry a client, who then counts against its own address."""
+        host, admission = forward.host, self.context.admission
+        hops = self._take_ticket(forward.ticket, forward.room + host.encode(errors="replace"))
+        if self._forwarded or not (hops and is_numeric(host.partition("%")[0])):
+            raise RefusedError(Code.TRY_AGAIN, _BAD_FORWARD)
+        self._forwarded = forward.room, hops
+        self._cluster.neighbours.note_call(self.host)
+        admission.leave(self.host)
+        admission.joins.refund(self.host)
+        self.host, self.name = host, f"{host.removeprefix('::ffff:')} through {self.name}"
+        refusal = admission.enter(host, now, forwarded=True)
+        if refusal and refusal.at_once:
+            raise RefusedError(refusal.reason.code, refusal.reason)
+        self.no_new_seat = refusal.reason if refusal else None
+
+    def on_join_request(self, request: JoinRequest, now: float) -> None:
+        can_redial = request.redials(tls=self.tls is not None) and not self._forwarded
+        request = ClusterRequest(
+            request, origin_of(self.host), can_redial=can_redial, no_new_seat=self.no_new_seat
+        )
+        if self._forwarded:
+            key, request.hops = self._forwarded
+            if key != request.key:
+                raise RefusedError(Code.TRY_AGAIN, _BAD_FORWARD)
+        elif any(request.join.ticket):
+            # A bad ticket counts as none. A client may well show it to the wrong node, when the
             # right one did not answer.
-            self.hops = self._member.take_ticket(join.ticket, self.key, now)
-            if self.hops:
-                # It paid where it first dialled.
-                self._router.pool.entrance.joins.refund(self.client.host)
-        self.caller.divert = self._hold
-        self._router.route(self, now)
+            request.hops = self._take_ticket(request.join.ticket, request.key)
+            if request.hops:  # The first node already counted this join against the rate limit.
+                self.context.admission.joins.refund(self.host)
+        self._request, self._held = request, []
+        self._follow_decision(request, now)
 
-    def close(self, now: float) -> None:
-        self.caller.divert = None
-        self._router.forget(self)
-        self._leave_tunnel(now)
+    def end_join(self, reason: Reason, now: float) -> None:
+        self._request = self._forwarded = self._held = None
+        if tunnel := self._leave_tunnel():
+            tunnel.drop(_CLIENT_LEFT, now)
+        if self.guest:
+            self._cluster.on_unseated(self, self.guest.seat)
+        super().end_join(reason, now)
 
-    def sit(self, now: float) -> None:
-        """Take a seat on this node, or be told by the lobby why not."""
-        caller, held, self._held = self.caller, self._held, []
-        caller.divert = None
-        caller.admit(now)
-        if seat := caller.seat:
-            self.seat = seat
-            self._router.welcome(self, seat)
-            self._on_seat_change()
+    def _follow_decision(self, request: ClusterRequest, now: float) -> None:
+        if request is not self._request:
+            return  # The client left while we waited for the directory, or for a node.
+        member = self._cluster.member
+        match self._cluster.router.decide(request, now):
+            case SeatHere():
+                self._take_seat(request, now)
+            case Redirect(node):
+                self.drop(self._redirect(request, node, self.send), now)
+            case Forward(node):
+                self._open_tunnel(request, node, now)
+            case Refuse(reason, own_reason):
+                member.retries += reason in (NO_DIRECTORY, NO_NODE, NO_SEAT)
+                self.refuse(RefusedError(reason.code, reason, own_reason), now)
+            case Ask.FIND_SEAT:
+                member.find_node(request.issuer or b"", partial(self._on_seat_owner, request))
+            case question:
+                ask = member.claim if question is Ask.CLAIM_ROOM else member.find
+                ask(request.key, partial(self._on_room_owner, request), cautious=bool(request.room))
+
+    def _on_seat_owner(self, request: ClusterRequest, owner: Node | Miss) -> None:
+        request.seat_owner = owner
+        self.contain(self._follow_decision, request, self.context.clock())
+
+    def _on_room_owner(self, request: ClusterRequest, owner: Node | Miss) -> None:
+        request.room_owner = owner
+        self.contain(self._follow_decision, request, self.context.clock())
+
+    def _take_seat(self, request: ClusterRequest, now: float) -> None:
+        held, self._held = self._held or [], None
+        try:
+            guest = self.seat_here(request, now)
+        except RefusedError as refusal:
+            self.refuse(refusal, now)
+            return
+        self._cluster.on_seated(self, guest.seat, request)
         for message in held:
-            caller.receive(message, now)
+            self.on_message(message, now)
 
-    def ask_to_retry(self, reason: Reason) -> None:
-        self._member.retries += 1
-        self.caller.dismiss(reason)
-
-    def send_to(self, node: Node, now: float) -> None:
-        """Redirect it, or else forward it."""
-        if self.hops >= MAX_HOPS:
-            self.ask_to_retry(NO_SEAT)
-        elif self.redials:
-            self._member.redirects += 1
-            self.sent_on = True
-            self.caller.redirect(node.address, tickets.issue(node, self.key, self.hops + 1, now))
-            self.caller.dismiss(Reason(Code.REDIRECTED, f"sent to {node.address}"))
-        else:
-            host = self.client.host
-            ticket = tickets.issue(node, self.key + host.encode(), self.hops + 1, now)
-            introduction = Forward(ticket, self.key, host).encode()
-            self._tunnel = self._router.dig(node, introduction, self, now)
-            self._tunnel.advance(now)
-
-    def move_to(self, node: Node, now: float) -> None:
-        """Give up a seat in a waiting room for one at that node, if the guest can survive that."""
-        if not (seat := self.caller.seat) or self._tunnel or not self.can_move:
-            return
-        if self.redials:
-            self.hops = 0
-            self.send_to(node, now)
-            self._router.lobby.free(seat)
-        elif self.caller.join:
-            self.caller.dismiss(_MOVING)
-            self._router.lobby.free(seat)
-        else:  # A protocol 1 guest keeps this seat until the tunnel is open.
-            self.send_to(node, now)
-
-    @property
-    def is_behind(self) -> bool:
-        return self.client.connection.outbox.pending
-
-    def on_open(self, now: float) -> None:
-        assert self._tunnel
-        caller, seat = self.caller, self.caller.seat
-        self._member.forwards += 1
-        self._member.forwarding += 1
-        if caller.closed or (seat and not self._router.lobby.is_waiting(seat.room)):
-            self._leave_tunnel(now)  # It has been given an opponent here in the meantime.
-            return
-        if seat:
-            self._renumbering = Renumbering(seat.inputs.applied, seat.room.tick)
-            self._router.forget(self)
-            caller.unseat()
-            self._on_seat_change()
+    def _redirect(self, request: ClusterRequest, node: Node, send: protocol.Send) -> Reason:
+        """Send the redirect, and return the reason with which to hang up."""
+        self._cluster.member.redirects += 1
         self.sent_on = True
-        self._tunnel.send(self.hello.encode())
-        if caller.join:
-            self._tunnel.send(caller.join.encode())
-        caller.divert, held, self._held = self._pass_on, self._held, []
-        for message in held:
-            self._pass_on(message)
+        ticket = self._issue_ticket(node, request.key, request.hops + 1)
+        send(protocol.Redirect(ticket, node.address).encode())
+        return Reason(Code.REDIRECTED, f"sent to {node.address}")
 
-    def on_message(self, message: bytes) -> None:
-        if goodbye.is_goodbye(message):
-            reason = goodbye.read_goodbye(message)
-            if reason.code is Code.SHUTTING_DOWN:  # It has no fallbacks, but this node goes on.
-                reason = Reason(Code.TRY_AGAIN, reason)
-            self.caller.dismiss(reason)
-        elif not (self.caller.closed or message.startswith(hello.SERVER_HELLO[:5])):
-            renumbering = self._renumbering
-            self.client.send(renumbering.to_guest(message) if renumbering else message)
+    def _open_tunnel(self, request: ClusterRequest, node: Node, now: float) -> None:
+        ticket = self._issue_ticket(node, request.key + self.host.encode(), request.hops + 1)
+        route = Route(
+            node,
+            protocol.Forward(ticket, request.key, self.host).encode(),
+            partial(self._on_tunnel_open, request),
+            lambda goodbye, now: self.contain(self._on_tunnel_end, request, goodbye, now),
+        )
+        self._cluster.tunnels.open(route, now)
 
-    def on_room(self) -> None:
-        if self.client.paused:
-            self._router.pool.pause(self.client, paused=False)
-
-    def on_lost(self, now: float) -> None:
-        tunnel = self._tunnel
-        assert tunnel
-        self._leave_tunnel(now)
-        if not tunnel.opened:
-            log.info("cannot forward to %s: %s", tunnel.node.address, tunnel.trouble)
-        if self.caller.closed or self.caller.seat:
+    def _on_tunnel_open(self, request: ClusterRequest, tunnel: Tunnel, now: float) -> None:
+        if request is not self._request:
+            tunnel.drop(_CLIENT_LEFT, now)
             return
-        if tunnel.opened:
-            self.ask_to_retry(NO_NODE)
+        self._cluster.member.forwards += 1
+        self._cluster.member.forwarding += 1
+        held, self._held, self._tunnel, self.sent_on = self._held or [], None, tunnel, True
+        self.pair_with(tunnel)
+        for message in (*request.messages(), *held):
+            tunnel.send(message)
+
+    def _on_tunnel_end(self, request: ClusterRequest, goodbye: Reason | None, now: float) -> None:
+        if request is not self._request:
+            return
+        if not self._leave_tunnel():
+            request.forward_failed = True
+            self._follow_decision(request, now)
+        elif not goodbye:
+            self._cluster.member.retries += 1
+            self.drop(NO_NODE, now)
+        elif goodbye.code is Code.SHUTTING_DOWN:  # The client has no fallbacks, but we go on.
+            self.drop(Reason(Code.TRY_AGAIN, goodbye), now)
         else:
-            self._router.do_without(self, now)
+            self.drop(goodbye, now)
 
-    def _hold(self, message: bytes) -> None:
-        self._held.append(message)
-        if len(self._held) > MAX_HELD:
-            self.caller.dismiss(_TALKATIVE)
-
-    def _pass_on(self, message: bytes) -> None:
-        if tunnel := self._tunnel:
-            tunnel.send(self._renumbering.from_guest(message) if self._renumbering else message)
-            if tunnel.backlog > FORWARD_BACKLOG:
-                self._router.pool.pause(self.client, paused=True)
-
-    def _leave_tunnel(self, now: float) -> None:
+    def _leave_tunnel(self) -> Tunnel | None:
         tunnel, self._tunnel = self._tunnel, None
-        if tunnel:
-            self._member.forwarding -= tunnel.opened
-            tunnel.close(now)
-            self.on_room()
+        self._cluster.member.forwarding -= tunnel is not None
+        return tunnel
+
+    def _issue_ticket(self, node: Node, subject: bytes, hops: int) -> bytes:
+        return tickets.issue(node, subject, hops, self._cluster.member.clock())
+
+    def _take_ticket(self, ticket: bytes, subject: bytes) -> int:
+        member = self._cluster.member
+        return member.take_ticket(ticket, subject, member.clock())

@@ -6,7 +6,7 @@ import struct
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ...netcode.protocol import KEY_SIZE, LANE_KEYS, TOKEN, Can, Join, Kind
+from ...netcode.protocol import KEY_SIZE, LANE_KEYS, TOKEN, Kind, LaneOffer
 
 if TYPE_CHECKING:
     from ...netcode.protocol.seal import Seal
@@ -14,35 +14,42 @@ if TYPE_CHECKING:
 Ancillary = list[tuple[int, int, bytes]]
 
 _IP_PKTINFO = {"linux": 8, "darwin": 26}.get(sys.platform)  # Python names it only from 3.12.
-_NEEDED_FOR_KEYS = Can.SEAL | Can.KEEP_HISTORY
 
 
-class Lane:
+class PlayerLane:
     """Sends datagrams to wherever the player's last valid one came from.
 
     Args:
         dialled: The address of ours that the player's pipe is connected to.
     """
 
-    __slots__ = ("_source", "_udp", "address", "token")
+    __slots__ = ("_source", "_udp", "address", "seal", "token")
 
-    def __init__(self, udp: socket.socket | None, token: bytes, dialled: str) -> None:
-        self.token = token
+    def __init__(self, udp: socket.socket, dialled: str) -> None:
+        self.token = secrets.token_bytes(TOKEN.size)
+        """What each of its datagrams begins with."""
         self.address: tuple[Any, ...] | None = None
-        self._udp = udp
-        self._source = _from_address(udp, dialled) if udp else []
+        self.seal: Seal | None = None
+        """Encrypts its datagrams, if the player's pipe is inside TLS."""
+        self._udp, self._source = udp, _from_address(udp, dialled)
 
-    def make_keys(self, join: Join | None) -> bytes:
-        """What a newly seated player must be sent before it can use the lane, if anything."""
-        return b""
+    @property
+    def offer(self) -> LaneOffer:
+        return LaneOffer(self._udp.getsockname()[1], *TOKEN.unpack(self.token))
 
-    def open(self, datagram: bytes) -> bytes | None:
-        """The message in a datagram that has our token, or None if it is not the player's."""
-        return datagram[TOKEN.size :]
+    def make_keys(self) -> bytes:
+        """Seal the lane. Return the message that gives the player its port, token and keys."""
+        from ...netcode.protocol.seal import Seal
+
+        theirs, ours = secrets.token_bytes(KEY_SIZE), secrets.token_bytes(KEY_SIZE)
+        self.seal = Seal(ours, theirs)
+        return LANE_KEYS.pack(Kind.LANE_KEYS, *self.offer) + theirs + ours
 
     def send(self, message: bytes) -> None:
-        if not (self._udp and self.address):
+        if not self.address:
             return
+        if self.seal:
+            message = self.seal.close(message)
         try:
             if self._source and sys.platform != "win32":
                 self._udp.sendmsg([self.token, message], self._source, 0, self.address)
@@ -51,38 +58,13 @@ class Lane:
         except BlockingIOError:
             return  # Lost, as any datagram may be.
         except OSError:
-            self._source = []  # In case it was that which the system refused.
-
-
-class SealedLane(Lane):
-    """The lane of a player inside TLS. Until it has keys, it carries nothing either way."""
-
-    _seal: "Seal | None" = None
-
-    def make_keys(self, join: Join | None) -> bytes:
-        able = join is not None and join.capabilities & _NEEDED_FOR_KEYS == _NEEDED_FOR_KEYS
-        if self._seal or not (self._udp and able):  # A guest takes keys only once.
-            return b""
-
-        from ...netcode.protocol.seal import Seal
-
-        theirs, ours = secrets.token_bytes(KEY_SIZE), secrets.token_bytes(KEY_SIZE)
-        self._seal = Seal(ours, theirs)
-        where = self._udp.getsockname()[1], *TOKEN.unpack(self.token)
-        return LANE_KEYS.pack(Kind.LANE_KEYS, *where) + theirs + ours
-
-    def open(self, datagram: bytes) -> bytes | None:
-        return self._seal.open(datagram[TOKEN.size :]) if self._seal else None
-
-    def send(self, message: bytes) -> None:
-        if self._seal:
-            Lane.send(self, self._seal.close(message))
+            self._source = []  # The system may have refused the source address, so let it choose.
 
 
 def _from_address(udp: socket.socket, source: str) -> Ancillary:
-    """What makes a datagram leave from this address, or nothing if it will or cannot be made to.
+    """The ancillary data that sets a datagram's source address. Empty if needless or unsupported.
 
-    A computer with several addresses otherwise answers from its favourite, and the client's
+    A computer with several addresses otherwise answers from its default one, and the client's
     socket, or its router, discards the answer.
     """
     if not (source and _IP_PKTINFO) or udp.getsockname()[0] not in ("0.0.0.0", "::"):

@@ -6,12 +6,16 @@ from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any
 
+from ...clock import StallFreeClock
 from ...netcode.authority.authority import Authority
-from ...netcode.authority.room import Room
+from ...netcode.authority.connection import GuestConnection
+from ...netcode.authority.handshake import JoinRequest
+from ...netcode.authority.room import Room, Seat
 from ...netcode.authority.running import RunningRoom
-from ...netcode.authority.seat import Seat
+from ...netcode.authority.sender import Peer
 from ...netcode.protocol import ListedRoom
-from ...netcode.protocol.hello import RefusedError
+from ...netcode.protocol.goodbye import RefusedError
+from ...netcode.protocol.hello import normalise_room
 from ...netcode.protocol.listing import make_answer
 from ...netcode.rules import Rules
 from ...reasons import Code, Reason
@@ -20,8 +24,12 @@ from ..log import log
 from ..stats import Totals
 from .overruns import Overrun, Penalties, is_from_signal, trimmed
 from .schedule import Schedule
+from .seats_by_address import SeatsByAddress
 
 DRAINING = Reason(Code.SHUTTING_DOWN, "the server is shutting down, and starts no new match")
+
+RoomsElsewhere = Callable[[], tuple[list[ListedRoom], dict[str, int]]]
+"""Returns the public rooms that a cluster's other nodes show, and by game how many they do not."""
 
 _LISTING_LIFE = 0.2  # However many ask, the rooms are gone through only this often.
 _RULES_FAILED = Reason(Code.RULES_FAILED, "the room closed after an error in the game's rules")
@@ -31,6 +39,7 @@ class HostedRoom(Room[Any, Any]):
     """A room on a server, with its name and its number."""
 
     name: str
+    """In its normal spelling. Empty if the room is public."""
     number = 0
     id: int
     """What the list of rooms calls it, if it is public."""
@@ -41,9 +50,13 @@ class HostedRoom(Room[Any, Any]):
         return f"{self.rules.name} room {self.number}"  # A private name stays out of the logs.
 
 
-def hosted(seat: Seat) -> HostedRoom:
+def room_of(seat: Seat) -> HostedRoom:
     assert isinstance(seat.room, HostedRoom)
     return seat.room
+
+
+def no_other_nodes() -> tuple[list[ListedRoom], dict[str, int]]:
+    return [], {}
 
 
 def _lacks_players(room: Room[Any, Any]) -> bool:
@@ -55,29 +68,34 @@ class Lobby(Authority):
 
     Args:
         seed: Fixes the matches' seeds, for tests.
+        stall_free: The clock that every later ``now`` comes from, if that leaves out stalls.
     """
 
     def __init__(
-        self, games: Iterable[Rules[Any, Any]], limits: Limits, now: float, seed: int | None = None
+        self,
+        games: Iterable[Rules[Any, Any]],
+        limits: Limits,
+        now: float,
+        seed: int | None = None,
+        *,
+        stall_free: StallFreeClock | None = None,
+        rooms_elsewhere: RoomsElsewhere = no_other_nodes,
     ) -> None:
         super().__init__(games, limits.name, limits.chat)
         self.rooms: dict[int, HostedRoom] = {}
         """Those that are open, by number."""
         self.draining = False
-        """It seats no newcomer and starts no match. ``drain.py`` sets it."""
+        """It opens no room and starts no match. Friends may still enter a private one."""
         self.totals = Totals()
-        self.schedule = Schedule(self.totals, now)
+        self._stall_free = stall_free or StallFreeClock(longest_gap=inf)
+        self.schedule = Schedule(self.totals, now, self._stall_free)
+        self.seats_by_address = SeatsByAddress()
         self.penalties = Penalties()
         self.running = RunningRoom()
-        self.on_close: Callable[[HostedRoom], None] = lambda room: None
-        self.listed_elsewhere: Callable[[], tuple[list[ListedRoom], dict[str, int]]] = lambda: (
-            [],
-            {},
-        )
-        """The public rooms that a cluster's other nodes show, and by game how many they do not."""
+        self._rooms_elsewhere, self._limits = rooms_elsewhere, limits
         self._listed: dict[int, HostedRoom] = {}
         self._answers: dict[str, tuple[float, bytes]] = {}  # By game, with when each expires.
-        self._max_rooms, self._began, self._seed = limits.rooms, now, seed
+        self._began, self._seed = now, seed
         self._named: dict[tuple[str, str], HostedRoom] = {}
         self._public: dict[str, dict[HostedRoom, None]] = {name: {} for name in self.games}
         """For each game, oldest first, the rooms for strangers that may have a seat."""
@@ -86,18 +104,26 @@ class Lobby(Authority):
     def find(self, room: str | int) -> list[HostedRoom]:
         """The room with this number, or every game's with this name."""
         if isinstance(room, str):
-            return [found for game in self.games if (found := self._named.get((game, room)))]
+            name = normalise_room(room)
+            return [found for game in self.games if (found := self._named.get((game, name)))]
         return [self.rooms[room]] if room in self.rooms else []
 
     def named_room(self, rules: Rules[Any, Any], name: str) -> HostedRoom | None:
         return self._named.get((rules.name, name))
+
+    def public_rooms(self, rules: Rules[Any, Any]) -> list[HostedRoom]:
+        """The game's public rooms that have a seat."""
+        return [room for room in self._public[rules.name] if room.is_open]
+
+    def has_public_seat(self, rules: Rules[Any, Any]) -> bool:
+        return not self.draining and self._oldest_open_room(rules) is not None
 
     def waiting_rooms(self, rules: Rules[Any, Any]) -> list[HostedRoom]:
         """The public rooms whose players are all there, and too few to play."""
         return [room for room in self._public[rules.name] if self.is_waiting(room)]
 
     def is_waiting(self, room: Room[Any, Any]) -> bool:
-        return _lacks_players(room) and all(seat.feed for seat in room.seats.values())
+        return _lacks_players(room) and not any(seat.away for seat in room.seats.values())
 
     def listing(self) -> list[ListedRoom]:
         """This node's public rooms. ``netcode.listing.shortlist`` picks the best of them."""
@@ -114,9 +140,10 @@ class Lobby(Authority):
         ]
 
     def list_rooms(self, game: str, now: float) -> bytes:
+        """Answer a ``ListRooms``. Raises ``RefusedError`` if no node has that game."""
         self.totals.listings += 1
         if now >= self._answers.get(game, (-inf,))[0]:
-            shown, unshown = self.listed_elsewhere()
+            shown, unshown = self._rooms_elsewhere()
             if game and game not in self.games and game not in unshown:
                 raise self.no_such_game(game)
             self._answers = {name: kept for name, kept in self._answers.items() if now < kept[0]}
@@ -130,13 +157,27 @@ class Lobby(Authority):
         return room if room and room.rules is rules and room.is_open and not self.draining else None
 
     def room_for(self, rules: Rules[Any, Any], name: str, now: float) -> HostedRoom:
-        if self.draining:
+        room = self.named_room(rules, name) if name else self._oldest_open_room(rules)
+        if self.draining and not (name and room and room.is_open):
             raise RefusedError(DRAINING.code, DRAINING)
-        room = self.named_room(rules, name) if name else self.open_public_room(rules)
-        return room or self._new_room(rules, name, now)
+        return room or self._new_room(rules, name, now + self._stall_free.stalled)
+
+    def admit(
+        self, request: JoinRequest, peer: Peer, now: float, no_new_seat: Reason | None = None
+    ) -> GuestConnection:
+        guest = super().admit(request, peer, now, no_new_seat)
+        seat, totals = guest.seat, self.totals
+        (totals.rejoins if guest.resumed else totals.joins)[seat.rules.name] += 1
+        if self.seat_for(seat.token, seat.rules):
+            self._count_against(peer.address, seat)
+        return guest
+
+    def forget(self, seat: Seat) -> None:
+        super().forget(seat)
+        self.seats_by_address.remove(seat)
 
     def vacate(self, seat: Seat) -> None:
-        room = hosted(seat)
+        room = room_of(seat)
         if room.closed:
             return
         room.remove(seat)
@@ -155,7 +196,14 @@ class Lobby(Authority):
             self.forget(seat)
             seat.dismiss(reason)
 
-    def open_public_room(self, rules: Rules[Any, Any]) -> HostedRoom | None:
+    def _count_against(self, address: str, seat: Seat) -> None:
+        """Past the limit on an address's seats, give up the oldest whose player is away."""
+        seats = self.seats_by_address.add(seat, address)
+        too_many = len(seats) > self._limits.per_address
+        if too_many and (oldest := next((each for each in seats if each in self.away), None)):
+            self.free(oldest)
+
+    def _oldest_open_room(self, rules: Rules[Any, Any]) -> HostedRoom | None:
         rooms = self._public[rules.name]
         while rooms:
             if (room := next(iter(rooms))).is_open:
@@ -169,14 +217,15 @@ class Lobby(Authority):
         if self.draining or not _lacks_players(room):
             return
         for seat in list(room.seats.values()):
-            if room.closed or not (other := self.open_public_room(rules)):
+            if room.closed or not (other := self._oldest_open_room(rules)):
                 return
             room.remove(seat)
             if not room.closed:
                 other.add(seat, resumed=True)
 
     def _new_room(self, rules: Rules[Any, Any], name: str, now: float) -> HostedRoom:
-        if len(self.rooms) >= self._max_rooms:
+        """Here ``now`` counts stalls, as the schedule's times and the penalties' do."""
+        if len(self.rooms) >= self._limits.rooms:
             raise RefusedError(Code.FULL, f"this server is full, with {len(self.rooms)} rooms")
         self.penalties.check_new_room(rules, now)
         # Ticks count from the lobby's start, so they still rise for a player who changes rooms.
@@ -222,4 +271,3 @@ class Lobby(Authority):
             self._listed.pop(room.id, None)
             self._named.pop((room.rules.name, room.name), None)
             self._public[room.rules.name].pop(room, None)
-            self.on_close(room)

@@ -10,7 +10,7 @@ from inspect import unwrap
 from types import CodeType
 from typing import Any, NamedTuple
 
-from ...netcode.protocol.hello import RefusedError
+from ...netcode.protocol.goodbye import RefusedError
 from ...netcode.rules import Rules
 from ...rate_limit import TokenBucket
 from ...reasons import Code

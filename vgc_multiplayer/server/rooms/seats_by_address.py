@@ -1,37 +1,28 @@
 """The seats that each address could rejoin, whether their players are here or away."""
 
-from ...netcode.authority.authority import Authority
-from ...netcode.authority.seat import Seat
-from ...service.admission import origin_of
+from ...netcode.authority.room import Seat
 
 
-class Holdings:
+class SeatsByAddress:
     """A kept seat needs no connection, so without a limit one address could hold every room."""
 
-    def __init__(self, authority: Authority, per_address: int) -> None:
-        self._authority, self._per_address = authority, per_address
-        self._origins: dict[Seat, str] = {}
+    def __init__(self) -> None:
+        self._addresses: dict[Seat, str] = {}
         self._seats: dict[str, dict[Seat, None]] = {}
-        authority.on_forget = self._remove
 
-    def count(self, host: str) -> int:
-        return len(self._seats.get(origin_of(host), ()))
+    def count(self, address: str) -> int:
+        return len(self._seats.get(address, ()))
 
-    def add(self, seat: Seat, host: str) -> None:
-        """Count a seat that was just taken. Past the limit, give up the oldest that is kept."""
-        if not seat.token:
-            return
-        self._remove(seat)
-        origin = self._origins[seat] = origin_of(host)
-        seats = self._seats.setdefault(origin, {})
+    def add(self, seat: Seat, address: str) -> list[Seat]:
+        """Count a seat against this address alone. Return the address's seats, oldest first."""
+        self.remove(seat)
+        self._addresses[seat] = address
+        seats = self._seats.setdefault(address, {})
         seats[seat] = None
-        if len(seats) > self._per_address:
-            kept = (other for other in seats if other in self._authority.away)
-            if oldest := next(kept, None):
-                self._authority.free(oldest)
+        return list(seats)
 
-    def _remove(self, seat: Seat) -> None:
-        if (origin := self._origins.pop(seat, None)) is not None:
-            del self._seats[origin][seat]
-            if not self._seats[origin]:
-                del self._seats[origin]
+    def remove(self, seat: Seat) -> None:
+        if (address := self._addresses.pop(seat, None)) is not None:
+            del self._seats[address][seat]
+            if not self._seats[address]:
+                del self._seats[address]

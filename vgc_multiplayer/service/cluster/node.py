@@ -37,6 +37,8 @@ class Node(NamedTuple):
     """See ``shared_rooms.py``. It is stored apart from the card, which every answer carries."""
     heard_at: float = 0.0
     """When that heartbeat was, by the reader's own clock."""
+    key_version: int = 1
+    """How it makes keys from names. Nodes of two versions would not find each other's rooms."""
 
     def __repr__(self) -> str:
         return f"<node {self.id.hex()} at {self.address}>"  # Without its secret.
@@ -51,6 +53,7 @@ class Node(NamedTuple):
             "games": sorted(self.games)[:MAX_GAMES],
             "pin": self.pin.hex(),
             "stranded": sorted(self.stranded)[:MAX_STRANDED],
+            "key_version": self.key_version,
         }
         return json.dumps(fields, separators=(",", ":")).encode()
 
@@ -71,6 +74,7 @@ def read_card(card: bytes, heard_at: float) -> Node | None:
             bytes.fromhex(fields["pin"]),
             frozenset(fields.get("stranded", ())),
             heard_at=heard_at,
+            key_version=int(fields.get("key_version", 1)),
         )
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
         return None
