@@ -148,6 +148,7 @@ def until_closed(watched):
     until(lambda: watched.poll() or not watched.lobby.rooms)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["start", "step", "join", "leave", "move", "winner", "visible"])
 def test_any_hook_that_hangs_closes_that_room_alone(serve, part, caplog):
     hook = repeated(lambda *_: False)

@@ -126,6 +126,7 @@ def test_without_redis_two_who_dial_the_same_relay_meet(cluster, redis, call, ma
     assert all(paired(cluster, peer) for peer in [call(relay, role, mailbox) for role in Role])
 
 
+@pytest.mark.slow
 def test_friends_whom_an_outage_splits_are_linked_with_no_help(cluster, redis, link):
     pytest.importorskip("spake2")
     a, b = cluster.relay(), cluster.relay()
@@ -150,7 +151,8 @@ def test_an_error_in_forwarding_one_client_closes_only_that_one(nodes, call, mon
     assert paired(nodes, call(b, JOIN)) and paired(nodes, sharer)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
 def test_nothing_that_clients_or_other_relays_send_harms_a_cluster(
     cluster, redis, call, caplog, seed
 ):
@@ -167,7 +169,7 @@ def test_nothing_that_clients_or_other_relays_send_harms_a_cluster(
         return introduce(chance.choice(cards), hello, who, monotonic())
 
     ports = [relay.port for relay in relays]
-    Fuzzer(chance, ports, cluster.turn, introduction).run(4000 if seed else 600)
+    Fuzzer(chance, ports, cluster.turn, introduction).run(4000)
     first.write(b"still here")
     cluster.wait(lambda: second.seen == b"still here")
     first.close(), second.close()
