@@ -162,6 +162,8 @@ class Workspace:
         """Save the messages that pass the filter, once loading and filtering are done."""
         if self.saving or self._to_save:
             self.notice.error(f"{path} was not saved: another file is still being saved.")
+        elif self.filter_error:  # The one in force is whatever was last right while it was typed.
+            self.notice.error(f"{path} was not saved: the filter has a mistake.")
         elif os.path.realpath(path) in map(os.path.realpath, self.controller.recordings()):
             self.notice.error(f"{path} was not replaced: it is being recorded to.")
         else:

@@ -57,7 +57,7 @@ def test_an_invitation_is_copied_from_one_window_and_pasted_into_another(stack, 
         assert clipboard.read() == invitation
 
     guest.do(DOWN, DOWN, ENTER, Typed("half an address"), Key("tab"))
-    shown = guest.do(Pasted(f"{invitation}\r\n"))
+    shown = guest.do(Pasted(f"Join me: \u201c{invitation}\u201d,\r\nsee you at 8"))
     assert invitation[-20:] in shown and "half" not in shown and "anyone" in shown
     guest.do(ENTER)
     guest.wait("you", host)
@@ -66,6 +66,10 @@ def test_an_invitation_is_copied_from_one_window_and_pasted_into_another(stack, 
     host.wait("you", guest)
     assert "invitation copied" in host.do(Key("c", ctrl=True))
     assert clipboard.read() == invitation
+
+
+def test_a_pasted_address_of_twelve_digits_is_no_invitation(stack):
+    assert "127.100.100.100" in open_stage(stack).do(DOWN, DOWN, ENTER, Pasted("127.100.100.100"))
 
 
 def test_without_the_extra_the_menu_says_so_and_the_rest_works(stack, monkeypatch):

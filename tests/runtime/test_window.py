@@ -94,6 +94,21 @@ def test_a_tap_between_two_frames_is_not_missed():
     assert [buttons.take(), buttons.take()] == [{"a", "left"}, {"left"}]
 
 
+def test_a_shortcut_presses_no_button():
+    buttons = Buttons()
+    for event in (Key("c", ctrl=True), Key("left", ctrl=True)):
+        buttons.handle(event)
+    assert buttons.take() == {"left"}
+
+
+def test_the_largest_message_can_be_pasted_whole_as_a_c_array(window):
+    window((50, 50))
+    from vgc_multiplayer.runtime import clipboard
+
+    assert clipboard.write(array := "{" + "0xff, " * 65535 + "}")
+    assert clipboard.read() == array
+
+
 @needs_linux
 def test_sdls_invisible_fallback_counts_as_no_display():
     source = """if True:

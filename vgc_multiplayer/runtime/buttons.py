@@ -30,10 +30,11 @@ class Buttons:
 
     def handle(self, event: Event) -> None:
         if isinstance(event, Key) and event.name in BUTTON_OF_KEY:
-            if event.down:
+            is_shortcut = event.ctrl and len(event.name) == 1
+            if event.down and not is_shortcut:
                 self._down.add(event.name)
                 self._tapped.add(event.name)
-            else:
+            elif not event.down:
                 self._down.discard(event.name)
 
     def take(self) -> frozenset[str]:

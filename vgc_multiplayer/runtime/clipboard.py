@@ -2,7 +2,8 @@
 
 from .sdl import sdl2
 
-_PASTE_LIMIT = 256 * 1024
+# The largest message as a C array fits. So text that is cut here is too long to be sent.
+_PASTE_LIMIT = 512 * 1024
 
 
 def read() -> str:

@@ -196,6 +196,13 @@ def test_saving_never_replaces_the_recording_in_progress(open_gui, tmp_path):
     assert "hex" not in (tmp_path / "match.jsonl").read_text()
 
 
+def test_nothing_is_saved_while_the_filter_has_a_mistake(open_gui, tmp_path):
+    gui = open_gui(records=items())
+    gui.workspace.set_filter("t > 1 and")
+    gui.workspace.save("out.csv", as_csv=True)
+    assert "the filter has a mistake" in gui.draw() and not (tmp_path / "out.csv").exists()
+
+
 def test_the_rates_fall_to_nothing_when_the_traffic_stops(open_gui, monkeypatch):
     monkeypatch.setattr(Tap, "now", 0.5)
     gui = open_gui(records=[Record(0.2, "message", "in", b"x")] * 7)
