@@ -34,7 +34,9 @@ class FilterBar:
 
     def _draw_box(self, rect: Rect) -> None:
         workspace, error = self._workspace, self._workspace.filter_error
-        example = "Fire and x > 3" if workspace.history.has_fields else "size > 8 and dir == in"
+        example = (
+            "type == Fire and x > 3" if workspace.history.has_fields else "size > 8 and dir == in"
+        )
         self.box.text = workspace.filter_text
         clear, rect = rect.cut_right(24, 2) if self.box.text else (None, rect)
         self.box.draw(rect, f"Filter: text, hex, or {example}", border=theme.BAD if error else None)

@@ -126,7 +126,8 @@ class FieldPlot(TimePlot):
         controls.fill(Rect(rect.x + 2, rect.y, 3, rect.h), colour)
         controls.hit(rect, "legend")
         handling.offer_drag(workspace, source)
-        controls.tooltip(f"{name}: {note}")
+        readings = self._readings(source)
+        controls.tooltip("\n".join([f"{name}: {note}", *(words for words, _ in readings)]))
         if imgui.begin_popup_context_item("legend menu"):
             if controls.menu_item("Plot by itself", enabled=len(self._plot.fields) > 1):
                 workspace.arrange(Arrangement.placed, source)
@@ -137,7 +138,6 @@ class FieldPlot(TimePlot):
 
         title, rest = rect.cut_left(12)[1].cut_top(min(_LINE, rect.h))
         close, title = title.cut_right(_LINE)
-        readings = self._readings(source)
         roomy = rect.h >= _LINE * (1 + len(readings)) - 3
         with controls.font(mono=True, size=theme.FONT_SIZE if roomy else theme.SMALL):
             title = title.cut_left(controls.write(title, name, colour), 6)[1]

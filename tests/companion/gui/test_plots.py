@@ -138,7 +138,7 @@ def test_fields_are_dragged_onto_one_plot_and_taken_off_it(open_gui):
     assert list(gui.workspace.live.series) == [HEAT]
 
 
-@pytest.mark.parametrize("count", [40, 2500])
+@pytest.mark.parametrize("count", [40, pytest.param(2500, marks=pytest.mark.slow)])
 def test_one_field_against_another(open_gui, count):
     gui = open_gui(typed=True, records=circling(count))
     gui.click("All")

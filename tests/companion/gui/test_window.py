@@ -127,7 +127,7 @@ def test_fields_and_bytes_light_each_other_and_a_click_plots(open_gui):
     assert 2 < gui.view.plots.axis.start < 4 < gui.view.plots.axis.end < 6
 
 
-@pytest.mark.parametrize("count", [1, 3000])
+@pytest.mark.parametrize("count", [1, pytest.param(3000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("times", [(0, 0.01), (9e11, 1e-7), (0, 1e8)])
 def test_nan_and_huge_values_and_times_do_not_break_a_plot(open_gui, count, times):
     values = itertools.cycle([math.nan, 1.7e308, -1.7e308, math.inf, 5e-324, 1])
@@ -314,6 +314,7 @@ def test_without_imgui_the_commands_load_and_say_why(monkeypatch):
     assert "need imgui-bundle" in (said := run_python(source)) and "runs in the terminal" in said
 
 
+@pytest.mark.slow
 def test_the_windows_run_until_a_signal(spawn, monkeypatch, tmp_path):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     sim, path = spawn("sim", "player"), tmp_path / "c"
@@ -324,6 +325,7 @@ def test_the_windows_run_until_a_signal(spawn, monkeypatch, tmp_path):
         assert process.wait(20) == 0
 
 
+@pytest.mark.slow
 def test_the_command_refuses_a_missing_capture_a_bad_filter_and_a_late_link(monkeypatch, port):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     assert "cannot open absent.jsonl" in run_vgc("gui", "absent.jsonl").stderr
