@@ -161,7 +161,7 @@ class Bridge:
         lag_left = side.other.stage_since + self._delay - time.perf_counter()
         if lag_left > 0 or side.link.stats.queued_bytes:
             return max(lag_left, _DRAIN_CHECK)
-        side.link.drop()
+        drop_because(side.link, Reason(Code.DROPPED, f"{side.other.name} has gone"))
         return 0.0
 
     def _send(self, target: _Side, message: bytes) -> None:

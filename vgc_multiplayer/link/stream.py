@@ -46,9 +46,9 @@ class Stream:
         """Why it has not connected, or None where the finder knows better."""
         connection, name = self.connection, self.channel.name
         if connection.presence is Presence.WAITING:
-            return Status(Code.WAITING, f"reached {name}, but the game there has not come yet")
+            return Status(Code.WAITING, f"reached {name}, and waiting for the game there")
         if connection.presence and connection.gate is Gate.SHUT:
-            return Status(Code.WAITING, f"found {connection.name}, to link once the other has come")
+            return Status(Code.WAITING, f"found {connection.name}, and waiting for the other game")
         if connection.closing or not connection.serial:
             return None
         if connection.panic is not None:

@@ -87,6 +87,24 @@ def test_a_friend_waits_for_the_game_and_is_dropped_for_a_message_that_could_hal
     assert (sim.received, sim.findings) == ([b"32BLERSE" * 64, b"next"], [])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["bridge", "share", "join"])
+def test_a_bridge_works_behind_its_window(spawn, relay, console, link, monkeypatch, command):
+    pytest.importorskip("imgui_bundle")
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    sim = console()
+    if command == "share":
+        process = spawn("share", sim.endpoint, "--relay", relay.address, "--gui")
+        friend = link(f"join:{process.first_line()}")
+    else:
+        friend = link(f"share:{relay.address}")
+        process = spawn(command, f"join:{friend.invitation}", sim.endpoint, "--gui")
+    assert friend.wait_connected(60) and friend.send(b"hi") and friend.receive(20) == b"hi"
+    process.terminate()
+    until(process.ended, friend)
+    assert process.returncode == 0 and "|hi|" not in process.out()
+
+
 def test_a_bridge_guards_its_console_too_and_a_flag_raises_the_limit(spawn, relay, console, link):
     sim, friend = console(), link(f"share:{relay.address}")
     bridge = spawn("bridge", f"join:{friend.invitation}", sim.endpoint, "--max-message", 1500)

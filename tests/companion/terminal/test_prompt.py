@@ -102,6 +102,24 @@ def test_lines_are_edited_recalled_completed_and_pasted(terminal):
     assert screen.log.messages[2:] == [b"\x02ada\0\0\0\0\0", b"one", b"two"]
 
 
+@needs_pty
+@pytest.mark.parametrize("command", [["echo"], ["bridge", "listen:127.0.0.1:{port}"]])
+def test_a_command_with_no_prompt_can_release_its_port(spawn, pty, link, port, console, command):
+    sim, game = console(), link(f"connect:127.0.0.1:{port}")
+    screen = Terminal(pty(), game)
+    words = vgc_command(*(word.format(port=port) for word in command), sim.endpoint)
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], screen.pty.slave)
+    spawn(command=[sys.executable, "-c", IN_A_SESSION, *words], **streams)
+    screen.wait("connected to a console")
+    screen.type("/release\r")
+    screen.wait("The port is free")
+    flasher = link(sim.endpoint)
+    until(lambda: flasher.connected and not game.connected, flasher, game)
+    flasher.disable()
+    screen.type("\r")
+    until(lambda: sum("connected to a console" in line for line in screen.lines) == 2, game)
+
+
 BUSY_MONITOR = """if True:
     import time
     from companion.cli import main
