@@ -27,7 +27,7 @@ lint: $(VENV)/.has-dev
 CLANG_FORMAT ?= clang-format-14
 lint-cpp:
 	$(CLANG_FORMAT) --dry-run --Werror vgc_multiplayer/cpp/*.hpp docs/examples/*.cpp \
-		tests/cpp/*.cpp tests/cpp/sdk/* benchmarks/*.cpp
+		tests/cpp/*.cpp tests/cpp/sdk/*.?pp tests/cpp/sdk/engine/* benchmarks/*.cpp
 
 soak: $(VENV)/.has-dev
 	PYTHONPATH=tests $(BIN)/python -m soak $(ARGS)

@@ -9,6 +9,8 @@
 #include "bazaar_2.hpp"
 #include "pong.hpp"
 
+void (*blit::on_quit)() = nullptr;
+
 namespace bazaar = games::bazaar_2;
 namespace pong = games::pong;
 
@@ -165,6 +167,15 @@ void serve() {
       guest.confirm();
     } else if (is("leave")) {
       guest.leave();
+    } else if (is("set_on_quit")) {  // With 1, the game's handler calls the one that it replaces.
+      static void (*replaced)();
+      replaced = number ? blit::on_quit : nullptr;
+      blit::on_quit = [] {
+        std::printf(" saved=1");
+        if (replaced) replaced();
+      };
+    } else if (is("quit")) {
+      blit::on_quit();
     } else if (is("command")) {
       if constexpr (std::is_same_v<Rules, Bazaar>) {
         const auto value = uint16_t(first.size == 2 ? first.data[0] | first.data[1] << 8 : 0);

@@ -61,6 +61,7 @@ class Rig:
         self.input = neutral_input(rules.input)
         self.ms, self.start, self.cable = 0, start, cable
         self.plugged, self.enabled = True, False
+        self.in_menu = False  # The system menu stops the game's updates, but not its messages.
         self.end = None
         self.rivals = []
         self.sold, self.sent, self.received = [], [], []
@@ -154,7 +155,8 @@ class Rig:
             self.end.check(self.now)
         if self.ms % self.loop == 0:
             self._take_packet()
-            self.ask("update", self.start + self.ms, self.input.encode())
+            if not self.in_menu:
+                self.ask("update", self.start + self.ms, self.input.encode())
 
     def _follow_link(self):
         if self.end and (not self.enabled or (self.end.closed and not self._down)):

@@ -283,6 +283,71 @@ def test_leaving_frees_the_seat_at_once(pong_match):
     assert list(room.seats) == [0] and not rig.enabled
 
 
+@pytest.mark.parametrize("chained", [0, 1])
+def test_quitting_runs_the_games_own_handler_frees_the_seat_and_disables(pong_match, chained):
+    rig = pong_match()
+    room = rig.room
+    rig.ask("set_on_quit", chained)
+    rig.step()
+    answer = rig.ask("quit")
+    rig.in_menu = True  # No update follows.
+    rig.run(0.02)
+    assert (answer["saved"], answer["enable"]) == ([1], [0])
+    assert read_goodbye(answer["send"][0]).code is Code.LEFT and list(room.seats) == [0]
+
+
+def test_quitting_does_not_disable_a_desktop_build_that_has_no_peer(driver):
+    rig = Rig(driver("pong"), pong.RULES)
+    rig.plugged = False
+    rig.step()
+    assert rig.enabled and not rig.ask("quit")["enable"]
+
+
+def test_a_connection_that_an_earlier_game_left_up_is_ended_and_made_afresh(driver):
+    rig = Rig(driver("pong"), pong.RULES)
+    rig.ask("link", 1)
+    answer = rig.ask("update", 0, Input().encode())
+    assert (answer["enable"], answer["send"]) == ([0], [])
+    rig.ask("link", 0)
+    rig.until(lambda seen: seen.seated, seconds=1.2)
+
+
+@pytest.mark.parametrize("cable", [True, False])
+def test_a_player_in_the_system_menu_is_away_and_resumes_at_once(pong_match, cable):
+    rig = pong_match(cable=cable)
+    end, rival = rig.end, rig.rivals[0]
+    rig.in_menu = True
+    rig.run(2.2)
+    assert rival.away == {1} and rival.paused
+    rig.run(12)
+    rig.in_menu, rig.input = False, Input(1)
+    rig.run(0.2)
+    assert rig.end is end and not rival.away and rig.report().status == ""
+    assert rival.state.paddles[1].y > pong.rules.MIDDLE
+
+
+def test_a_player_who_stays_in_the_menu_past_the_grace_comes_back_as_a_new_one(pong_match):
+    rig = pong_match()
+    rig.in_menu = True
+    rig.run(15.2)
+    assert rig.rivals[0].phase is Phase.OPPONENT_LEFT
+    assert rig.report().status.startswith("away for too long")
+    rig.in_menu = False
+    rig.until(is_playing)
+
+
+def test_a_command_made_after_the_match_is_void_and_one_made_for_the_rematch_runs(market):
+    market.command(End())
+    market.until(lambda seen: seen.phase == Phase.OVER)
+    market.rivals[0].ask_rematch()
+    market.ask("confirm")
+    while market.report().phase == Phase.OVER:
+        assert market.command(Buy(1))
+        market.step()
+    market.command(Buy(20))
+    assert market.until(lambda seen: seen.state.total).state.total == 20
+
+
 @pytest.mark.parametrize(("code", "returns"), [(Code.FULL, False), (Code.TRY_AGAIN, True)])
 def test_a_goodbyes_code_decides_whether_it_comes_back(pong_match, code, returns):
     rig = pong_match()
@@ -335,6 +400,7 @@ def test_a_host_skips_what_was_meant_for_the_last_connection(market):
 def test_it_says_hello_first_to_a_peer_that_waits(driver):
     rig = Rig(driver("pong"), pong.RULES)
     rig.plugged = False
+    rig.step()
     rig.ask("link", 1)
     rig.run(3)
     assert [data[0] for data in rig.sent] == [Kind.HELLO]

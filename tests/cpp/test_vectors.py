@@ -16,6 +16,7 @@ from vgc_multiplayer.netcode import protocol
 from vgc_multiplayer.netcode.protocol import Join, Kind, Seated, hello
 from vgc_multiplayer.netcode.protocol.delta import apply_delta, make_delta
 from vgc_multiplayer.netcode.protocol.fingerprint import fingerprint
+from vgc_multiplayer.netcode.protocol.join import optional_parts
 from vgc_multiplayer.netcode.states import blend, decode_strictly
 
 
@@ -40,7 +41,9 @@ def test_python_writes_the_golden_messages():
         "state": state,
         "server_hello": hello.SERVER_HELLO,
         "hello": ours.encode(),
-        "join": Join(2, 1, fingerprint(rules), 512, 512, 0, 0, b"", b"").encode(),
+        "join": Join(
+            2, 1, fingerprint(rules), 512, 512, 0, 0, b"", b"", optional_parts(rules)
+        ).encode(),
         "seated": Seated(2, 1, 2, 1, 1, False, 0, 512, 30, b"t" * 16, 0, 0).encode(),
         "update": protocol.UPDATE.pack(Kind.UPDATE, 1, 1000, 0, 0, 0, 0, 1, 2, 0, 0)
         + make_delta(layout_of(State), b"", state),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
-from ..netcode.protocol.fingerprint import fingerprint
+from ..netcode.protocol.fingerprint import fingerprint, traits_of
 from . import literals
 from .macros import set_aside
 from .model import Model
@@ -12,7 +12,7 @@ from .structs import TypeWriter, filled, indented
 
 MARK = "// Written by `vgc cpp`"
 """How every file that we may replace begins."""
-REVISION = 1
+REVISION = 2
 """As in ``vgc_guest.hpp``."""
 
 _MAX_TABLE = 4096  # Values in a constant. A larger one is data, and no constant of the rules.
@@ -105,6 +105,7 @@ def _rules(model: Model) -> Iterator[str]:
     def qualified(cls: type) -> str:
         return f"games::{model.namespace}::{model.names[cls]}"
 
+    traits = ", ".join(map(str, traits_of(rules).encode()))
     body = [f"using State = {qualified(rules.state)};", f"using Input = {qualified(rules.input)};"]
     for alias, listed in (("Commands", rules.commands), ("Events", rules.events)):
         start = f"using {alias} = vgc::Types<"
@@ -113,7 +114,8 @@ def _rules(model: Model) -> Iterator[str]:
         "",
         f"static constexpr char name[] = {literals.text(rules.name)};",
         f"static constexpr uint16_t version = {rules.version};",
-        f"static constexpr uint32_t layouts = 0x{fingerprint(rules):08X};  // Checked on joining.",
+        f"static constexpr uint32_t layouts = 0x{fingerprint(rules):08X};  // Checked on joining,",
+        f"static constexpr uint8_t traits[] = {{{traits}}};  // as are these.",
         f"static constexpr int players = {rules.players};",
         f"static constexpr int min_players = {rules.min_players or 0};",
         f"static constexpr uint32_t tick_rate = {rules.tick_rate};",

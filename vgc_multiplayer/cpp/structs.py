@@ -42,6 +42,13 @@ def has_floats(codec: Codec) -> bool:
     return has_floats(codec.item) if isinstance(codec, Array) else codec.code == "f"
 
 
+def period_of(codec: Codec) -> float | None:
+    """Return the period of a float that wraps, or of the floats in a list."""
+    if isinstance(codec, Array):
+        return period_of(codec.item)
+    return codec.period if isinstance(codec, Number) else None
+
+
 class TypeWriter:
     def __init__(self, model: Model) -> None:
         self._model, self._names, self._members = model, model.names, model.members
@@ -198,14 +205,19 @@ class TypeWriter:
         if not has_floats(layout):
             yield f"inline void blend(const vgc::Blend &, {name} &, const {name} &) {{}}"
             return
-        pairs = {key: f"value.{member}, next.{member}" for key, member in members.items()}
-        floats = [pairs[f.name] for f in layout.fields if f.codec.code == "f"]
-        others = [pairs[f.name] for f in layout.fields if has_floats(f.codec)]
-        body = [f"by.field({pair});" for pair in others if pair not in floats]
+
+        def call(method: str, field: Field) -> str:
+            period, member = period_of(field.codec), members[field.name]
+            by = f"by.wrapping({literals.real(period)})" if period else "by"
+            return f"{by}.{method}(value.{member}, next.{member})"
+
+        floats = [field for field in layout.fields if field.codec.code == "f"]
+        others = [f for f in layout.fields if has_floats(f.codec) and f not in floats]
+        body = [f"{call('field', field)};" for field in others]
         if len(floats) > 1:  # If one has jumped they all hold, or it would slide along one axis.
-            tests = [f"!by.is_near({pair})" for pair in floats]
+            tests = [f"!{call('is_near', field)}" for field in floats]
             body += filled("if (", tests, " ||", ") return;", 2)
-        body += [f"by.field({pair});" for pair in floats]
+        body += [f"{call('field', field)};" for field in floats]
         yield f"inline void blend(const vgc::Blend &by, {name} &value, const {name} &next) {{"
         yield from (*indented(body), "}")
 

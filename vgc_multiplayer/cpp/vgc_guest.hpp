@@ -1,6 +1,6 @@
 // Written by `vgc cpp`, which replaces it each time. Do not edit.
 //
-// A guest of vgc-multiplayer's netcode, protocol 2. The rules run in Python on a computer; this
+// A guest of vgc-multiplayer's netcode. The rules run in Python on a computer; this
 // sends it one player's inputs, and turns its snapshots into a state to draw. Start at `Guest`,
 // the last class here. docs/console.md is the manual, and docs/netcode-protocol.md the wire.
 //
@@ -15,10 +15,19 @@
 #include <limits>
 #include <type_traits>
 
+// From version 0.5 of its API, the SDK tells a game when the player quits it.
+#if __has_include("engine/api_version.h")
+#include "engine/api_version.h"
+#if BLIT_API_VERSION_MAJOR > 0 || BLIT_API_VERSION_MINOR >= 5
+#include "32blit.hpp"
+#define VGC_HAS_ON_QUIT
+#endif
+#endif
+
 namespace vgc {
 
 /// Changes whenever a game's header would have to be generated again.
-constexpr int revision = 1;
+constexpr int revision = 2;
 
 static_assert(std::numeric_limits<float>::is_iec559 && sizeof(float) == 4 && sizeof(bool) == 1);
 
@@ -246,10 +255,46 @@ bool encode(const T &value, uint8_t *data) {
 
 // ---- Blending -----------------------------------------------------------------------------------
 
+/// Like `Blend`, for a float that Python marks with `Wraps`. It goes the short way round.
+struct WrappingBlend {
+  float share, leap, period;
+
+  bool is_near(float value, float next) const {
+    const float change = within(next - value, -period / 2);
+    return change <= leap && -change <= leap;
+  }
+
+  void field(float &value, float next) const {
+    if (!is_near(value, next)) return;
+    // If the game has just wrapped the value, wrap the blend in the same way: into a turn that is
+    // centred on 0 if the game uses negative values, and otherwise into one that starts at 0.
+    const bool has_wrapped = next - value > period / 2 || value - next > period / 2;
+    const float start = value < 0 || next < 0 ? -period / 2 : 0;
+    value += within(next - value, -period / 2) * share;
+    if (has_wrapped) value = within(value, start);
+  }
+
+  template <class Items>
+  void field(Items &items, const Items &next) const {
+    if (items.size() != next.size()) return;
+    for (size_t i = 0; i < items.size(); i++) field(items[i], next[i]);
+  }
+
+ private:
+  /// The same angle, in the turn that begins at `start`.
+  float within(float angle, float start) const {
+    const float turns = detail::clamped((angle - start) / period, -1e9f, 1e9f);
+    const auto whole = int32_t(turns);
+    return angle - period * float(whole - (turns < float(whole)));
+  }
+};
+
 /// Moves a value's floats `share` of the way to another's. Its other fields stay as they are.
 struct Blend {
   float share;
   float leap;  ///< A float that would change by more has jumped, and stays too.
+
+  WrappingBlend wrapping(float period) const { return {share, leap, period}; }
 
   bool is_near(float value, float next) const {
     return next - value <= leap && value - next <= leap;
@@ -650,12 +695,12 @@ class Commands {
 
  public:
   template <class Command>
-  bool add(const Command &command) {
+  bool add(const Command &command, bool is_void) {
     constexpr size_t place = Listed::template place_of<Command>();
     static_assert(place < Listed::count, "this type is not one of the rules' commands");
     Kept kept{uint8_t(place), {}};
     if (kept_.full() || !encode(command, kept.data)) return false;
-    kept_.push() = kept;
+    if (!is_void) kept_.push() = kept;
     return true;
   }
 
@@ -684,7 +729,7 @@ class Commands {
     sent_ = 0, held_ = true;
   }
 
-  /// Their match has ended. The authority voids those that it has been sent.
+  /// Discards the unsent commands of a match that has ended. The authority voids the rest.
   void drop_unsent() { kept_.keep_first(sent_); }
 
   /// Forgets those meant for a seat that has been lost. Returns how many there were.
@@ -701,7 +746,7 @@ class Commands {
     uint8_t data[Listed::largest];
   };
 
-  uint16_t confirmed_ = 0;  // The number of the one before the first that is kept.
+  uint16_t confirmed_ = 0;  // The number of the last command that the authority has dealt with.
   size_t sent_ = 0;
   bool held_ = false;  // After a rejoin, until an update shows whether their match goes on.
   Ring<Kept, Listed::slots(Rules::queue_bytes)> kept_;
@@ -955,6 +1000,33 @@ class Predictor<Rules, false> {
   void show_in(State &, int, const Input &, uint32_t) {}
 };
 
+// ---- Quitting -----------------------------------------------------------------------------------
+
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+constexpr bool is_console = true;
+#else
+constexpr bool is_console = false;
+#endif
+
+/// Has the SDK call `owner.quit()` when the game is quit, after the game's own `on_quit`.
+///
+/// Call it in every update, since a game may set its own at any time.
+template <class Owner>
+void watch_for_quit([[maybe_unused]] Owner &owner) {
+#ifdef VGC_HAS_ON_QUIT
+  static Owner *quitter;
+  static void (*games_own)();
+  void (*const ours)() = [] {
+    const auto first = games_own;
+    games_own = nullptr;  // It may call this in turn, as the handler that it replaced.
+    if (first) first();
+    quitter->quit();
+  };
+  quitter = &owner;
+  if (blit::on_quit != ours) games_own = blit::on_quit, blit::on_quit = ours;
+#endif
+}
+
 }  // namespace detail
 
 // ---- The guest ----------------------------------------------------------------------------------
@@ -995,6 +1067,7 @@ class Guest {
   /// An input that Python would refuse counts as `Input{}`, and `status` says so.
   void update(uint32_t now, const Input &input) {
     set_time(now);
+    detail::watch_for_quit(*this);
     watch_link();
     bad_input_ = !encode(input, input_bytes_);
     input_ = bad_input_ ? Input{} : input;
@@ -1042,10 +1115,11 @@ class Guest {
   }
 
   /// Has the authority run one of the rules' commands, once and in order, even across a rejoin.
+  /// It is void if the match that we are seeing has ended, or ends first.
   /// False, with nothing sent, if too many are waiting or if Python would refuse one of its values.
   template <class Command>
   [[nodiscard]] bool command(const Command &command) {
-    return commands_.add(command);
+    return commands_.add(command, phase() == Phase::Over || phase() == Phase::OpponentLeft);
   }
 
   /// Says that the next match may start, in a game with `min_players`.
@@ -1062,6 +1136,15 @@ class Guest {
     hang_up(Code::Left, "");
     lose_seat();
     stopped_ = true;
+  }
+
+  /// Like `leave`, for a game that gets no further update. The SDK's `on_quit` calls it.
+  ///
+  /// The console's OS leaves multiplayer on, so the next game would inherit our connection.
+  void quit() {
+    leave();
+    // A desktop build that is disabled while it listens goes on to use a freed socket.
+    if (link_ == Link::Closing && (detail::is_console || pipe_.connected())) switch_off();
   }
 
   /// Starts again after `leave` or a refusal.
@@ -1145,9 +1228,16 @@ class Guest {
     link_ = link, heard_at_ = now_, greeted_ = false;
   }
 
+  void switch_off() {
+    enter(Link::Off);
+    pipe_.disable();
+  }
+
   void watch_link() {
-    if (link_ == Link::New || link_ == Link::Off) {
-      if (link_ == Link::New) ticked_at_ = clock();
+    if (link_ == Link::New) ticked_at_ = clock();
+    if (link_ == Link::New && pipe_.connected()) {
+      switch_off();  // An earlier game left it up, and its peer may still be playing that game.
+    } else if (link_ == Link::New || link_ == Link::Off) {
       if (!stopped_ && (link_ == Link::New || since(heard_at_) >= detail::retry_ms)) {
         enter(Link::Looking);
         pipe_.enable();
@@ -1155,8 +1245,7 @@ class Guest {
     } else if (!pipe_.connected()) {
       enter(Link::Looking);
     } else if (link_ == Link::Closing || stopped_) {
-      enter(Link::Off);
-      pipe_.disable();
+      switch_off();
     } else if (link_ == Link::Looking) {
       enter(Link::Greeting);
     } else if (since(heard_at_) > detail::timeout_ms) {
@@ -1212,11 +1301,12 @@ class Guest {
   }
 
   void send_join() {
-    uint8_t buffer[64];
+    uint8_t buffer[68 + sizeof Rules::traits];
     Builder join(buffer, Kind::Join);
     join.u8(detail::protocol).u16(detail::can_rejoin).u32(Rules::layouts);
     join.u16(detail::largest_message).u16(Rules::window).u16(number_).u16(events_.newest());
-    join.bytes(token_, sizeof token_).zeros(32).send(pipe_);
+    join.bytes(token_, sizeof token_).zeros(32).u32(0);  // No ticket, and no listed room.
+    join.bytes(Rules::traits, sizeof Rules::traits).send(pipe_);
   }
 
   void send_goodbye(Code code, const char *reason) {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "engine/api_version.h"
+
 namespace blit {
 
 enum Button : unsigned {
@@ -46,6 +48,9 @@ struct Surface {
 extern Buttons buttons;
 extern const Font minimal_font;
 extern Surface screen;
+#if BLIT_API_VERSION_MINOR >= 5
+extern void (*on_quit)();
+#endif
 
 bool pressed(uint32_t button);
 uint32_t now();

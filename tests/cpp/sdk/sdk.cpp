@@ -84,6 +84,7 @@ namespace blit {
 Buttons buttons{};
 const Font minimal_font{};
 Surface screen;
+void (*on_quit)() = nullptr;
 void (*&message_received)(const uint8_t *, uint16_t) = on_message;
 
 bool pressed(uint32_t button) { return buttons.state & button; }
