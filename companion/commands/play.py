@@ -4,7 +4,9 @@ from typing import Any
 
 import click
 
+from vgc_multiplayer.client.client import check_can_share
 from vgc_multiplayer.games import SAMPLES
+from vgc_multiplayer.netcode import Rules
 from vgc_multiplayer.runtime import NoDisplayError, run
 from vgc_multiplayer.runtime.gamefile import load_game
 from vgc_multiplayer.runtime.shell.match import MatchScene, Options
@@ -37,7 +39,7 @@ _MAX_NAME = 50
     help=f"Invite a friend.  [default: ${RELAY_VARIABLE}, or else the local network]",
 )
 @click.option("--join", metavar="INVITATION", help="Play the friend who invited you.")
-@click.option("--room", default="", metavar="NAME", help="On a server, this private room.")
+@click.option("--room", default="", metavar="NAME", help="A private room, on a server or a host.")
 @click.option("--name", default="", metavar="NAME", help="What the others see you as.")
 @click.option("--no-udp", is_flag=True, help="On a server, keep to the pipe.")
 @click.option("--headless", is_flag=True, help="Open no window.")
@@ -89,6 +91,8 @@ def command(
                 load_game(game, SAMPLES), udp=not no_udp, unattended=unattended, **chosen
             )
             options.should_stop, options.narrate, options.invite = lambda: stop, say, click.echo
+            if share is not None:
+                _check_can_share(options.game.rules)
             scene = MatchScene(options, endpoint, None) if endpoint else TitleScene(options)
             run(scene, title=options.game.rules.name, headless=headless, seconds=seconds)
     except SourceError as error:
@@ -100,6 +104,13 @@ def command(
     if options.failure and (unattended or options.timeout is not None):
         what = "the game ended" if options.last else "no game was played"
         raise click.ClickException(f"{what}: {printable(options.failure)}.")
+
+
+def _check_can_share(rules: Rules[Any, Any]) -> None:
+    try:
+        check_can_share(rules)
+    except ValueError as error:
+        raise click.UsageError(f"{printable(str(error))}.") from None
 
 
 def _report(options: Options) -> dict[str, object]:

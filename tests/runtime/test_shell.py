@@ -8,12 +8,16 @@ import sys
 from functools import partial
 
 import pytest
+from click.testing import CliRunner
 from stages import open_stage
 from support import ROOT, Log, free_port, run_vgc, until
 
+from companion.cli import vgc
 from vgc_multiplayer.games import SAMPLES, arena
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.runtime import Key, Pointer, Scene, Typed, run
+from vgc_multiplayer.runtime import Key, Pointer, Scene, Screen, Typed, run
+from vgc_multiplayer.runtime.screen import Text
+from vgc_multiplayer.runtime.shell import hud
 
 COINS = ROOT / "docs" / "examples" / "coins.py"
 BOT = "--bot", "--headless", "--json"
@@ -149,6 +153,15 @@ def test_the_arena_has_a_lobby_and_a_kill_feed(stage):
     until(lambda: "lobby" not in stage.do())
     stage.scene.session.role.room._emit([arena.rules.Kill(1, 0)])
     stage.wait("bot 1 shot player 1")
+    hud.draw_feed(screen := Screen(), ["bot 1 shot player 1"])
+    assert [type(shape) for shape in screen] == [Text], "no panel hides the field"
+
+
+def test_a_game_that_needs_three_cannot_be_shared(tmp_path):
+    three = "import dataclasses\nRULES = dataclasses.replace(RULES, players=3)\n"
+    (tmp_path / "three.py").write_text("from vgc_multiplayer.games.pong import *\n" + three)
+    result = CliRunner().invoke(vgc, ["play", str(tmp_path / "three.py"), "--headless", "--share"])
+    assert result.exit_code == 2 and "pong needs 3 players" in result.output
 
 
 def test_a_button_plays_a_card_and_the_computer_answers(stage):

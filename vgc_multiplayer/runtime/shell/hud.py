@@ -60,9 +60,9 @@ def _draw_lobby(screen: Screen, session: Session[Any, Any], least: int) -> None:
 
 
 def draw_feed(screen: Screen, lines: list[str]) -> None:
+    """Draw the latest events with no panel behind them, so that the game stays in sight."""
     for row, line in enumerate(lines):
-        text = line[:31]
-        _draw_label(screen, screen.width - 4 * len(text) - 3, 17 + 7 * row, text, palette.WHITE)
+        screen.text(screen.width - 2, 18 + 7 * row, line[:31], palette.DIM, align="right")
 
 
 def _draw_label(screen: Screen, x: int, y: int, text: str, colour: tuple[int, int, int]) -> None:

@@ -14,7 +14,7 @@ from ...netcode.authority.chat import MAX_CHAT
 from ...netcode.host import Host
 from ...netcode.managed import ManagedSession
 from ...reasons import Code
-from ...transports.endpoint import Listen, split_address
+from ...transports.endpoint import Connect, Join, Listen, Tls, parse_endpoint, split_address
 from ...transports.online import MissingExtraError
 from ...transports.online.mdns import Announcement
 from ...transports.online.nearby import announce_games
@@ -56,6 +56,10 @@ class Options:
     last: ManagedSession[Any, Any] | None = None
     """The latest session in which anything was played."""
 
+    def __post_init__(self) -> None:
+        self.own_room = self.room
+        """The room that we host. The menu changes ``room`` only for the games that we join."""
+
 
 class MatchScene(Scene):
     def __init__(
@@ -76,11 +80,12 @@ class MatchScene(Scene):
         self._client = None
         self._alone: ManagedSession[Any, Any] | None = None
         if endpoint:
+            is_joining = isinstance(parse_endpoint(endpoint), Connect | Tls | Join)
             self._client = Client(
                 options.game.rules,
                 endpoint,
                 name=options.name,
-                room=options.room,
+                room=options.room if is_joining else options.own_room,
                 udp=options.udp,
                 listed_room=chosen,
             )

@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
+from ...client.client import check_can_share
 from ...clock import monotonic
 from ...netcode.authority import MAX_NAME
 from ...transports.endpoint import Join, endpoint_to_dial, parse_endpoint, parse_invitation
@@ -159,6 +160,11 @@ class InviteScene(_FormScene):
 
     def _submit(self) -> None:
         self._options.relay = relay = "".join(self._relay.text.split())
+        try:
+            check_can_share(self._options.game.rules)
+        except ValueError:
+            self._error = "this game needs over two players: host it"
+            return
         self._start(f"share:{relay}" if relay else "share", "write it as HOST or HOST:PORT")
 
 
