@@ -13,7 +13,7 @@ from vgc_multiplayer.client.listening import MAX_UNSEATED
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode.protocol.goodbye import TIMED_OUT, make_goodbye
-from vgc_multiplayer.netcode.protocol.hello import make_hello
+from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO, make_hello
 
 
 class Players:
@@ -108,6 +108,29 @@ def test_only_a_host_kicks_and_the_kicked_do_not_redial(players):
     assert host.kick(1, "bye") and not host.kick(1)
     players.wait(lambda: guest.ended and guest._pipes.stopped)
     assert guest.status.code is guest.session.ended.code is Code.KICKED and not host.ended
+
+
+def test_a_kick_outlasts_a_restart_of_the_client_and_spares_others_at_its_address(players):
+    host, pest = players.host(), players.join(name="pest")
+    assert host.kick(pest.session.player, "go away")
+    assert players.join(name="pest").ended == "kicked: go away"
+    assert players.join(name="sister").ended is None
+
+
+def test_a_host_with_a_room_tells_nobody_its_name_and_is_nobodys_guest(players, dial):
+    host = players.host(room="Secret Den")
+    assert "room is private" in players.join().ended and host.ended is None
+    impostor = dial(players.port)
+    impostor.write(shake(2) + frame(SERVER_HELLO))
+    players.wait(lambda: b"cannot be a guest" in impostor.seen)
+    assert b"VGCN" in impostor.seen and b"Secret" not in impostor.seen
+    assert players.join(room="secretden").session.player == 1
+
+
+@pytest.mark.parametrize("needs", [{"join": None}, {"min_players": 3}])
+def test_an_invitation_is_refused_for_a_game_that_needs_three(needs):
+    with pytest.raises(ValueError, match=r"needs [34] players, and an invitation is for one"):
+        Client(dataclasses.replace(tally.RULES, **needs), "share")
 
 
 def test_a_guest_whose_host_leaves_finds_the_next_one(players):

@@ -9,6 +9,7 @@ import pytest
 from support import ROOT, run_python, until
 
 from vgc_multiplayer.messages.catalogue import Catalogue
+from vgc_multiplayer.netcode.protocol.delta import apply_delta
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -82,18 +83,23 @@ def test_a_client_written_from_the_protocol_page_alone_can_play(tmp_path, spawn,
     assert ours.wait_connected(20)
     state = page.layouts("console")["PongState"].cls
     size = len(state().encode())
-    hello = (
-        f"Hello(magic='VGCN', protocol=1, game='pong', version=1, state_size={size}, input_size=1)"
-    )
-    ours.send(page.encode(hello, "console"))
 
-    number, kinds, paddle = 0, set(), None
-    while paddle != 118:
-        message = page.decode(ours.receive(10), "console").message
+    def send(text):
+        ours.send(page.encode(text, "console"))
+
+    sizes = f"state_size={size}, input_size=1"
+    send(f"Hello(magic='VGCN', protocol=1, game='pong', version=1, {sizes}, names=[0, 0, 2])")
+    number, received, kinds, latest = 0, 0, set(), b""
+    while not latest or state.decode(latest).paddle_y[1] != 118:
+        message = page.decode(data := ours.receive(10), "console").message
         kinds.add(kind := type(message).__name__)
-        if kind == "Snapshot":
-            number += 1
-            inputs = f"Inputs(number={number}, seen={message.tick % 65536}, inputs=[1])"
-            ours.send(page.encode(inputs, "console"))
-            paddle = state.decode(bytes(message.state)).paddle_y[1]
-    assert kinds == {"Hello", "Welcome", "Joined", "Snapshot", "Ping"}
+        received += 10 + len(data) if "Seated" in kinds else 0
+        if kind == "Hello":
+            send("Join(protocol=2, largest=512, window=512)")
+        elif kind == "Ping":
+            send(f"Pong(stamp={message.stamp})")
+        elif kind == "Update":
+            latest, number = apply_delta(latest, bytes(message.delta)), number + 1
+            progress = f"epoch={message.epoch}, number={number}, received={received}"
+            send(f"Controls({progress}, runs=[1, 0, 0, 1])")
+    assert kinds == {"Hello", "Seated", "Joined", "Update", "Ping"}

@@ -8,9 +8,13 @@ from netcode import tally
 from netcode.served import GuestEnd
 from netcode.tally import Add
 
-from vgc_multiplayer import Code
+from vgc_multiplayer import Code, Reason
 from vgc_multiplayer.messages import Max, Message, u8
-from vgc_multiplayer.netcode import Phase, Rules, Session
+from vgc_multiplayer.netcode import Phase, Rules
+from vgc_multiplayer.netcode.guest.connection import JoinOptions
+from vgc_multiplayer.netcode.managed import ManagedSession
+from vgc_multiplayer.netcode.protocol import Can
+from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO, make_hello
 from vgc_multiplayer.netcode.testing import SimulatedMatch
 from vgc_multiplayer.server import Limits
@@ -32,25 +36,43 @@ class Served:
     def __init__(self, rules):
         self.rules, self.now = rules, 0.0
         self.lobby = Lobby([rules], Limits(), self.now)
-        self.ends, self._inboxes = {}, {}
+        self.ends, self._lines = {}, {}
+        self.held = set()
+        """The sessions whose messages are held up, both ways."""
+        self.stopped = set()
+        """Those that take messages and are not updated."""
 
-    def join(self):
-        up, down = [], [SERVER_HELLO]
-        session = Session(self.rules, up.append, self.now)
-        self.ends[session] = GuestEnd(self.lobby, down.append)
-        self._inboxes[session] = up, down
-        self.run(0.1)
+    def join(self, *, rejoins=False, address="home", **names):
+        options = JoinOptions().adding(Can.REJOIN if rejoins else 0)
+        session = ManagedSession(self.rules, self.now, options=options, **names)
+        self.dial(session, address)
         return session
+
+    def dial(self, session, address="home"):
+        def hang_up(reason):
+            down.append(make_goodbye(reason))
+
+        up, down = [], [SERVER_HELLO]
+        self._lines[session] = session.connect(up.append, lambda reason: None, self.now), up, down
+        self.ends[session] = GuestEnd(self.lobby, down.append, hang_up, address=address)
+        self.run(0.1)
+
+    def cut(self, session):
+        session.disconnect(self._lines.pop(session)[0], Reason(Code.BROKEN, "cut"), self.now)
+        self.ends[session].close(self.now, keep_seat=True)
 
     def run(self, seconds):
         for _ in range(round(seconds * 60)):
             self.now += 1 / 60
-            for session, (up, down) in self._inboxes.items():
-                while down:
-                    session.receive(down.pop(0), self.now)
-                session.update(self.now, tally.still)
-                while up:
+            for session, (pipe, up, down) in self._lines.items():
+                while down and session not in self.held:
+                    session.receive_from(pipe, down.pop(0), self.now)
+                if session not in self.stopped:
+                    session.update(self.now, tally.still)
+                while up and session not in self.held:
                     self.ends[session].receive(up.pop(0), self.now)
+                self.ends[session].check(self.now)
+            self.lobby.expire(self.now)
             while self.lobby.schedule.due <= self.now:
                 self.lobby.schedule.run_next(lambda: self.now)
 
@@ -69,6 +91,83 @@ def test_commands_do_not_follow_a_player_into_another_room(count):
     ada.command(Add(0))
     served.run(0.2)
     assert waiting.state.counters[ada.player].commands == 1
+
+
+@pytest.mark.parametrize("next_rival", ["in another room", "a newcomer"])
+def test_a_command_on_its_way_does_not_run_in_the_next_match(next_rival):
+    served = Served(FIXED)
+    ada, bob = served.join(), served.join()
+    stranger = served.join() if next_rival == "in another room" else None
+    served.run(3.1)
+    served.held.add(ada)
+    ada.command(Add(1))
+    served.ends[bob].close(served.now, keep_seat=False)
+    stranger = stranger or served.join()
+    served.run(0.2)
+    served.held.clear()
+    served.run(1 / 60)
+    while ada.phase is not Phase.COUNTDOWN:
+        served.run(1 / 60)
+    ada.command(Add(2))  # On the first frame of the new match.
+    served.run(3.2)
+    assert stranger.take_events() == [tally.Added(ada.player, 2)]
+
+
+def test_a_command_queued_across_a_rejoin_does_not_run_in_another_room():
+    served = Served(FIXED)
+    ada, bob = served.join(rejoins=True), served.join()
+    stranger = served.join()
+    served.run(3.1)
+    served.cut(ada)
+    ada.command(Add(1))
+    served.ends[bob].close(served.now, keep_seat=False)
+    served.run(0.5)
+    served.dial(ada)
+    served.run(3.2)
+    ada.command(Add(2))
+    served.run(0.2)
+    assert stranger.take_events() == [tally.Added(ada.player, 2)]
+
+
+@pytest.mark.parametrize("grace", [0, 10])
+def test_a_guest_that_answers_and_does_not_play_is_away_until_the_grace_is_over(grace):
+    served = Served(replace(FIXED, grace=grace))
+    ada, bob = served.join(), served.join()
+    served.run(3.1)
+    for _ in range(2):
+        served.stopped.add(bob)
+        served.run(grace + 4.4)
+        assert ada.away == {1} and ada.paused == bool(grace)
+        served.stopped.clear()
+        served.run(0.1)
+        assert not (ada.away or ada.paused or bob.ended)
+    served.stopped.add(bob)
+    served.run(grace + 5.1)
+    assert ada.phase is Phase.OPPONENT_LEFT and bob.ended.code is Code.TIMED_OUT
+
+
+def test_a_hiccup_of_four_seconds_costs_nothing():
+    served = Served(FIXED)
+    ada, bob = served.join(), served.join()
+    served.held.add(bob)
+    served.run(4)
+    served.held.clear()
+    for _ in range(30):
+        served.run(1 / 60)
+        assert not (ada.away or bob.ended)
+
+
+def test_a_kick_bars_one_name_at_one_address_from_one_room_for_ten_minutes():
+    served = Served(tally.RULES)
+    served.join(room="den")
+    pest = served.join(name="Pest", room="den")
+    served.lobby.kick(served.ends[pest].seat, "go away", served.now)
+    assert served.join(name="pest", room="DEN").ended == "kicked: go away"
+    others = {"name": "sister"}, {"address": "elsewhere"}, {"room": "another"}
+    for changes in others:
+        assert served.join(**{"name": "pest", "room": "den"} | changes).player is not None
+    served.now += 600
+    assert served.join(name="pest", room="den").player is not None
 
 
 @pytest.mark.parametrize("player", [0, 1])
