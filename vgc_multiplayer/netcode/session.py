@@ -219,7 +219,8 @@ class Session(Generic[S, I]):
     def update(self, now: float, control: Control[S, I]) -> None:
         """Run the ticks that are due, send pings, and end the session if the peer is silent.
 
-        After a stall it makes up at most 0.25 s. An exception from the rules propagates.
+        After a stall it makes up at most 0.25 s. An exception from ``control`` propagates, and on
+        the host so does one from the rules.
 
         Args:
             now: The time in seconds.
@@ -261,7 +262,8 @@ class Session(Generic[S, I]):
     def command(self, message: Message) -> None:
         """Have the authority run a command, once and in order, even across a rejoin.
 
-        It waits while the match has yet to start or is paused, and is void if the match ends first.
+        It waits while the match has yet to start or is paused, and is void if the match that we are
+        seeing has ended, or ends first.
 
         Args:
             message: An instance of one of the rules' ``commands``, of at most 500 bytes.

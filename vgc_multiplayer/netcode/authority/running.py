@@ -1,10 +1,7 @@
 """``RunningRoom``: how rooms tell a server's watchdog whose rules are running."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
-
-if TYPE_CHECKING:
-    from .room import Room
+from typing import Any, TypeVar, TypeVarTuple
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -19,8 +16,8 @@ class RunningRoom:
     __slots__ = ("in_rules", "room", "turn")
 
     def __init__(self) -> None:
-        self.room: Room[Any, Any] | None = None
-        """The room that has the turn, or had the last."""
+        self.room: Any = None
+        """The ``Room`` that has the turn, or had the last. None at first."""
         self.turn = 0
         """Goes up each time that a room is entered: to tick, or for a player who comes or goes."""
         self.in_rules = False
