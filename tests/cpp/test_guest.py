@@ -63,7 +63,7 @@ def test_its_predicted_paddle_is_the_python_guests_on_the_same_inputs(driver):
             heights.add(seen.predicted.paddles[1].y)
             leads.add(abs(seen.predicted.paddles[1].y - seen.state.paddles[1].y))
     assert len(heights) > 30 and max(leads) >= 9
-    assert seen.refused == twin.meters.refused == 0
+    assert seen.refused == twin.figures.refused == 0
 
 
 @pytest.mark.parametrize("start", [0, 2**32 - 4000, 2**32 // 60 - 4000])
@@ -117,7 +117,7 @@ def test_a_match_goes_from_waiting_to_a_rematch_in_words(driver):
     rig.ask("confirm")
     seen = rig.until(lambda seen: seen.ready == [0, 1])
     assert (seen.status, seen.names) == ("Waiting for players", [b"Zo?", b"ada"])
-    rival.replica.wants_ready = True
+    rival.ready()
     rig.until(lambda seen: seen.status == "Starting in 3")
     rig.until(is_playing)
     assert rig.command(End())
@@ -149,9 +149,10 @@ def test_a_command_given_while_away_does_not_reach_the_next_match(market):
     room = market.room
     market.cut()
     market.command(Buy(1))
-    room._reset(Phase.COUNTDOWN)  # As when one rival leaves and another comes.
+    room.remove(seat := room.seats[1])  # As when a server moves a player to another room.
+    room.add(seat, resumed=True)
     market.plugged = True
-    market.until(lambda seen: seen.phase == Phase.COUNTDOWN)
+    market.until(is_playing)
     market.command(Buy(2))
     market.until(lambda seen: market.sold)
     assert market.sold == [2]

@@ -299,9 +299,7 @@ class MatchScene(Scene):
             return "inviting", status
         if address := client.listening_on:
             return "hosting", f"waiting for a player to join {address}"
-        if status.code is Code.TRY_AGAIN:
-            return "waiting", status
-        if status.code is Code.NOT_SHARED:
+        if status.code in (Code.TRY_AGAIN, Code.NOT_SHARED, Code.WAITING):
             return "waiting", status
         if status.code in DISTRUSTED:
             return "not trusted", status
