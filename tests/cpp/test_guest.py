@@ -151,6 +151,7 @@ def test_a_command_given_while_away_does_not_reach_the_next_match(market):
     market.command(Buy(1))
     room.remove(seat := room.seats[1])  # As when a server moves a player to another room.
     room.add(seat, resumed=True)
+    market.until(lambda seen: not seen.seated)
     market.plugged = True
     market.until(is_playing)
     market.command(Buy(2))

@@ -20,6 +20,7 @@ from vgc_multiplayer.netcode import Phase, Rules, Session
 from vgc_multiplayer.netcode.states import neutral_input
 from vgc_multiplayer.netcode.testing import SimulatedMatch, check_determinism
 from vgc_multiplayer.netcode.timestep import Timestep
+from vgc_multiplayer.runtime.gamefile import load_rules
 
 
 def still(state, player):
@@ -413,3 +414,8 @@ def test_rules_that_are_not_deterministic_are_caught_and_the_field_named(fault):
 
     with pytest.raises(AssertionError, match=r"tick \d+, state\.ball\.dy"):
         check_determinism(dataclasses.replace(pong.RULES, step=step), pong.bot)
+
+
+def test_a_game_that_is_loaded_from_its_file_plays_one_that_is_imported():
+    loaded = load_rules(tally.__file__, {})
+    assert Pair((loaded, tally.RULES), control=tally.still).run(4).guest.player == 1

@@ -141,6 +141,6 @@ def _checked_types(name: str, types: Any) -> tuple[type[Message], ...]:
 
 
 def hooks_of(rules: Rules[Any, Any]) -> dict[str, Callable[..., Any]]:
-    """The game's functions, by field."""
-    fields = vars(rules).items()
-    return {name: f for name, f in fields if callable(f) and name not in ("state", "input")}
+    """Return the functions that the game supplies, by field. Defaults are left out."""
+    given = {name: f for name, f in vars(rules).items() if f is not getattr(Rules, name, None)}
+    return {name: f for name, f in given.items() if callable(f) and name not in ("state", "input")}

@@ -8,7 +8,7 @@ from typing import Any
 from ...messages import Message, u8, u32
 from ...messages.codecs import Array, Bounded, Codec, EnumCodec, Number, String
 from ...messages.layout import Compound, layout_of
-from ..rules import Rules
+from ..rules import Rules, hooks_of
 
 OPTIONAL_HOOKS = "avatar", "winner", "join", "leave", "visible", "command", "act"
 """In the order of their bits in ``Traits.hooks``."""
@@ -29,8 +29,8 @@ class Traits(Message, packed=True):
 def traits_of(rules: Rules[Any, Any]) -> Traits:
     types = rules.state, rules.input, *rules.commands, *rules.events
     ranges = ";".join(_describe_ranges(layout_of(cls)) for cls in types)
-    given = [getattr(rules, name) is not getattr(Rules, name) for name in OPTIONAL_HOOKS]
-    hooks = sum(1 << bit for bit, is_given in enumerate(given) if is_given)
+    given = hooks_of(rules)
+    hooks = sum(1 << bit for bit, name in enumerate(OPTIONAL_HOOKS) if name in given)
     return Traits(zlib.crc32(ranges.encode()), rules.players, rules.min_players or 0, hooks)
 
 
