@@ -153,8 +153,7 @@ def until_closed(watched):
 def test_any_hook_that_hangs_closes_that_room_alone(serve, part, caplog):
     hook = repeated(lambda *_: False)
     s = serve(pongbreak.RULES, dataclasses.replace(maze.RULES, **{part: hook}), rules_ms=1)
-    theirs = dataclasses.replace(maze.RULES, visible=lambda state, _: state)
-    rules = theirs if part == "visible" else maze.RULES
+    rules = dataclasses.replace(maze.RULES, **{part: lambda *_: None})
     bystander, victim = s.join(pongbreak), s.join(maze, rules)
     if part == "leave":
         s.leave(s.join(maze))
@@ -166,9 +165,10 @@ def test_any_hook_that_hangs_closes_that_room_alone(serve, part, caplog):
 def test_sys_exit_closes_that_room_alone(serve, part, caplog):
     faulty = dataclasses.replace(maze.RULES, **{part: lambda *_: sys.exit(3)})
     s = serve(pongbreak.RULES, faulty)
-    bystander, victim = s.join(pongbreak), s.join(maze)
+    harmless = dataclasses.replace(maze.RULES, **{part: lambda *_: None})
+    bystander, victim = s.join(pongbreak), s.join(maze, harmless)
     if part == "leave":
-        s.leave(s.join(maze))
+        s.leave(s.join(maze, harmless))
     assert s.wait(lambda: victim.ended).code is Code.RULES_FAILED
     assert not bystander.ended and s.server.load.rooms == 1 and "SystemExit: 3" in caplog.text
 

@@ -3,6 +3,7 @@ import logging
 from functools import partial
 
 import pytest
+from server.cluster.memory_directory import MemoryDirectory, MemoryTable
 from server.helpers import context_of, pipes_of
 from support import free_port, until
 
@@ -16,7 +17,6 @@ from vgc_multiplayer.netcode.guest.connection import JoinOptions
 from vgc_multiplayer.netcode.protocol import Can
 from vgc_multiplayer.relay import Relay, RelayLimits
 from vgc_multiplayer.server import Limits, Server
-from vgc_multiplayer.service.cluster.directory import MemoryDirectory, MemoryTable
 
 CLUSTER = "vgc_multiplayer.server.cluster"
 

@@ -8,14 +8,13 @@ import socket
 import threading
 
 import pytest
+from server.cluster.memory_directory import MemoryDirectory, MemoryTable
 from support import PATIENCE, free_port, until
 
 from benchmarks.redis_server import RedisServer
 from vgc_multiplayer.service.cluster import directory as contract
 from vgc_multiplayer.service.cluster.directory import (
     DirectoryError,
-    MemoryDirectory,
-    MemoryTable,
     Miss,
     key_for,
 )

@@ -3,6 +3,7 @@
 from functools import partial
 
 import pytest
+from server.cluster.memory_directory import MemoryDirectory
 from server.helpers import lobby_of
 
 from vgc_multiplayer import Code
@@ -10,7 +11,6 @@ from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
 from vgc_multiplayer.server.cluster.player import ClusterPlayer
-from vgc_multiplayer.service.cluster.directory import MemoryDirectory
 from vgc_multiplayer.service.cluster.node import Node
 
 

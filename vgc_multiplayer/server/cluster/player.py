@@ -1,5 +1,6 @@
 """A player at a node of a cluster, who may be seated, redirected or forwarded."""
 
+import ipaddress
 import socket
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +16,6 @@ from ...service.cluster import tickets
 from ...service.cluster.directory import Miss
 from ...service.cluster.member import Member
 from ...service.cluster.node import Node
-from ...transports.endpoint import is_numeric
 from ..players.player import Context, Player
 from .neighbours import Neighbours
 from .router import (
@@ -112,9 +112,10 @@ class ClusterPlayer(Player):
 
     def on_forward(self, forward: protocol.Forward, now: float) -> None:
         """Check another node's claim to carry a client, who then counts against its own address."""
-        host, admission = forward.host, self.context.admission
-        hops = self._take_ticket(forward.ticket, forward.room + host.encode(errors="replace"))
-        if self._forwarded or not (hops and is_numeric(host.partition("%")[0])):
+        host, admission = forward.host.partition("%")[0], self.context.admission
+        subject = forward.room + forward.host.encode(errors="replace")
+        hops = self._take_ticket(forward.ticket, subject)
+        if self._forwarded or not (hops and _is_address(host)):
             raise RefusedError(Code.TRY_AGAIN, _BAD_FORWARD)
         self._forwarded = forward.room, hops
         self._cluster.neighbours.note_call(self.host)
@@ -245,3 +246,11 @@ class ClusterPlayer(Player):
     def _take_ticket(self, ticket: bytes, subject: bytes) -> int:
         member = self._cluster.member
         return member.take_ticket(ticket, subject, member.clock())
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return True

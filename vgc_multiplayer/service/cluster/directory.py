@@ -1,4 +1,4 @@
-"""The directory's contract, and the one that a node keeps in memory when it stands alone."""
+"""What a cluster's directory must do: say which nodes are alive, and which has each key."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -6,7 +6,6 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ...clock import monotonic
 from ...errors import Error
 from .node import Node
 
@@ -92,64 +91,3 @@ class Directory(ABC):
     @abstractmethod
     def close(self) -> None:
         """Remove this node and its keys."""
-
-
-class MemoryTable:
-    """What the memory directories of one thread share."""
-
-    def __init__(self) -> None:
-        self.nodes: dict[bytes, Node] = {}
-        self.owners: dict[bytes, bytes] = {}
-
-
-class MemoryDirectory(Directory):
-    """It answers at once, and is never down or settling."""
-
-    def __init__(self, table: MemoryTable | None = None) -> None:
-        self._table = table or MemoryTable()
-        self._held: set[bytes] = set()
-        self._node: Node
-
-    def open(self, node: Node) -> View:
-        nodes, owners = self._table.nodes, self._table.owners
-        self._node = nodes[node.id] = node._replace(heard_at=monotonic())
-        lost = [key for key in self._held if owners.get(key) != node.id]
-        self._held.difference_update(lost)
-        others = [other for other in nodes.values() if other.id != node.id and _lives(other)]
-        return View(len(others) + 1, others[:MAX_VIEW], lost)
-
-    def beat(self, node: Node, answer: Callable[[View | None], None]) -> None:
-        answer(self.open(node))
-
-    def claim(self, key: bytes, answer: Answer, *, cautious: bool = True) -> None:
-        if (owner := self._owner(key)) is Miss.NOBODY:
-            owner, self._table.owners[key] = self._node, self._node.id
-            self._held.add(key)
-        answer(owner)
-
-    def find(self, key: bytes, answer: Answer, *, cautious: bool = True) -> None:
-        answer(self._owner(key))
-
-    def find_node(self, node_id: bytes, answer: Answer) -> None:
-        answer(self._living(node_id))
-
-    def release(self, key: bytes) -> None:
-        self._held.discard(key)
-        if self._table.owners.get(key) == self._node.id:
-            del self._table.owners[key]
-
-    def close(self) -> None:
-        for key in list(self._held):
-            self.release(key)
-        self._table.nodes.pop(self._node.id, None)
-
-    def _owner(self, key: bytes) -> Node | Miss:
-        return self._living(self._table.owners.get(key, b""))
-
-    def _living(self, node_id: bytes) -> Node | Miss:
-        node = self._table.nodes.get(node_id)
-        return node if node and (node is self._node or _lives(node)) else Miss.NOBODY
-
-
-def _lives(node: Node) -> bool:
-    return monotonic() - node.heard_at < NODE_LIFE

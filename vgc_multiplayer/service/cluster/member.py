@@ -13,7 +13,7 @@ from ...link.loop import Loop
 from ...transports.online import require
 from ...transports.waiting import READ
 from ..cluster_load import ClusterLoad
-from .directory import Answer, Directory, MemoryDirectory, Miss, View
+from .directory import Answer, Directory, Miss, View
 from .node import ID_SIZE, SECRET_SIZE, Node, parse_advertise
 from .tickets import Inspector
 
@@ -79,20 +79,19 @@ class Member:
         log: logging.Logger,
         clock: Clock = monotonic,
     ) -> None:
-        if cluster is not None and advertise is None:
+        if cluster is None:
+            raise ValueError("--advertise is only for a node of a --cluster")
+        if advertise is None:
             raise ValueError(
                 "--cluster needs --advertise HOST:PORT, the address at which clients and the other "
                 "nodes reach this one"
             )
-        if cluster is None and advertise is not None:
-            raise ValueError("--advertise is only for a node of a --cluster")
         try:
-            self._address = "" if advertise is None else parse_advertise(advertise, port)
+            self._address = parse_advertise(advertise, port)
         except ValueError as error:
             raise ValueError(f"bad address to advertise: {error}") from None
-        self._directory = MemoryDirectory() if cluster is None else directory_at(cluster, realm)
+        self._directory = directory_at(cluster, realm)
         self.clock = clock
-        self.alone = cluster is None
         self.id = b""
         self.others: dict[bytes, Node] = {}
         """The last view, which is kept while the directory is down."""
@@ -119,8 +118,7 @@ class Member:
         self._next_beat = self._began + BEAT_INTERVAL
         if self._directory.fd is not None:
             loop.watch(self._directory.fd, READ, lambda now: self._directory.deliver())
-        if not self.alone:
-            self._log.info("in a cluster of %d, as %s", self._nodes, self._address)
+        self._log.info("in a cluster of %d, as %s", self._nodes, self._address)
 
     def close(self) -> None:
         """Call it once the loop has stopped."""
