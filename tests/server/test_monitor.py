@@ -16,6 +16,7 @@ from click.testing import CliRunner
 from netcode import tally
 from relays import RunningRelay
 from scraping import get, scrape
+from server.helpers import cut
 from support import PATIENCE, ROOT, free_port, needs_linux, until
 
 from companion.cli import vgc
@@ -79,7 +80,7 @@ def test_the_figures_follow_the_players_and_hold_nothing_that_a_peer_said(serve,
     assert after.keys() == before.keys() and after["process_resident_memory_bytes"] > 1e6
     assert not re.search("password|peername|maze|127", " ".join(after))
 
-    on_lane._pipes.dialled_socket.shutdown(socket.SHUT_RDWR)
+    cut(on_lane)
     until(lambda: s.server.poll(0.01) or scrape(port)['vgc_away_players{game="tally"}'] == 1)
     s.wait(lambda: scrape(port)['vgc_rejoins_total{game="tally"}'] == 1)
 
