@@ -81,7 +81,7 @@ class _Vgc(click.Group):
 
             if not isinstance(error, Error):  # Ours says which extra to install.
                 raise
-            raise click.ClickException(f"{error}.") from None
+            raise click.ClickException(str(error)) from None
         except OSError as error:  # Such as a full disk behind stdout.
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{where}{error.strerror or error}.") from None

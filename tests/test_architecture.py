@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import ROOT
 
-EVERYWHERE = {"clock", "errors", "rate_limit", "reasons", "text"}
+EVERYWHERE = {"clock", "errors", "extras", "rate_limit", "reasons", "text"}
 BELOW = {layer: set() for layer in (*EVERYWHERE, "wire", "userfiles")}
 BELOW["transports"] = {"wire", "userfiles"}
 BELOW["link"] = {"transports", "wire"}

@@ -5,8 +5,8 @@ import click
 from rich.table import Table
 from rich.text import Text
 
+from vgc_multiplayer.extras import MissingExtraError
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.online import MissingExtraError
 from vgc_multiplayer.transports.online.nearby import Nearby, NearbyHost
 from vgc_multiplayer.transports.ports import list_ports
 

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from vgc_multiplayer.extras import require
 from vgc_multiplayer.service.daemon import Daemon
 from vgc_multiplayer.transports.endpoint import Listen
-from vgc_multiplayer.transports.online import require
 
 from ..traffic.runner import STOP_CHECK, Stop
 from .background import Output, background_output
@@ -97,7 +97,7 @@ def run_daemon(
 
 
 def _monitor(endpoint: Listen, daemon: Daemon[object], output: Output) -> "Monitor":
-    require("--metrics", "prometheus_client", extra="server")
+    require("server", "--metrics", "prometheus_client")
     from prometheus_client.core import CounterMetricFamily, Metric
 
     from vgc_multiplayer.service.metrics import labelled

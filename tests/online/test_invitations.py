@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import run_python, until
 
 from vgc_multiplayer import Code, Link
+from vgc_multiplayer.extras import missing_extra
 from vgc_multiplayer.transports.endpoint import Connect, Join, Share, parse_endpoint
 from vgc_multiplayer.transports.invitation import means_an_invitation
 from vgc_multiplayer.transports.online.mdns import usable_hosts
@@ -156,7 +157,7 @@ def test_without_the_extra_there_is_one_sentence_and_a_relay_still_runs(port):
         print(CliRunner().invoke(vgc, ["join", "111111-222222"]).stderr, end="")
     """
     (line,) = run_python(source, port).splitlines()
-    assert line.startswith("Error: ") and 'pip install ".[online]"' in line
+    assert line.startswith("Error: ") and line.endswith(missing_extra("online", ""))
 
 
 def test_the_library_loads_none_of_this_until_it_is_used():

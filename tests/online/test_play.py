@@ -73,7 +73,7 @@ def test_a_pasted_address_of_twelve_digits_is_no_invitation(stack):
 
 
 def test_without_the_extra_the_menu_says_so_and_the_rest_works(stack, monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.transports.online.find_spec", lambda name: None)
+    monkeypatch.setattr("vgc_multiplayer.extras.find_spec", lambda name: None)
     stage = open_stage(stack)
     assert "connect" in stage.do(DOWN, DOWN, ENTER)
-    assert "[online]" in stage.do(Key("escape"), DOWN, ENTER, ENTER)
+    assert "online extra" in stage.do(Key("escape"), DOWN, ENTER, ENTER)

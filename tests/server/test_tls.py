@@ -172,7 +172,7 @@ def test_without_cryptography_everything_takes_the_pipe(
         player = s.join(tally)
     s.flowing(player)
     assert not datagrams["sent"] and guest_of(player).connection.lane is None
-    assert ("needs cryptography" in caplog.text) == (lacking == "server")
+    assert ("needs the server extra" in caplog.text) == (lacking == "server")
 
 
 def test_a_tls_client_opens_no_clear_lane_whatever_it_is_offered(s, port, monkeypatch, datagrams):

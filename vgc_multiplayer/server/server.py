@@ -7,6 +7,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 
 from ..clock import Clock, StallFreeClock, monotonic
+from ..extras import missing_extra
 from ..link.loop import Loop
 from ..link.pool import Pool
 from ..netcode import Rules
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
 
 _SWEEP_INTERVAL = 0.02
 _CLOSING_PAUSE = 0.002
-_NO_CRYPTOGRAPHY = 'with TLS it needs cryptography, from pip install ".[server]"'
 
 
 class Server(Daemon[Load]):
@@ -227,7 +227,7 @@ class Server(Daemon[Load]):
         self._watchdog = Watchdog(self._lobby, self._limits.rules_ms / 1000)
         opened.callback(self._watchdog.close)
         if not listener.udp:
-            why = listener.udp_failure or _NO_CRYPTOGRAPHY
+            why = listener.udp_failure or missing_extra("server", "with TLS it")
             log.warning("no UDP lane (%s); everyone will use the pipe", why)
         if self._certificate:
             self._certificate.report(log)

@@ -65,8 +65,8 @@ def test_cluster_and_advertise_go_together(make, cluster, advertise, words):
 
 
 def test_without_the_extra_a_cluster_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.transports.online.find_spec", lambda name: None)
-    with pytest.raises(ImportError, match=r"pip install \"\.\[server\]"):
+    monkeypatch.setattr("vgc_multiplayer.extras.find_spec", lambda name: None)
+    with pytest.raises(ImportError, match=r"server extra: .* pip install .*redis"):
         Relay(cluster="redis://x", advertise="x")
 
 

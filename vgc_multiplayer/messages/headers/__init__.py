@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...extras import missing_extra
 from .model import PARSE_SECONDS, TOO_SLOW, Header, HeaderError
 
 _TOTAL_SECONDS = 120
@@ -27,10 +28,7 @@ def read_header(path: Path, flags: Sequence[str] = ()) -> Header:
             not installed.
     """
     if not importlib.util.find_spec("clang"):
-        raise HeaderError(
-            'reading a C++ header needs libclang. Install it with: pip install ".[headers]" '
-            "in the vgc-multiplayer folder, or from anywhere: pip install libclang"
-        )
+        raise HeaderError(missing_extra("headers", "reading a C++ header"))
     advice = "move the messages to a header of their own"
     try:
         done = subprocess.run(

@@ -9,13 +9,13 @@ from typing import Any
 
 from ...client import Client
 from ...clock import monotonic
+from ...extras import MissingExtraError
 from ...netcode import Phase
 from ...netcode.authority.chat import MAX_CHAT
 from ...netcode.host import Host
 from ...netcode.managed import ManagedSession
 from ...reasons import Code
 from ...transports.endpoint import Connect, Join, Listen, Tls, parse_endpoint, split_address
-from ...transports.online import MissingExtraError
 from ...transports.online.mdns import Announcement
 from ...transports.online.nearby import announce_games
 from ...transports.tls import DISTRUSTED

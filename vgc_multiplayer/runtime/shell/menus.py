@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from ...client.client import check_can_share
 from ...clock import monotonic
+from ...extras import MissingExtraError, missing_extra
 from ...netcode.authority import MAX_NAME
 from ...transports.endpoint import Join, endpoint_to_dial, parse_endpoint, parse_invitation
 from ...transports.invitation import means_an_invitation
-from ...transports.online import INSTALL, MissingExtraError
 from ...transports.online.nearby import Nearby, NearbyHost
 from .. import Key, Menu, Pointer, Scene, Screen, Typed, palette
 from ..buttons import BUTTON_OF_KEY
@@ -140,7 +140,7 @@ class _FormScene(_MenuScene):
             if self._check(endpoint, hint):
                 self.go(MatchScene(self._options, endpoint, self))
         except MissingExtraError:
-            self._error = f"this needs the online extra: {INSTALL}"
+            self._error = missing_extra("online", "this", "python")  # A full path would not fit.
 
 
 class NameScene(_FormScene):

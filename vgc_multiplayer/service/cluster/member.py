@@ -9,8 +9,8 @@ from functools import partial
 from typing import Protocol
 
 from ...clock import Clock, monotonic
+from ...extras import require
 from ...link.loop import Loop
-from ...transports.online import require
 from ...transports.waiting import READ
 from ..cluster_load import ClusterLoad
 from .directory import Answer, Directory, Miss, View
@@ -51,7 +51,7 @@ class _Question:
 
 
 def directory_at(url: str, realm: str) -> Directory:
-    require("--cluster", "redis", extra="server")
+    require("server", "--cluster", "redis")
     from .redis_directory import RedisDirectory
 
     return RedisDirectory(url, realm)

@@ -4,8 +4,9 @@ import socket
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ...extras import require
 from ..endpoint import Listen, join_address
-from . import mdns, require
+from . import mdns
 
 
 class NearbyHost(NamedTuple):
@@ -17,7 +18,7 @@ class NearbyHost(NamedTuple):
 
 def announce_games(endpoint: Listen, games: Iterable[str]) -> mdns.Announcement:
     """Announce a port until the result is closed. Raises ``ImportError`` without the extra."""
-    require("announcing on the local network", "zeroconf")
+    require("online", "announcing on the local network", "zeroconf")
     name = socket.gethostname().partition(".")[0] or "host"
     host = "127.0.0.1" if endpoint.host == "localhost" else endpoint.host or ""
     return mdns.Announcement(mdns.GAMES, name, endpoint.port, ",".join(games), host)
@@ -27,7 +28,7 @@ class Nearby(mdns.Browser):
     """Looks until it is closed. Raises ``ImportError`` without the extra."""
 
     def __init__(self) -> None:
-        require("finding games on the local network", "zeroconf")
+        require("online", "finding games on the local network", "zeroconf")
         super().__init__(mdns.GAMES)
 
     @property
