@@ -19,6 +19,9 @@ from vgc_multiplayer.transports.endpoint import is_numeric
 LOCAL = ("localhost", "127.0.0.1", "::1")
 
 _PEM = serialization.Encoding.PEM
+_SIGNING = x509.KeyUsage(
+    *[False] * 5, key_cert_sign=True, crl_sign=True, encipher_only=False, decipher_only=False
+)
 
 
 class Files(NamedTuple):
@@ -34,7 +37,7 @@ class Authority:
         self.path = folder / f"{name}.pem"
         self._name, self._key = _named(name), ec.generate_private_key(ec.SECP256R1())
         constraints = x509.BasicConstraints(ca=True, path_length=None)
-        self.path.write_bytes(self._sign(self._name, self._key, constraints, (-30, 30)))
+        self.path.write_bytes(self._sign(self._name, self._key, (-30, 30), constraints, _SIGNING))
 
     def issue(
         self, stem: str = "server", names: tuple[str, ...] = LOCAL, days: tuple[int, int] = (-1, 7)
@@ -47,7 +50,7 @@ class Authority:
         )
         folder = self.path.parent
         files = Files(folder / f"{stem}.pem", folder / f"{stem}.key", self.path)
-        files.cert.write_bytes(self._sign(_named(stem), key, listed, days))
+        files.cert.write_bytes(self._sign(_named(stem), key, days, listed))
         plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         files.key.write_bytes(key.private_bytes(_PEM, *plain))
         return files
@@ -56,14 +59,20 @@ class Authority:
         self,
         subject: x509.Name,
         key: ec.EllipticCurvePrivateKey,
-        extension: x509.ExtensionType,
         days: tuple[int, int],
+        *critical: x509.ExtensionType,
     ) -> bytes:
         first, last = (datetime.now(UTC) + timedelta(days=day) for day in days)
         builder = x509.CertificateBuilder(
             self._name, subject, key.public_key(), x509.random_serial_number(), first, last
         )
-        builder = builder.add_extension(extension, critical=True)
+        for extension in critical:
+            builder = builder.add_extension(extension, critical=True)
+        for identifier in (  # Python's default checks require these from 3.13 on.
+            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
+        ):
+            builder = builder.add_extension(identifier, critical=False)
         return builder.sign(self._key, hashes.SHA256()).public_bytes(_PEM)
 
 

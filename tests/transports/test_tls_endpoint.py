@@ -71,7 +71,7 @@ def test_a_certificate_that_is_not_for_a_server_is_explained(dial_tls, authority
     key = serialization.load_pem_private_key(files.key.read_bytes(), None)
     subject = x509.load_pem_x509_certificate(files.cert.read_bytes()).subject
     use = x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.CLIENT_AUTH])
-    files.cert.write_bytes(authority._sign(subject, key, use, (-1, 7)))
+    files.cert.write_bytes(authority._sign(subject, key, (-1, 7), use))
     with pytest.raises(ValueError, match="no client would accept"):  # So it is not our server.
         Certificate(files.cert, files.key)
     (context := trust.new_context(server_side=True)).load_cert_chain(files.cert, files.key)
