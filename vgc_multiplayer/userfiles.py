@@ -1,40 +1,25 @@
 """Reading the files that users hand us, however their editor or shell saved them."""
 
-import codecs
 import itertools
 import os
 import sys
 from collections.abc import Mapping
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import module_from_spec
+from importlib.util import decode_source, module_from_spec
 from pathlib import Path
 from types import CodeType, ModuleType
+
+import webencodings
 
 from .errors import Error
 
 SOURCE_LIMIT = 4 << 20
 
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 _module_numbers = itertools.count()
 
 
 class SourceError(Error):
     """A file could not be read or compiled. The text names the file and the cause."""
-
-
-def sniff_encoding(head: bytes) -> str:
-    """Tell UTF-8, UTF-16 and UTF-32 apart by a file's first four bytes."""
-    for bom, encoding in _BOMS:
-        if head.startswith(bom):
-            return encoding
-    if len(head) >= 2 and (head[0] == 0) != (head[1] == 0):
-        return "utf-16-le" if head[0] else "utf-16-be"
-    return "utf-8-sig"
 
 
 def read_bytes(path: Path, kind: str) -> bytes:
@@ -51,30 +36,31 @@ def read_bytes(path: Path, kind: str) -> bytes:
     return data
 
 
-def read_source(path: Path) -> str:
-    """Read a source file, with its line endings as ``\\n``.
-
-    One that is not Unicode is taken for Windows-1252.
-
-    Raises:
-        SourceError: The file cannot be read, or is over 4 MiB.
-    """
-    data = read_bytes(path, "source")
-    try:
-        text = data.decode(sniff_encoding(data[:4]))
-    except UnicodeError:
-        text = data.decode("cp1252", errors="replace")
-    return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+def decode(data: bytes) -> str:
+    """Decode UTF-8, or the encoding that a BOM names. A byte that does not fit becomes U+FFFD."""
+    return str(webencodings.decode(data, webencodings.UTF8)[0])
 
 
 def compile_file(path: Path) -> CodeType:
-    """Compile a Python file. Raises ``SourceError``, with the line of a syntax error."""
+    """Compile a Python file as Python would. Raises ``SourceError``, with a syntax error's line."""
+    source = read_bytes(path, "source")
     try:
-        return compile(read_source(path), str(path), "exec", dont_inherit=True)
-    except SyntaxError as error:
-        raise SourceError(f"{path}, line {error.lineno or 1}: {error.msg}") from None
-    except ValueError as error:
-        raise SourceError(f"{path} is not Python source: {error}") from None
+        return compile(source, str(path), "exec", dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        if not _is_python_text(source):
+            raise SourceError(
+                f"Python cannot read the encoding of {path}; save it as UTF-8 "
+                "(PowerShell's > writes UTF-16, so give vgc types -o FILE instead)"
+            ) from None
+        line, problem = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
+        raise SourceError(f"{path}, line {line}: {problem}") from None
+
+
+def _is_python_text(source: bytes) -> bool:
+    try:
+        return "\0" not in decode_source(source)
+    except (SyntaxError, UnicodeError, LookupError):
+        return False
 
 
 def run_module(code: CodeType, path: Path, names: Mapping[str, object] | None = None) -> ModuleType:
@@ -87,7 +73,8 @@ def run_module(code: CodeType, path: Path, names: Mapping[str, object] | None = 
     vars(module).update(names or {}, __file__=str(path))
     folder = str(path.resolve().parent)
     added = folder not in sys.path
-    sys.path += [folder] if added else []
+    if added:
+        sys.path.append(folder)
     sys.modules[module.__name__] = module  # Dataclasses look their module up while it runs.
     try:
         exec(code, vars(module))

@@ -7,12 +7,12 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import click
+import webencodings
 
 from vgc_multiplayer.errors import Error
-from vgc_multiplayer.userfiles import sniff_encoding
 from vgc_multiplayer.wire.frames import MAX_MESSAGE
 
 from ..failures import failure_reporter
@@ -23,6 +23,8 @@ MAX_LINE = 1 << 20
 MAX_DEPTH = 200
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+(?:"|\\?$)')  # Closed, or running to the end.
+# Space, the BOM of each file that was joined, half of a character at a cut, and DOS's Ctrl-Z.
+_AROUND_A_RECORD = " \t\n\v\f\xa0\ufeff\ufffd\x1a"
 _TEXT_KEYS = {"text": "text", "disconnected": "reason", "connected": "reason"}
 
 
@@ -174,25 +176,15 @@ def _is_complete(line: str) -> bool:
 
 
 def _lines(file: "io.BufferedReader", name: str) -> Iterator[tuple[int, str]]:
-    encoding = sniff_encoding(file.peek(4)[:4])
-    utf8 = encoding.startswith("utf-8")
-    text: IO[str] = io.TextIOWrapper(file, encoding, "surrogateescape" if utf8 else "ignore")
-    with text:
+    """Yield each line that is not blank, with its number."""
+    _, encoding = webencodings.decode(file.peek(3)[:3], webencodings.UTF8)
+    with io.TextIOWrapper(file, encoding.name, "replace") as text:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
             if len(line) > MAX_LINE:
                 raise CaptureError(f"{name}, line {number}: over 1 MiB, the limit for a line")
-            if utf8 and not line.isascii():
-                line = _repair_encoding(line)
-            if line := line.strip().strip("\ufeff\x1a\0 \t"):
+            # JSON never holds a NUL, and a power cut leaves runs of them.
+            if line := line.replace("\0", "").strip(_AROUND_A_RECORD):
                 yield number, line
-
-
-def _repair_encoding(line: str) -> str:
-    data = line.encode(errors="surrogateescape")
-    try:
-        return data.decode()
-    except UnicodeError:
-        return data.decode("cp1252", errors="replace")
 
 
 def _check_version(version: object, name: str) -> None:

@@ -460,7 +460,7 @@ def update(time_ms):
 """
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_consoles_run_one_file_at_once_without_sharing_its_state(console, link, game, encoding):
     path = game(COUNTER.replace("\n", "\r\n"), encoding)
     links = [link(console(path).endpoint) for _ in range(3)]

@@ -12,10 +12,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..extras import missing_extra
 from ..transports.base import describe
 from ..transports.tls import CertificateError, pem
 from ..transports.tls.failures import EXPIRED, NOT_YET_VALID, openssl_words
-from ..transports.tls.pem import Block
 from ..transports.tls.trust import new_context
 
 _MISMATCH = {"KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"}
@@ -79,26 +79,29 @@ class Certificate:
 def _load(cert: Path, key: Path) -> _Loaded:
     cert_data = pem.read_file(cert)
     key_data = cert_data if key == cert else pem.read_file(key)
-    chain, key_block = pem.certificates_in(cert_data, cert), pem.key_in(key_data, key)
+    chain, key_text = pem.certificates_in(cert_data, cert), pem.key_in(key_data, key)
     context = new_context(server_side=True)
     context.num_tickets = 0  # No client of ours resumes a session.
     password = secrets.token_hex().encode()
     try:
         with (
-            _for_openssl(cert, cert_data, chain, password) as cert_file,
-            _for_openssl(key, key_data, [key_block], password) as key_file,
+            _for_openssl(cert, cert_data, "".join(chain), password) as cert_file,
+            _for_openssl(key, key_data, key_text, password) as key_file,
         ):
             context.load_cert_chain(cert_file, key_file, password)
     except ssl.SSLError as error:
         if error.reason in _MISMATCH:
             problem = f"the key in {key} does not belong to the first certificate in {cert}"
+        elif error.reason is None:  # OpenSSL says only "PEM lib", and not of which file.
+            problem = f"cannot use {cert} with {key}: one of them is damaged"
         else:
             problem = f"cannot use {cert} with {key}: {openssl_words(error)}"
         raise CertificateError(problem) from None
     except OSError as error:
         raise CertificateError(f"cannot load {cert} and {key}: {describe(error)}") from None
+    der = ssl.PEM_cert_to_DER_cert(chain[0])
     try:
-        fields = _as_a_client_sees(context, chain[0].der)
+        fields = _as_a_client_sees(context, der)
         expires = ssl.cert_time_to_seconds(fields["notAfter"])
         summary, in_date = _summarize(fields, expires), True
     except ssl.SSLError as error:
@@ -106,16 +109,16 @@ def _load(cert: Path, key: Path) -> _Loaded:
             words = getattr(error, "verify_message", None) or openssl_words(error)
             raise CertificateError(f"no client would accept {cert}: {words}") from None
         summary, in_date, expires = f"{problem_with_dates}, so clients will refuse it", False, 0
-    return _Loaded(context, chain[0].der, f"the certificate in {cert} {summary}", in_date, expires)
+    return _Loaded(context, der, f"the certificate in {cert} {summary}", in_date, expires)
 
 
 @contextlib.contextmanager
-def _for_openssl(path: Path, data: bytes, blocks: list[Block], password: bytes) -> Iterator[Path]:
-    """Yield a file of these blocks that OpenSSL can read: the user's own, or else a tidy copy.
+def _for_openssl(path: Path, data: bytes, tidy: str, password: bytes) -> Iterator[Path]:
+    """Yield a file that holds ``tidy`` for OpenSSL: the user's own if it does, or else a copy.
 
     A copy stays in memory where the system allows. On a disk, its key is encrypted by ``password``.
     """
-    text = "".join(block.pem for block in blocks).encode()
+    text = tidy.encode()
     if path.is_file() and b"\n" + text in b"\n" + data.replace(b"\r\n", b"\n"):
         yield path
     elif hasattr(os, "memfd_create") and _OPEN_FILES.is_dir():
@@ -123,24 +126,22 @@ def _for_openssl(path: Path, data: bytes, blocks: list[Block], password: bytes) 
             memory.write(text)
             yield _OPEN_FILES / str(memory.fileno())
     else:
-        if blocks[0].label.endswith("PRIVATE KEY"):
-            text = _encrypted(blocks[0], password, path)
+        if "PRIVATE KEY-----" in tidy:
+            text = _encrypted(text, password, path)
         with tempfile.TemporaryDirectory() as folder:
             (copy := Path(folder, "tidy.pem")).write_bytes(text)
             yield copy
 
 
-def _encrypted(key: Block, password: bytes, path: Path) -> bytes:
+def _encrypted(key: bytes, password: bytes, path: Path) -> bytes:
     if not find_spec("cryptography"):
-        raise CertificateError(
-            f"OpenSSL cannot read {path} as it was saved; save it as plain ASCII with no "
-            "indentation, or install the server extra"
-        )
+        cure = missing_extra("server", "reading it as it is")
+        raise CertificateError(f"{path}: save it as plain ASCII with no indentation; {cure}")
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import serialization
 
     try:
-        return serialization.load_der_private_key(key.der, None).private_bytes(
+        return serialization.load_pem_private_key(key, None).private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.PKCS8,
             serialization.BestAvailableEncryption(password),

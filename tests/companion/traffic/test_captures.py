@@ -68,6 +68,8 @@ SAVED = {
     "powershell": RECORDS.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 with no bom": CLEAN.encode("utf-16-be"),
     "utf-16 cut in a character": (CLEAN + '{"t').encode("utf-16")[:-1],
+    "utf-32": CLEAN.encode("utf-32"),
+    "appended to by powershell": b'{"vgc_capture": 1}\n' + RECORDS.encode("utf-16"),
     "no header": RECORDS,
     "no last newline": CLEAN.rstrip(),
     "cut last line": CLEAN + '{"t": 4.0, "kind": "message", "dir": "in", "hex": "0a0',
@@ -83,9 +85,11 @@ def test_a_capture_as_people_save_it_reads_like_a_clean_one(show, name):
     assert "was cut short" in result.stderr if "cut " in name else not result.stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_text_that_an_editor_saved_unescaped_is_read(show, encoding):
-    assert "café" in show('{"t": 1, "kind": "text", "text": "café"}\n'.encode(encoding)).stdout
+@pytest.mark.parametrize(
+    ("encoding", "shown"), [("utf-8", "café"), ("utf-16", "café"), ("cp1252", "caf\ufffd")]
+)
+def test_text_that_an_editor_saved_unescaped_is_read(show, encoding, shown):
+    assert shown in show('{"t": 1, "kind": "text", "text": "café"}\n'.encode(encoding)).stdout
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from typing import Any
 from clang import cindex
 from clang.cindex import CursorKind
 
-from ...userfiles import SourceError, read_source
+from ...userfiles import SourceError, decode, read_bytes
 from .includes import STANDARD
 from .mending import Mender
 from .model import PARSE_SECONDS, TOO_SLOW, HeaderError
@@ -181,11 +181,14 @@ class TranslationUnit:
         return errors
 
     def _load(self, names: set[str]) -> None:
-        try:
-            # On a last line with no newline, libclang rescans the line for every location in it.
-            self.sources |= {name: f"{read_source(Path(name))}\n".encode() for name in names}
-        except SourceError as error:
-            raise HeaderError(str(error)) from None
+        for name in names:
+            try:
+                text = decode(read_bytes(Path(name), "source"))
+            except SourceError as error:
+                raise HeaderError(str(error)) from None
+            # DOS editors end a file with Ctrl-Z. On a last line with no newline, libclang rescans
+            # the line for every location in it.
+            self.sources[name] = re.sub(r"\r\n?", "\n", text.rstrip("\x1a") + "\n").encode()
 
     def _mend(self) -> bool:
         """Blank out what keeps functions and tables from parsing. Return whether there was any."""

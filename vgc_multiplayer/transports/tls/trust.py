@@ -53,15 +53,15 @@ def _trusting_system() -> ssl.SSLContext:
 @lru_cache(maxsize=1)
 def _trusting_file(data: bytes, path: Path) -> ssl.SSLContext:
     context = new_context()
-    for block in certificates_in(data, path):
-        _trust(context, block.der)
+    for certificate in certificates_in(data, path):
+        _trust(context, certificate)
     if not context.cert_store_stats()["x509"]:
         raise CertificateError(f"the certificate in {path} is damaged")
     return context
 
 
-def _trust(context: ssl.SSLContext, der: bytes) -> None:
-    """One at a time, since OpenSSL keeps the interpreter meanwhile from the thread that draws."""
-    with contextlib.suppress(ssl.SSLError, ValueError):  # A bundle may hold an odd one.
-        context.load_verify_locations(cadata=der)
+def _trust(context: ssl.SSLContext, certificate: bytes | str) -> None:
+    """Add one authority. OpenSSL holds the GIL as it loads, so a bundle would stall a frame."""
+    with contextlib.suppress(ssl.SSLError, TypeError, ValueError):  # A bundle may hold a bad one.
+        context.load_verify_locations(cadata=certificate)
     time.sleep(0)
