@@ -32,38 +32,41 @@ _SHOWN = ("console", "desktop")
 @click.option("--json", "as_json", is_flag=True, help="Print sizes and offsets as JSON.")
 @click.option("--python", is_flag=True, help="Print a Python module of the messages.")
 @click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=UserPath(click.Path(dir_okay=False, path_type=Path), wildcards=False),
+    help="Write the Python module to FILE, or with --json, the JSON.",
+)
+@click.option(
     "--check", is_flag=True, help="Exit 1 if a layout differs between machines, or is unknown."
 )
 @compiler_options
-def command(path: Path, as_json: bool, python: bool, check: bool, **compiler: list[str]) -> None:
+def command(
+    path: Path, as_json: bool, python: bool, output: Path | None, check: bool, **compiler: list[str]
+) -> None:
     """Show how the console and a 64-bit desktop lay out the structs of a C++ file.
 
     It needs no compiler, system headers or SDK. Warnings, and the structs that were left out, go
     to stderr.
 
-    Example: vgc types messages.hpp --python > messages.py
+    Example: vgc types messages.hpp -o messages.py
     """
     if as_json and python:
         raise click.UsageError("give --json or --python, not both.")
+    if output and output.exists() and path.exists() and output.samefile(path):
+        raise click.UsageError(f"-o {output} would overwrite the header.")
     try:
         header = read_header(path, compiler_flags(**compiler))
     except HeaderError as error:
         raise click.ClickException(printable(str(error))) from None
 
-    if python:
-        click.echo(write_module(header).encode(), nl=False)
-    elif as_json:
-        layouts = {
-            target: {
-                name: {
-                    "size": struct.size,
-                    "offsets": {m.name: bit // 8 for m, bit in flattened(struct)},
-                }
-                for name, struct in header.structs[target].items()
-            }
-            for target in _SHOWN
-        }
-        click.echo(json.dumps(layouts, indent=1))
+    if as_json or python or output:
+        data = (_as_json(header) if as_json else write_module(header)).encode()
+        if output:
+            output.write_bytes(data)
+        else:
+            click.echo(data, nl=False)
     else:
         for name in header.structs["console"] | header.structs["desktop"]:
             _show(name, header)
@@ -80,6 +83,20 @@ def command(path: Path, as_json: bool, python: bool, check: bool, **compiler: li
         raise click.ClickException(printable(f"could not read, and so not check: {unread[:400]}."))
     if check and warnings:
         raise click.ClickException("some messages would be misread on another machine.")
+
+
+def _as_json(header: Header) -> str:
+    layouts = {
+        target: {
+            name: {
+                "size": struct.size,
+                "offsets": {m.name: bit // 8 for m, bit in flattened(struct)},
+            }
+            for name, struct in header.structs[target].items()
+        }
+        for target in _SHOWN
+    }
+    return json.dumps(layouts, indent=1) + "\n"
 
 
 def _show(name: str, header: Header) -> None:

@@ -17,9 +17,26 @@ RISKY = {"console": "0100000005000000", "desktop": "0100000000000000050000000000
 def types(request, tmp_path):
     if request.param == "header":
         return HEADER
-    module = CliRunner().invoke(vgc, ["types", str(HEADER), "--python"]).stdout
-    (tmp_path / "messages.py").write_text(module, encoding="utf-16")  # As PowerShell's > saves it.
+    CliRunner().invoke(vgc, ["types", str(HEADER), "-o", str(tmp_path / "messages.py")])
     return tmp_path / "messages.py"
+
+
+@pytest.mark.parametrize(("given", "printing"), [([], "--python"), (["--json"], "--json")])
+def test_a_file_gets_what_would_be_printed_as_utf_8(tmp_path, given, printing):
+    (header := tmp_path / "é.hpp").write_text("struct A { int a; };")
+    result = CliRunner().invoke(vgc, ["types", str(header), *given, "-o", str(tmp_path / "out")])
+    assert (result.exit_code, result.stdout) == (0, "")
+    printed = CliRunner().invoke(vgc, ["types", str(header), printing]).stdout
+    assert (tmp_path / "out").read_bytes().decode() == printed
+
+
+def test_neither_the_header_nor_a_good_module_is_overwritten_by_mistake(tmp_path):
+    (header := tmp_path / "a.hpp").write_text("struct {{")
+    (module := tmp_path / "a.py").write_text("kept")
+    for output, words in [(header, "would overwrite the header"), (module, "a.hpp")]:
+        result = CliRunner().invoke(vgc, ["types", str(header), "-o", str(output)])
+        assert result.exit_code and words in result.stderr
+    assert (header.read_text(), module.read_text()) == ("struct {{", "kept")
 
 
 def show(tmp_path, records, *flags):
