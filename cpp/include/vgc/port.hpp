@@ -1,0 +1,163 @@
+// Shares the SDK's one message pipe among this library's services and the game's own messages.
+// Games do not include this header: they use a service, such as vgc::Match.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "32blit.hpp"
+#include "engine/api_version.h"
+#include "engine/multiplayer.hpp"
+
+namespace vgc::port {
+
+/// Each of our messages starts with this prefix. The next byte has the service in its high four
+/// bits, and the kind of message in its low four.
+inline constexpr uint8_t prefix[] = {0xF7, 'v', 'g'};
+inline constexpr size_t heading_size = sizeof prefix + 1;
+
+enum class ServiceId : uint8_t { Match = 0, Files = 1 };
+
+using Handler = void (*)(const uint8_t *data, uint16_t size);
+
+/// Writes the first `heading_size` bytes of a message.
+inline void write_heading(uint8_t *message, ServiceId service, uint8_t kind) {
+  std::memcpy(message, prefix, sizeof prefix);
+  message[sizeof prefix] = static_cast<uint8_t>(static_cast<unsigned>(service) << 4U | kind);
+}
+
+/// Something that sends and receives messages with the prefix. Any number can be open at once.
+class Service {
+ public:
+  /// Gets the game's own messages. If no open service has one, they go to the function that the
+  /// game put in `blit::message_received`.
+  Handler on_message = nullptr;
+
+  Service(const Service &) = delete;
+  Service &operator=(const Service &) = delete;
+  Service(Service &&) = delete;
+  Service &operator=(Service &&) = delete;
+
+ protected:
+  explicit Service(ServiceId id) : id_(id) {}
+
+  // A global's destructor runs after a desktop build has freed its pipe, so this calls no function
+  // of the SDK.
+  ~Service() { unlist(); }
+
+  /// A message for this service has come. `message` includes the heading.
+  virtual void receive(uint8_t kind, const uint8_t *message, size_t size) = 0;
+
+  /// The player is quitting the game. The service may still send, and is closed afterwards.
+  virtual void quit() {}
+
+  /// Starts receiving. Pass false if the game enables and disables multiplayer itself.
+  void open(bool enable = true) {
+    unlist();
+    next_ = first_;
+    first_ = this;
+    needs_pipe_ = enable;
+    take_hooks();
+    if (enable && !enabled_) {
+      enabled_ = true;
+      // A connection that is already up was inherited from another game, or made by this one.
+      // Enabling a desktop build twice would break it.
+      if (!blit::is_multiplayer_connected()) blit::enable_multiplayer();
+    }
+  }
+
+  /// Stops receiving. The last service to close disables multiplayer.
+  void close() {
+    unlist();
+    if (first_ == nullptr && blit::message_received == dispatch) {
+      blit::message_received = games_handler_;
+      games_handler_ = nullptr;
+    }
+    poll();
+  }
+
+  /// Call on every update, open or not. It takes back any hook that the game has set since, and
+  /// finishes a `close` that had to wait.
+  static void poll() {
+    if (first_ != nullptr) take_hooks();
+    for (const Service *service = first_; service != nullptr; service = service->next_) {
+      if (service->needs_pipe_) return;
+    }
+    if (enabled_ && can_disable()) {
+      enabled_ = false;
+      blit::disable_multiplayer();
+    }
+  }
+
+ private:
+  // A desktop build that is disabled while it listens goes on using a freed socket. Only a
+  // connection shows that it is not listening.
+  static bool can_disable() {
+#if defined(PICO_BUILD) || defined(TARGET_32BLIT_HW)
+    return true;
+#else
+    return blit::is_multiplayer_connected();
+#endif
+  }
+
+  static void take_hooks() {
+    if (blit::message_received != dispatch) {
+      games_handler_ = blit::message_received;
+      blit::message_received = dispatch;
+    }
+#if BLIT_API_VERSION_MAJOR > 0 || BLIT_API_VERSION_MINOR >= 5
+    if (blit::on_quit != quit_all) {
+      games_quit_ = blit::on_quit;
+      blit::on_quit = quit_all;
+    }
+#endif
+  }
+
+  static void dispatch(const uint8_t *data, uint16_t size) {
+    const bool ours = size >= heading_size && std::memcmp(data, prefix, sizeof prefix) == 0;
+    for (Service *service = first_; service != nullptr; service = service->next_) {
+      if (ours && static_cast<ServiceId>(data[sizeof prefix] >> 4U) == service->id_) {
+        return service->receive(static_cast<uint8_t>(data[sizeof prefix] & 0x0FU), data, size);
+      }
+      if (!ours && service->on_message != nullptr) return service->on_message(data, size);
+    }
+    // The game's handler may pass messages on to the one that it replaced, which is this one.
+    if (ours || games_handler_ == nullptr || in_games_handler_) return;
+    in_games_handler_ = true;
+    games_handler_(data, size);
+    in_games_handler_ = false;
+  }
+
+  // The console's OS leaves multiplayer enabled for the next game, unless this one disables it.
+  static void quit_all() {
+    void (*const games_quit)() = games_quit_;
+    games_quit_ = nullptr;  // It may call the hook that it replaced, which is this one.
+    if (games_quit != nullptr) games_quit();
+    while (Service *service = first_) {
+      service->quit();
+      service->close();
+    }
+  }
+
+  void unlist() {
+    for (Service **link = &first_; *link != nullptr; link = &(*link)->next_) {
+      if (*link == this) {
+        *link = next_;
+        return;
+      }
+    }
+  }
+
+  static inline Service *first_ = nullptr;
+  static inline Handler games_handler_ = nullptr;
+  static inline void (*games_quit_)() = nullptr;
+  static inline bool enabled_ = false;
+  static inline bool in_games_handler_ = false;
+
+  Service *next_ = nullptr;
+  ServiceId id_;
+  bool needs_pipe_ = false;
+};
+
+}  // namespace vgc::port
