@@ -13,7 +13,6 @@ from math import inf
 
 from vgc_multiplayer import Link
 from vgc_multiplayer.aio import AsyncLink
-from vgc_multiplayer.link.base import manager_of
 
 from .harness import BESIDE, import_beside
 
@@ -191,7 +190,7 @@ class PortablePipe(PolledPipe):
 
     def __init__(self, port, ready=None):
         super().__init__(port, ready)
-        manager_of(self.link).active.channel.read_wait = inf
+        self.link._manager.active.channel.read_wait = inf
 
 
 class PipeBeside(Pipe):

@@ -5,20 +5,20 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 from stand_in import program, spawn_on_port, stand_in_build, windowed_program  # noqa: F401
 from support import (
-    LINK_CLOCKS,
     RETIRED_PTYS,
     ROOT,
     Log,
     Process,
     RawPeer,
+    SkippingClock,
     free_port,
+    manager_of,
     shake,
     until,
     vgc_command,
@@ -27,7 +27,6 @@ from support import (
 
 from firmware_sim import Console
 from vgc_multiplayer import Link
-from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.runtime.display import open_window
 from vgc_multiplayer.transports.endpoint import socket_url_address
 
@@ -93,9 +92,9 @@ def certificate(authority, monkeypatch):
 
 
 @pytest.fixture
-def link(stack):
+def link(stack, link_clock):
     """Make an enabled link."""
-    return lambda endpoint, **options: stack.enter_context(Link(endpoint, **options))
+    return lambda endpoint, **more: stack.enter_context(Link(endpoint, clock=link_clock, **more))
 
 
 @pytest.fixture
@@ -178,27 +177,16 @@ def serial(pty, link, stack):
 
 
 @pytest.fixture
-def clock(monkeypatch):
-    """Lets a test jump the links' clock forward, or hold it still."""
-
-    class Clock:
-        offset = 0.0
-        held_at = None
-
-        def __call__(self):
-            return (self.held_at or time.monotonic()) + self.offset
-
-        def skip(self, seconds):
-            self.offset += seconds
-
-        def hold(self):
-            self.held_at = time.monotonic()
-
-    clock = Clock()
-    for name in LINK_CLOCKS:
-        monkeypatch.setattr(name, clock)
+def link_clock(stack):
+    """The clock of every link that the ``link`` fixture makes."""
+    clock = SkippingClock()
     yield clock
-    clock.held_at = None
+    clock.held_at = None  # Before the stack closes them.
+
+
+@pytest.fixture
+def clock(link_clock):
+    return link_clock
 
 
 @pytest.fixture

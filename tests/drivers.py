@@ -10,7 +10,6 @@ import support
 
 from vgc_multiplayer import Link, poll_all
 from vgc_multiplayer.aio import AsyncLink
-from vgc_multiplayer.link.polling import has_waiting
 
 
 class LoopDriven:
@@ -77,7 +76,7 @@ class LoopDriven:
         self._news.append(change)
 
     def _take_messages(self):
-        while self.message_received and has_waiting(self.link):
+        while self.message_received and self.link.has_waiting:
             try:
                 self.link.receive().send(None)  # With a message waiting, it never suspends.
             except StopIteration as done:

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from vgc_multiplayer import poll_all
-from vgc_multiplayer.link.base import manager_of
+from vgc_multiplayer.clock import monotonic
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -74,13 +74,29 @@ def free_port():
     raise AssertionError("every port is taken")
 
 
+def manager_of(link):
+    """The tests' one way inside a link, to set socket options and to inject faults."""
+    return link._manager
+
+
 def channel_of(link):
     return manager_of(link).active.channel
 
 
-LINK_CLOCKS = [
-    f"vgc_multiplayer.link.{name}.monotonic" for name in ("base", "blocking", "manager", "polling")
-]
+class SkippingClock:
+    """Real time, which a test can jump forward or hold still."""
+
+    offset = 0.0
+    held_at = None
+
+    def __call__(self):
+        return (self.held_at or monotonic()) + self.offset
+
+    def skip(self, seconds):
+        self.offset += seconds
+
+    def hold(self):
+        self.held_at = monotonic()
 
 
 def open_descriptors():

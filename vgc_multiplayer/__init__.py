@@ -17,8 +17,7 @@ from .game import (
     poll,
     send_message,
 )
-from .link.blocking import Link
-from .link.polling import poll_all
+from .link.link import Link, poll_all
 from .link.stats import Stats
 from .reasons import Code, Reason
 

@@ -11,8 +11,11 @@ from .clock import monotonic
 from .link.base import CONSOLE_MAX_MESSAGE, BaseLink
 from .link.stream import Stream
 from .link.waiters import Condition, Waiters
+from .reasons import Reason
+from .transports.base import Finder
 from .transports.waiting import Ready, Watch, wait_once
 from .transports.watchers import LoopWatcher
+from .wire.connection import DROPPED
 from .wire.decoder import WORK_LIMIT
 from .wire.frames import MESSAGE_TAG, pack_header
 
@@ -46,7 +49,9 @@ class AsyncLink(BaseLink):
         ImportError: it is ``share`` or ``join``, and the ``online`` extra is not installed.
     """
 
-    def __init__(self, endpoint: str = "auto", *, max_message: int = CONSOLE_MAX_MESSAGE) -> None:
+    def __init__(
+        self, endpoint: str | Finder = "auto", *, max_message: int = CONSOLE_MAX_MESSAGE
+    ) -> None:
         super().__init__(endpoint, max_message=max_message)
         self._loop: asyncio.AbstractEventLoop
         self._watcher: LoopWatcher | None = None  # From enable, until every stream has closed.
@@ -99,13 +104,13 @@ class AsyncLink(BaseLink):
             self._serve_soon()
         await self._until(None, self._has_closed)
 
-    def drop(self) -> None:
+    def drop(self, reason: Reason = DROPPED) -> None:
         """End this connection with a 0, then look again. Does nothing unless connected.
 
         Messages that the OS has not begun to take are discarded, so ``flush`` first to keep them.
         """
         if self._connected:
-            super().drop()
+            super().drop(reason)
             self._serve_soon()
 
     async def wait_connected(self, timeout: float | None = None) -> bool:

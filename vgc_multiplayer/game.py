@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .link.base import CONSOLE_MAX_MESSAGE, check_max_message, manager_of
-from .link.blocking import Link
+from .link.base import CONSOLE_MAX_MESSAGE, check_max_message
+from .link.link import Link
 from .link.reporter import log
-from .reasons import Reason
+from .reasons import Code, Reason
 from .transports.endpoint import DEFAULT_PORT, endpoint_to_listen, parse_endpoint
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def enable_multiplayer(
     if endpoint is not None:
         parse_endpoint(endpoint)
     check_max_message(max_message)
-    if _link is None or not manager_of(_link).enabled:  # A forked child's copy is disabled.
+    if _link is None or _link.status.code is Code.DISABLED:  # A forked child's copy is disabled.
         link = Link(endpoint or default_endpoint(sys.argv[1:]), max_message=max_message)
         link.message_received = _dispatch
         link.text_received = lambda line: log.info("console: %r", line)

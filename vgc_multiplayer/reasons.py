@@ -139,14 +139,30 @@ class Reason(str):
 
 
 class Status(Reason):
-    """Why a link is not connected, with the sentence's parts kept for our own tools."""
+    """What a link is doing, with the sentence's parts kept for our own tools."""
 
     problem: str
     advice: str
     subject: str
     """What the sentence is about: the address that we listen on, or the program in the way."""
+    final: bool
+    """The link will never connect again, as after a wrong code."""
 
-    def __new__(cls, code: Code, problem: str, advice: str = "", subject: str = "") -> Self:
+    def __new__(
+        cls, code: Code, problem: str, advice: str = "", subject: str = "", *, final: bool = False
+    ) -> Self:
         status = super().__new__(cls, code, f"{problem}; {advice}" if advice else problem)
         status.problem, status.advice, status.subject = problem, advice, subject
+        status.final = final
+        return status
+
+    @property
+    def present(self) -> "Status":
+        """The same, without whatever ``after`` put in front."""
+        return Status(self.code, self.problem, self.advice, self.subject, final=self.final)
+
+    def after(self, disconnect: Reason) -> "Status":
+        """The same, with the reason for the last disconnect in front of its sentence."""
+        status = Status(self.code, f"{disconnect}; {self}")
+        vars(status).update(vars(self))
         return status

@@ -2,13 +2,13 @@ from typing import Any
 
 import click
 
-from vgc_multiplayer import Link
-from vgc_multiplayer.transports.endpoint import Auto, Join, Listen, Serial, Share, parse_endpoint
+from vgc_multiplayer.link.gated import GatedLink
+from vgc_multiplayer.transports.endpoint import Auto, Serial, parse_endpoint
 
 from ..terminal.ports import holds_port
 from ..traffic.decode import Types
 from ..traffic.runner import Runner
-from ..traffic.self_link import keep_apart
+from ..traffic.self_link import kept_apart
 from .bridging import bridge_options, open_bridge
 from .options import ENDPOINT, baud_option, max_message_option, take_types, timeout_option
 
@@ -42,17 +42,14 @@ def command(a: str, b: str, max_message: int, timeout: float | None, **options: 
         raise click.UsageError("the two ends are one port; a game cannot be its own peer.")
     if options["convert"] and options["layout"]:
         raise click.UsageError("--convert tells each side's layout by its port; drop --layout.")
-    endpoints = {"A": a, "B": b}
-    links = {side: Link(endpoint, max_message=max_message) for side, endpoint in endpoints.items()}
-    ports = [links[side] for side, endpoint in endpoints.items() if holds_port(endpoint)]
-    kinds = {type(first), type(second)}
-    if kinds & {Auto, Listen} and not kinds & {Share, Join}:
-        keep_apart(links["A"], links["B"])
+    left, right = (GatedLink(finder, max_message=max_message) for finder in kept_apart(a, b))
+    links = {"A": left, "B": right}
+    ports = [link for link, endpoint in ((left, a), (right, b)) if holds_port(endpoint)]
     types = take_types(options)
     consoles = [isinstance(end, Serial) and end.console for end in (first, second)]
     if types and options["convert"] is None and ports and not all(consoles):
         _require_one_layout(types)
-    with open_bridge(links, types, **options) as session, links["A"], links["B"]:
+    with open_bridge(links, types, **options) as session, left, right:
         runner = Runner(links, session.stop, timeout, session.say, connections=options["as_json"])
         session.run(lambda wait: runner.poll(min(wait, session.bridge.forward())), ports=ports)
 

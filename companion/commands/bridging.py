@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.link.gated import GatedLink
 
 from ..terminal.ports import offer_release
 from ..terminal.watcher import open_watcher
@@ -60,7 +61,7 @@ class BridgeSession:
     tap: Tap
     stop: Stop
     say: Callable[[str], None]
-    links: dict[str, Link]
+    links: dict[str, GatedLink]
     types: Types | None
     labels: dict[str, str]
     gui: bool
@@ -100,7 +101,7 @@ class BridgeSession:
 
 @contextmanager
 def open_bridge(
-    links: dict[str, Link],
+    links: dict[str, GatedLink],
     types: Types | None,
     *,
     delay: float,

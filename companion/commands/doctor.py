@@ -5,7 +5,6 @@ import time
 import click
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.transports.endpoint import Join, Serial, Share, parse_endpoint
@@ -87,6 +86,4 @@ def _attempt(endpoint: str, timeout: float, stop: Stop) -> tuple[bool, Status]:
 
         with contextlib.suppress(GaveUp):
             runner.poll_until(time.perf_counter() + timeout, done)
-        if link.connected:
-            return True, Status(link.status.code, link.status)
-        return False, manager_of(link).status
+        return link.connected, link.status.present

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from vgc_multiplayer import Code, Link
-from vgc_multiplayer.link.base import manager_of
+from vgc_multiplayer.link.gated import GatedLink
 
 from ..terminal.ports import holds_port
 from ..traffic.round_trip import RoundTripReporter
@@ -57,7 +57,7 @@ def play_with_friend(
     **options: Any,
 ) -> None:
     """Bridge a game to a ``share`` or ``join`` endpoint, until a signal comes."""
-    game, friend = Link(game_endpoint, max_message=max_message), Link(friend_endpoint)
+    game, friend = GatedLink(game_endpoint, max_message=max_message), GatedLink(friend_endpoint)
     links, types = {"A": game, "B": friend}, take_types(options)
     with open_bridge(links, types, labels=_LABELS, **options) as session, friend:
         say = session.say
@@ -79,7 +79,7 @@ def play_with_friend(
 def _print_invitation(friend: Link) -> None:
     """First give the relay a moment to say that the mailbox is taken, which changes it."""
     give_up = time.perf_counter() + _CLAIM_TIME
-    while manager_of(friend).status.code is Code.CONNECTING and time.perf_counter() < give_up:
+    while friend.status.code is Code.CONNECTING and time.perf_counter() < give_up:
         friend.poll(0.005)
     click.echo(friend.invitation)
     sys.stdout.flush()

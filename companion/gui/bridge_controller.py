@@ -1,6 +1,6 @@
 """The companion's window on the two links of a bridge, which its command owns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from vgc_multiplayer import Code, Link
 
@@ -24,7 +24,7 @@ class BridgeController(Controller):
 
     def __init__(
         self,
-        links: dict[str, Link],
+        links: Mapping[str, Link],
         tap: Tap,
         types: Types | None,
         poll: Callable[[float], object],

@@ -8,8 +8,9 @@ from enum import Enum, auto
 from functools import partial
 from math import inf
 
-from vgc_multiplayer import Code, Link, Reason
-from vgc_multiplayer.link.base import TooLargeError, drop_because, manager_of
+from vgc_multiplayer import Code, Reason
+from vgc_multiplayer.link.base import TooLargeError
+from vgc_multiplayer.link.gated import GatedLink
 from vgc_multiplayer.wire.gate import Gate, Presence
 
 from .compose import explain_refusal
@@ -45,7 +46,7 @@ class _Queue:
         self.messages.clear()
         self.size = 0
 
-    def deliver(self, link: Link, send: Callable[[bytes], None], now: float) -> None:
+    def deliver(self, link: GatedLink, send: Callable[[bytes], None], now: float) -> None:
         """Send what is due. A delayed message holds back those behind it, to keep the order."""
         with link.batch():
             for _ in range(_MESSAGES_PER_CALL):
@@ -67,9 +68,8 @@ class _Stage(Enum):
 class _Side:
     other: "_Side"
 
-    def __init__(self, letter: str, name: str, direction: str, link: Link) -> None:
+    def __init__(self, letter: str, name: str, direction: str, link: GatedLink) -> None:
         self.letter, self.name, self.direction, self.link = letter, name, direction, link
-        self.manager = manager_of(link)
         self.queue = _Queue()
         self.stage, self.stage_since = _Stage.UNLINKED, 0.0
         self.skipped_empty = False
@@ -79,7 +79,7 @@ class _Side:
 
     def may_link(self) -> bool:
         """True if a game is on the other side. If neither side is sure to be one, ask both."""
-        ours, theirs = self.manager.presence, self.other.manager.presence
+        ours, theirs = self.link.presence, self.other.link.presence
         unsure = ours in (Presence.WAITING, Presence.POSSIBLE) and theirs is Presence.POSSIBLE
         return theirs is Presence.READY or unsure
 
@@ -93,8 +93,8 @@ class Bridge:
 
     def __init__(
         self,
-        a: Link,
-        b: Link,
+        a: GatedLink,
+        b: GatedLink,
         tap: Tap,
         say: Callable[[str], None],
         *,
@@ -115,7 +115,7 @@ class Bridge:
             side.link.message_received = partial(self._on_message, side)
             side.link.text_received = partial(tap.text, side=side.letter)
             side.link.connection_changed = partial(self._on_change, side)
-            side.manager.set_gate(Gate.SHUT)
+            side.link.set_gate(Gate.SHUT)
 
     def forward(self) -> float:
         """Link, send and unlink what is due. Returns the seconds until the next call is needed."""
@@ -126,7 +126,7 @@ class Bridge:
                 side.queue.clear()
         if first.stage is second.stage is _Stage.UNLINKED:
             for side, may_link in [(side, side.may_link()) for side in self._sides]:
-                side.manager.set_gate(Gate.OPEN if may_link else Gate.SHUT)
+                side.link.set_gate(Gate.OPEN if may_link else Gate.SHUT)
             return inf
         return min(self._advance(first), self._advance(second))
 
@@ -147,10 +147,10 @@ class Bridge:
     def _await_link(self, side: _Side) -> float:
         """The other side has linked. Link this one, or give it up if it has gone after all."""
         left = side.other.stage_since + LINK_TIME - time.perf_counter()
-        if side.manager.active or (side.manager.presence >= Presence.POSSIBLE and left > 0):
-            side.manager.set_gate(Gate.OPEN)
+        if side.link.has_linked or (side.link.presence >= Presence.POSSIBLE and left > 0):
+            side.link.set_gate(Gate.OPEN)
             return left
-        side.manager.set_gate(Gate.SHUT)
+        side.link.set_gate(Gate.SHUT)
         side.enter(_Stage.GONE)
         count = len(side.queue.messages)
         self._say(f"{side.name} did not link, so {count} of {side.other.name}'s messages are lost")
@@ -161,7 +161,7 @@ class Bridge:
         lag_left = side.other.stage_since + self._delay - time.perf_counter()
         if lag_left > 0 or side.link.stats.queued_bytes:
             return max(lag_left, _DRAIN_CHECK)
-        drop_because(side.link, Reason(Code.DROPPED, f"{side.other.name} has gone"))
+        side.link.drop(Reason(Code.DROPPED, f"{side.other.name} has gone"))
         return 0.0
 
     def _send(self, target: _Side, message: bytes) -> None:
@@ -183,7 +183,7 @@ class Bridge:
     def _drop(self, source: _Side, reason: Reason) -> None:
         """End a sender's connection at a gap. Nothing that it sent afterwards is delivered."""
         source.other.queue.clear()
-        drop_because(source.link, reason)
+        source.link.drop(reason)
 
     def _on_message(self, source: _Side, message: bytes) -> None:
         target = source.other

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import click
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.link.polling import has_waiting
 
 from .capture import Record
 from .compare import Comparer
@@ -95,7 +94,7 @@ class Replay:
     def _compare(self, record: Record, due: float) -> None:
         """Wait for each reply before going on, so that cause and effect keep their order."""
         deadline = max(due, time.perf_counter()) + self.timeout
-        self._wait(deadline, lambda: has_waiting(self.link))
+        self._wait(deadline, lambda: self.link.has_waiting)
         reply = self.link.receive(0)
         title = f"reply {self.matched + 1} (recorded at {record.t:.3f} s)"
         if reply is None:
@@ -111,7 +110,7 @@ class Replay:
         if self.link.stats.messages_dropped:
             raise self._ended()
         if self.check and not self.allow_extra:
-            self._wait(time.perf_counter() + _EXTRA_REPLY_WAIT, lambda: has_waiting(self.link))
+            self._wait(time.perf_counter() + _EXTRA_REPLY_WAIT, lambda: self.link.has_waiting)
             if (extra := self.link.receive(0)) is not None:
                 shown = self.comparer.show(extra, console=self._console)
                 raise click.ClickException(
@@ -123,7 +122,7 @@ class Replay:
         self._finish_connection()
         self.link.drop()
         self.runner.poll(0)
-        while has_waiting(self.link):
+        while self.link.has_waiting:
             self.link.receive(0)
         self._wait_connected()
 

@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable
 
-from vgc_multiplayer import Link
-from vgc_multiplayer.link.base import manager_of
+from vgc_multiplayer.link.gated import GatedLink
 
 _INTERVAL = 10.0
 _CHANGE = 0.25  # Of the last figure shown, and at least:
@@ -14,14 +13,13 @@ _LEAST_CHANGE = 0.005
 class RoundTripReporter:
     """Says the first figure of each connection, and then those that differ much from the last."""
 
-    def __init__(self, link: Link, say: Callable[[str], None]) -> None:
-        self._manager, self._say = manager_of(link), say
+    def __init__(self, link: GatedLink, say: Callable[[str], None]) -> None:
+        self._link, self._say = link, say
         self._shown: float | None = None
         self._quiet_until = 0.0
 
     def update(self) -> None:
-        stream, shown = self._manager.chosen, self._shown
-        seconds = stream.channel.round_trip if stream else None
+        seconds, shown = self._link.round_trip, self._shown
         if seconds is None:
             self._shown = None
         elif shown is None or (

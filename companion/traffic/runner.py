@@ -1,13 +1,12 @@
 """Polling links for a command: waiting for a peer, reporting its status, and stopping."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import inf
 
 import click
 
 from vgc_multiplayer import Code, Error, Link, poll_all
-from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.text import printable
 
 STOP_CHECK = 0.1
@@ -45,9 +44,12 @@ class _StatusReporter:
         self._say = say
         self._reported = self._seen = ""
         self._since = 0.0
+        self._connections_seen = 0
 
     def update(self, now: float) -> None:
-        status = self._link.status
+        status, connections = self._link.status, self._link.stats.connections
+        if connections != self._connections_seen:  # A new connection is news, even in old words.
+            self._connections_seen, self._reported = connections, ""
         if status != self._seen:
             self._seen, self._since = status, now
         if status != self._reported and (
@@ -59,7 +61,7 @@ class _StatusReporter:
             if self._connections:
                 self._say(self._prefix + status)
             elif not self._link.connected:  # The command shows connects and their reasons itself.
-                self._say(self._prefix + manager_of(self._link).status)
+                self._say(self._prefix + status.present)
 
 
 class Runner:
@@ -67,7 +69,7 @@ class Runner:
 
     def __init__(
         self,
-        links: dict[str, Link],
+        links: Mapping[str, Link],
         stop: Stop,
         timeout: float | None,
         say: Callable[[str], None],
@@ -109,9 +111,9 @@ class Runner:
 
     def _report(self, now: float) -> None:
         self._next_report = now + _MIN_STATUS_TIME / 4
-        for manager in map(manager_of, self._links.values()):
-            if manager.finder.given_up and not manager.chosen:
-                raise GaveUp(f"{printable(manager.status)}.")
+        for link in self._links.values():
+            if (status := link.status).final:
+                raise GaveUp(f"{printable(status.present)}.")
         for reporter in self._reporters:
             reporter.update(now)
 

@@ -7,10 +7,10 @@ this computer's names or addresses would do as well. So we judge by the sockets,
 import contextlib
 from typing import Any
 
-from vgc_multiplayer import Link
-from vgc_multiplayer.link.base import manager_of, use_finder
 from vgc_multiplayer.reasons import Code, Reason, Status
+from vgc_multiplayer.transports import finder_for
 from vgc_multiplayer.transports.base import Channel, Finder
+from vgc_multiplayer.transports.endpoint import Auto, Connect, Listen, parse_endpoint
 from vgc_multiplayer.transports.sockets import SocketChannel
 from vgc_multiplayer.transports.waiting import Watch
 
@@ -20,12 +20,15 @@ _GIVING_WAY = Status(
 )
 
 
-def keep_apart(a: Link, b: Link) -> None:
-    """Call this before enabling the links."""
-    first, second = _Guard(a), _Guard(b)
+def kept_apart(a: str, b: str) -> tuple[Finder, Finder]:
+    """Return a finder for each endpoint, neither of which finds the other."""
+    endpoints = parse_endpoint(a), parse_endpoint(b)
+    finders = finder_for(endpoints[0]), finder_for(endpoints[1])
+    if not all(isinstance(endpoint, Auto | Listen | Connect) for endpoint in endpoints):
+        return finders
+    first, second = map(_Guard, finders)
     first.other, second.other = second, first
-    use_finder(a, first)
-    use_finder(b, second)
+    return first, second
 
 
 class _Guard(Finder):
@@ -33,9 +36,11 @@ class _Guard(Finder):
 
     other: "_Guard"
 
-    def __init__(self, link: Link) -> None:
-        self.link = link
-        self.finder = manager_of(link).finder
+    def __init__(self, finder: Finder) -> None:
+        self.finder = finder
+        self.channels: list[Channel] = []
+        """Those that it has found, and that may still be open."""
+        self.has_peer = False
         self.gives_way = False
         self.looped: Channel | None = None
         """A channel that turned out to lead to the other end, so its closing is no news."""
@@ -45,17 +50,20 @@ class _Guard(Finder):
         return self.finder.watch()
 
     def search(self, now: float, opened: list[Channel]) -> list[Channel]:
-        if self.gives_way and not manager_of(self.other.link).chosen:
+        self.has_peer = False
+        if self.gives_way and not self.other.has_peer:
             self.finder.close()
             self.status, self.deadline = _GIVING_WAY, now + _CHECK_INTERVAL
             return []
         channels = [each for each in self.finder.search(now, opened) if self._admit(each)]
+        self.channels = opened + channels
         self._copy_state()
         if self.gives_way:  # The other end may lose its game, and dial again.
             self.deadline = min(self.deadline, now + _CHECK_INTERVAL)
         return channels
 
     def found(self, channel: Channel) -> None:
+        self.has_peer = True
         self.finder.found(channel)
         self._copy_state()
 
@@ -71,8 +79,8 @@ class _Guard(Finder):
     def _admit(self, channel: Channel) -> bool:
         """Whichever end gets the connection second finds it, reversed, among the other's."""
         ours = _addresses(channel)
-        theirs = [stream.channel for stream in manager_of(self.other.link).streams]
-        if not (ours and (looped := [each for each in theirs if _addresses(each) == ours[::-1]])):
+        looped = [each for each in self.other.channels if _addresses(each) == ours[::-1]]
+        if not (ours and looped):
             return True
         self.other.looped = looped[0]
         listener = self if self.finder.is_host else self.other

@@ -6,8 +6,7 @@ import socket
 from collections.abc import Iterator
 from typing import Self
 
-from vgc_multiplayer import Link
-from vgc_multiplayer.link.base import use_finder
+from vgc_multiplayer.link.gated import GatedLink
 from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.transports.base import Channel, Finder
 from vgc_multiplayer.transports.sockets import tcp_channel
@@ -45,14 +44,14 @@ class Pair:
         forwarded: bool = False,
     ) -> None:
         self.programs: dict[str, Program] = {}
-        self.links = {"A": Link(), "B": Link()}
+        self.links: dict[str, GatedLink] = {}
         for side, path in (("A", a), ("B", b)):
             placed = ["--position", _POSITIONS[side], *args] if screen == "real" else args
             folder = None if saves is None else os.path.join(saves, side)
             self.programs[side] = Program(
                 path, placed, address=LOOPBACK, screen=screen, saves=folder, forwarded=forwarded
             )
-            use_finder(self.links[side], _SideFinder(self, self.programs[side]))
+            self.links[side] = GatedLink(_SideFinder(self, self.programs[side]))
         self._waiting: dict[Program, socket.socket] = {}
         self._answered: dict[Program, socket.socket] = {}
         self._cleanup = contextlib.ExitStack()

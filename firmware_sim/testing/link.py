@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
 from vgc_multiplayer import Link, poll_all
-from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE, as_bytes, manager_of
-from vgc_multiplayer.link.polling import has_waiting
+from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE, as_bytes
 from vgc_multiplayer.text import printable
+from vgc_multiplayer.transports.base import Finder
 from vgc_multiplayer.transports.waiting import countdown
 from vgc_multiplayer.wire.events import Connected, Disconnected, Event, Text
 from vgc_multiplayer.wire.frames import MAX_MESSAGE
@@ -38,13 +38,15 @@ def wait_until(
 class WatchedLink(Link):
     """A ``Link`` that keeps its last 20 events, to explain a failed test."""
 
-    def __init__(self, endpoint: str = "auto", *, max_message: int = CONSOLE_MAX_MESSAGE) -> None:
+    def __init__(
+        self, endpoint: str | Finder = "auto", *, max_message: int = CONSOLE_MAX_MESSAGE
+    ) -> None:
         super().__init__(endpoint, max_message=max_message)
         self.polled_with: list[Link] = []
         """Links that are polled whenever this one waits."""
         self._traffic: deque[str] = deque(maxlen=_KEPT_EVENTS)
         self._began = time.perf_counter()
-        manager_of(self).observer = self._note_incoming
+        self._manager.observer = self._note_incoming
 
     def wait_until(self, condition: Callable[[], T], timeout: float = TIMEOUT) -> T:
         """Poll until a condition holds.
@@ -100,7 +102,7 @@ class WatchedLink(Link):
 
     def receive(self, timeout: float | None) -> bytes | None:
         for left in countdown(timeout):
-            if has_waiting(self):
+            if self.has_waiting:
                 break
             self.poll(left)
         return super().receive(0)

@@ -141,15 +141,17 @@ def connect(request, monkeypatch, clock):
         nonlocal port
         with contextlib.ExitStack() as stack:
             if request.param in ("tcp", "sealed"):
-                link = stack.enter_context(Link(f"listen:127.0.0.1:{port}"))
+                link = stack.enter_context(Link(f"listen:127.0.0.1:{port}", clock=clock))
                 if link.status.code is not Code.LISTENING:  # An interrupt left a socket on it.
                     link.disable()
-                    link = stack.enter_context(Link(f"listen:127.0.0.1:{(port := free_port())}"))
+                    link = stack.enter_context(
+                        Link(f"listen:127.0.0.1:{(port := free_port())}", clock=clock)
+                    )
                 peer = RawPeer.on_socket(socket.create_connection(("127.0.0.1", port)))
                 peer = sealed_peer(peer.socket) if request.param == "sealed" else peer
             else:
                 peer = RawPeer.on_serial_port(com=False)
-                link = stack.enter_context(Link(f"usb:{peer.path}", max_message=65535))
+                link = stack.enter_context(Link(f"usb:{peer.path}", max_message=65535, clock=clock))
             stack.callback(peer.close)
             far, heard, ends = FarEnd(peer), [], []
             link.message_received = heard.append

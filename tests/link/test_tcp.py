@@ -8,10 +8,20 @@ import sys
 import threading
 
 import pytest
-from support import Log, RawPeer, channel_of, frame, needs_linux, run_python, settle, shake, until
+from support import (
+    Log,
+    RawPeer,
+    channel_of,
+    frame,
+    manager_of,
+    needs_linux,
+    run_python,
+    settle,
+    shake,
+    until,
+)
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.link.manager import MAX_STREAMS
 from vgc_multiplayer.wire.decoder import WORK_LIMIT
 

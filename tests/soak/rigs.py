@@ -5,14 +5,12 @@ import select
 import socket
 import time
 from pathlib import Path
-from unittest import mock
 
 from relays import RunningRelay
-from support import LINK_CLOCKS, channel_of, free_port
+from support import channel_of, free_port, manager_of
 
 from firmware_sim import Console
 from vgc_multiplayer import Link, poll_all
-from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.wire.connection import State
 
 from . import side
@@ -136,12 +134,10 @@ class ConsoleRig(Rig):
         sides[1].strict = False  # Its firmware delivers messages whether connected or not.
         side.console_side = sides[1]
         self.console = stack.enter_context(Console(Path(__file__).with_name("game.py"), heap=HEAP))
-        self.link = Link(self.console.endpoint)
-        super().__init__(random, sides, [self.link])
         # The link's clock jumps through the 2 s and 5 s timeouts, which would make this take hours.
         self.skipped, self.held_at = 0.0, None
-        for name in LINK_CLOCKS:
-            stack.enter_context(mock.patch(name, self.clock))
+        self.link = Link(self.console.endpoint, max_message=HEAP, clock=self.clock)
+        super().__init__(random, sides, [self.link])
         stack.enter_context(self.link)
         self.faults = [
             *(self.drop, self.restart, self.replug, self.reboot),

@@ -8,9 +8,18 @@ import threading
 
 import pytest
 import serial
-from support import channel_of, frame, needs_device, needs_linux, needs_pty, settle, shake, until
+from support import (
+    channel_of,
+    frame,
+    manager_of,
+    needs_device,
+    needs_linux,
+    needs_pty,
+    settle,
+    shake,
+    until,
+)
 
-from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.transports import ports
 
 pytestmark = needs_device

@@ -9,11 +9,10 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from layered import listen_with_tls
-from support import Log, channel_of, run_python, settle, until
+from support import Log, channel_of, manager_of, run_python, settle, until
 
 from benchmarks.certificates import Authority
 from vgc_multiplayer import Code, Link
-from vgc_multiplayer.link.base import manager_of, use_finder
 from vgc_multiplayer.service.certificate import Certificate
 from vgc_multiplayer.transports.endpoint import Tls, endpoint_to_dial, parse_endpoint
 from vgc_multiplayer.transports.tls import finder, trust
@@ -169,7 +168,7 @@ def test_a_finder_may_bring_its_own_context_and_read_the_certificate(
     context = ssl.create_default_context()
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     context.maximum_version = ssl.TLSVersion.TLSv1_2
-    use_finder(ours := Link(), TlsFinder("127.0.0.1", port, context=context))
+    ours = Link(TlsFinder("127.0.0.1", port, context=context))
     until(lambda: ours.connected, link(f"listen:127.0.0.1:{port}"), stack.enter_context(ours))
     expected = ssl.PEM_cert_to_DER_cert(authority.files.cert.read_text())
     assert channel_of(ours).peer_certificate == expected

@@ -5,14 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from ..link.base import manager_of
-from ..link.blocking import Link
-from ..link.polling import poll_beside
+from ..link.link import Link, poll_beside
+from ..link.stream import Stream
 from ..reasons import Reason, Status
 from ..transports.base import Finder
 from ..transports.waiting import Watch
 
-_POLLS = 8  # A link's poll stops at each connect and disconnect, and after bounded work.
+_POLLS = 8
 
 
 class Pipe(NamedTuple):
@@ -84,18 +83,51 @@ class Pipes(ABC):
         """Send what is queued, and release everything."""
 
 
+class _ClientLink(Link):
+    """A ``Link`` with what a client needs besides: its stream, and closing without waiting."""
+
+    @property
+    def finder(self) -> Finder:
+        return self._manager.finder
+
+    @property
+    def stream(self) -> Stream | None:
+        """The one that is connected."""
+        return self._manager.active
+
+    @property
+    def enabled(self) -> bool:
+        return self._manager.enabled
+
+    @property
+    def closed(self) -> bool:
+        return not (self._manager.enabled or self._manager.streams)
+
+    def deliver_rest(self) -> None:
+        """Deliver what the last poll left, since a poll stops at each connect and disconnect."""
+        for _ in range(_POLLS):
+            if self._manager.events:
+                self.poll()
+
+    def begin_closing(self) -> None:
+        self._manager.disable()
+
+    def abort(self) -> None:
+        self._manager.abort()
+
+
 class LinkPipes(Pipes):
     """One peer at a time, at any endpoint."""
 
     def __init__(self, endpoint: str, on_open: OnOpen) -> None:
-        self.link = link = Link(endpoint)
+        self.link = link = _ClientLink(endpoint)
         self._on_open = on_open
         self._handlers: Handlers | None = None
         link.message_received, link.connection_changed = self._on_message, self._on_change
 
     @property
     def status(self) -> Status:
-        return manager_of(self.link).status
+        return self.link.status.present
 
     @property
     def connected(self) -> Reason | None:
@@ -103,37 +135,34 @@ class LinkPipes(Pipes):
 
     @property
     def finder(self) -> Finder:
-        return manager_of(self.link).finder
+        return self.link.finder
 
     @property
     def takes_all_comers(self) -> bool:
-        stream = manager_of(self.link).active
+        stream = self.link.stream
         return self.link.is_host and not (stream and stream.connection.serial)
 
     @property
     def dialled_socket(self) -> socket.socket | None:
-        stream = manager_of(self.link).active
+        stream = self.link.stream
         if not stream or stream.connection.serial or self.link.is_host:
             return None
         return None if self.finder.is_online else getattr(stream.channel, "socket", None)
 
     @property
     def stopped(self) -> bool:
-        manager = manager_of(self.link)
-        return not (manager.enabled or manager.streams)
+        return self.link.closed
 
     def start(self) -> None:
         self.link.enable()
 
     def poll(self, timeout: float, others: Watch) -> None:
         poll_beside([self.link], others, timeout)
-        for _ in range(_POLLS):
-            if manager_of(self.link).events:
-                self.link.poll()
+        self.link.deliver_rest()
 
     def stop(self) -> None:
         self._drop()
-        manager_of(self.link).disable()
+        self.link.begin_closing()
 
     def close(self) -> None:
         self._handlers = None
@@ -141,7 +170,7 @@ class LinkPipes(Pipes):
 
     def abort(self) -> None:
         """Release everything at once, whatever is queued."""
-        manager_of(self.link).abort()
+        self.link.abort()
         self.close()
 
     def _drop(self) -> None:
@@ -156,7 +185,7 @@ class LinkPipes(Pipes):
         link, handlers, self._handlers = self.link, self._handlers, None
         if handlers:
             handlers.on_close(reason)
-        if connected and manager_of(link).enabled:
+        if connected and link.enabled:
             self._handlers = self._on_open(
                 Pipe(link.send, self._drop, link.is_host, link.is_console)
             )

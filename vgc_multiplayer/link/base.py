@@ -4,17 +4,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import TYPE_CHECKING, Protocol, Self
 
-from ..clock import monotonic
+from ..clock import Clock, monotonic
 from ..errors import Error
-from ..reasons import Code, Reason
+from ..reasons import Code, Reason, Status
 from ..transports import finder_for
 from ..transports.base import Finder
-from ..transports.endpoint import Serial, parse_endpoint
+from ..transports.endpoint import parse_endpoint
 from ..transports.memory import MemoryFinder, Rendezvous
-from ..transports.waiting import wait_once
 from ..wire.connection import DROPPED
 from ..wire.events import Connected, Disconnected, Messages, Text
 from ..wire.frames import HEADER_SIZE, MAX_MESSAGE, SHORT
@@ -58,13 +56,17 @@ class BaseLink:
     connection_changed: Callable[[bool, Reason], object] | None = None
     """Called on each connect and disconnect, with True or False and the ``Reason``."""
 
-    def __init__(self, endpoint: str = "auto", *, max_message: int = CONSOLE_MAX_MESSAGE) -> None:
-        target = parse_endpoint(endpoint)
+    def __init__(
+        self,
+        endpoint: str | Finder = "auto",
+        *,
+        max_message: int = CONSOLE_MAX_MESSAGE,
+        clock: Clock = monotonic,
+    ) -> None:
         self._console_limit = check_max_message(max_message)
-        self._only_consoles = isinstance(target, Serial) and target.console
         self._unchecked_size = 0  # Up to this, a message needs no check and has a ready header.
-        self._make_finder: Callable[[], Finder] = partial(finder_for, target)
-        self._manager = Manager(self._make_finder())
+        self._endpoint, self._clock = endpoint, clock
+        self._manager = self._new_manager()
         self._inbox = Inbox()
         self._undelivered: Iterator[bytes] | None = None  # The rest of a list being delivered.
         self._owner_ident = 0  # The last thread to use the link.
@@ -78,10 +80,8 @@ class BaseLink:
     @classmethod
     def pair(cls) -> tuple[Self, Self]:
         """Return two links, not yet enabled, that find each other in memory: host, then guest."""
-        rendezvous, host, guest = Rendezvous(), cls(), cls()
-        cls._replace_manager(host, partial(MemoryFinder, rendezvous, host=True))
-        cls._replace_manager(guest, partial(MemoryFinder, rendezvous, host=False))
-        return host, guest
+        rendezvous = Rendezvous()
+        return cls(MemoryFinder(rendezvous, host=True)), cls(MemoryFinder(rendezvous, host=False))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.status}>"
@@ -104,7 +104,13 @@ class BaseLink:
     @property
     def max_message(self) -> int:
         """The largest message that the peer, or else the last one, may be sent."""
-        return self._console_limit if self._only_consoles or self.is_console else MAX_MESSAGE
+        for_console = self.is_console or self._manager.finder.finds_only_consoles
+        return self._console_limit if for_console else MAX_MESSAGE
+
+    @property
+    def has_waiting(self) -> bool:
+        """True if ``receive`` would return at once, with a message or a connection's end."""
+        return bool(self._inbox.entries)
 
     @property
     def invitation(self) -> str | None:
@@ -116,16 +122,16 @@ class BaseLink:
         return self._manager.finder.invitation
 
     @property
-    def status(self) -> Reason:
+    def status(self) -> Status:
         """What the link is doing, in words fit for a player's screen.
 
         After a disconnect the words begin with its reason. The code is always the present state's.
         """
         change, status = self._last_change, self._manager.status
         if change and self._connected:
-            return change
+            return Status(change.code, change)
         if change and self._manager.enabled:
-            return Reason(status.code, f"{change}; {status}")
+            return status.after(change)
         return status
 
     @property
@@ -149,14 +155,11 @@ class BaseLink:
             process.enabled[id(self)] = process.Hooks(self._begin_exit, self._forget_parent)
             self._manager.enable()
 
-    def drop(self) -> None:
+    def drop(self, reason: Reason = DROPPED) -> None:
         """End this connection with a 0, then look again. Does nothing unless connected.
 
         Messages that the OS has not begun to take are discarded, so ``flush`` first to keep them.
         """
-        self._drop(DROPPED)
-
-    def _drop(self, reason: Reason) -> None:
         if self._connected:
             manager = self._manager
             try:
@@ -172,10 +175,11 @@ class BaseLink:
         """From another thread, have the one that uses the link call this."""
         raise NotImplementedError
 
-    def _replace_manager(self, make_finder: Callable[[], Finder]) -> None:
-        observer = self._manager.observer
-        self._make_finder, self._manager = make_finder, Manager(make_finder())
-        self._manager.observer = observer
+    def _new_manager(self) -> Manager:
+        finder = self._endpoint
+        if not isinstance(finder, Finder):
+            finder = finder_for(parse_endpoint(finder))
+        return Manager(finder, self._clock)
 
     def _checked(self, data: "Sendable") -> bytes:
         """Make bytes of anything that ``send`` takes, and refuse what the peer cannot take."""
@@ -275,7 +279,7 @@ class BaseLink:
         self._discard_messages()
         self._manager.events.clear()
         self._manager.events = deque()  # A delivery that is under way keeps the empty one.
-        self._replace_manager(self._make_finder)
+        self._manager = self._new_manager()
         self._connected = self._told_connected = False
         self._inbox.clear()
 
@@ -300,13 +304,13 @@ class BaseLink:
                 with self._handover_lock:
                     self._abandon_streams()
                 time.sleep(_SEND_TIME)  # It may be in the middle of a send.
-            close_and_wait(manager)
+            manager.close_and_wait()
 
         self._call_in_owner(release)
         return finish
 
     def _close_at_exit(self) -> None:
-        close_and_wait(self._manager)
+        self._manager.close_and_wait()
 
 
 def check_max_message(limit: int) -> int:
@@ -325,41 +329,3 @@ def as_bytes(data: "Sendable") -> bytes:
             hint = "; use .encode()" if isinstance(data, str) else ""
             raise TypeError(f"a message is bytes, not {type(data).__name__}{hint}") from None
     return data.encode()
-
-
-def close_and_wait(manager: Manager, begin: Callable[[], None] | None = None) -> None:
-    """Disable a manager, and serve it until its streams have closed.
-
-    An interrupt discards what is queued, but a console's frame is still finished (C5). A second
-    one gives up even on that.
-    """
-
-    def close() -> None:
-        (begin or manager.disable)()
-        while manager.streams:
-            manager.serve(wait_once(manager.watch, manager.deadline - monotonic()))
-
-    try:
-        close()
-    except BaseException:
-        try:
-            manager.interrupt()
-            close()
-        finally:
-            manager.abort()
-        raise
-
-
-def use_finder(link: BaseLink, finder: Finder) -> None:
-    """For the project's own tools: give a link that is not enabled another way to find its peer."""
-    link._replace_manager(lambda: finder)  # noqa: SLF001
-
-
-def drop_because(link: BaseLink, reason: Reason) -> None:
-    """For the project's own tools: ``Link.drop``, with a reason of their own."""
-    link._drop(reason)  # noqa: SLF001
-
-
-def manager_of(link: BaseLink) -> Manager:
-    """For the project's own tools, which need more of a link than its public names."""
-    return link._manager  # noqa: SLF001

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from math import inf
 
-from ..clock import monotonic
+from ..clock import Clock
 from ..reasons import Code, Reason, Status
 from ..transports.base import Finder
-from ..transports.waiting import Ready, Watch
+from ..transports.waiting import Ready, Watch, wait_once
 from ..wire.connection import INTERRUPTED, State
 from ..wire.events import Closing, Connected, Disconnected, Event, Messages, Text
 from ..wire.frames import HEADER_SIZE
@@ -30,14 +30,14 @@ Delivery = bytes | Messages | Text | Connected | Disconnected
 
 
 class Manager:
-    """Every stream of one link. It never waits: a driver does, on ``watch`` and ``deadline``.
+    """Every stream of one link. A driver does its waiting, on ``watch`` and ``deadline``.
 
     It runs ahead of the program, for which ``events`` holds what has happened. An exception that
     cuts any method short must be reported to ``interrupt``.
     """
 
-    def __init__(self, finder: Finder) -> None:
-        self.finder = finder
+    def __init__(self, finder: Finder, clock: Clock) -> None:
+        self.finder, self._clock = finder, clock
         self.enabled = False
         self.events: deque[Delivery] = deque()
         self.observer: Callable[[Event], None] | None = None
@@ -102,6 +102,28 @@ class Manager:
         self.enabled = self.full = False
         self._update(self._close_all)
 
+    def close_and_wait(self, begin: Callable[[], None] | None = None) -> None:
+        """Disable, by ``begin`` if given, and serve until the streams have closed.
+
+        An interrupt discards what is queued, but a console's frame is still finished (C5). A second
+        one gives up even on that.
+        """
+
+        def close() -> None:
+            (begin or self.disable)()
+            while self.streams:
+                self.serve(wait_once(self.watch, self.deadline - self._clock()))
+
+        try:
+            close()
+        except BaseException:
+            try:
+                self.interrupt()
+                close()
+            finally:
+                self.abort()
+            raise
+
     def leave(self, reason: Reason) -> None:
         """End the connection, and look again."""
         self.send_batch()
@@ -163,7 +185,7 @@ class Manager:
     def serve(self, ready: Ready) -> None:
         """Do what is due. ``ready`` is what waiting on ``watch`` returned."""
         stream = self.steady
-        if stream and ready and (self.deadline == inf or monotonic() < self.deadline):
+        if stream and ready and (self.deadline == inf or self._clock() < self.deadline):
             self.read_steady(stream, stream.channel.reads)
         else:
             self._update(lambda now: self._read({fd for fd, _ in ready}, now), search=True)
@@ -186,13 +208,13 @@ class Manager:
                 if (message := connection.receive_one(data)) is not None:
                     self.events.append(message)
                     if connection.console:
-                        connection.heard_frame(monotonic())
+                        connection.heard_frame(self._clock())
                     return
-                stream.on_read(data, monotonic())
+                stream.on_read(data, self._clock())
             if connection.outbox.pending or connection.deadline < self.deadline:
                 self._update()
             elif connection.events:
-                self._collect(stream, monotonic())
+                self._collect(stream, self._clock())
                 if self.active is not stream:
                     self._update(search=True)
         except BaseException:
@@ -205,7 +227,7 @@ class Manager:
     ) -> None:
         """Make a change, let every stream act on it, and work out what to wait for next."""
         try:
-            now = monotonic()
+            now = self._clock()
             if self._interrupted:
                 self._recover(now)
             if change:

@@ -97,12 +97,11 @@ class Finder(ABC):
     """Looks for peers without ever blocking, while none is connected."""
 
     is_host = False
+    finds_only_consoles = False
     is_online = False
     """Its peer is a friend with an invitation, who may be anywhere and run anything."""
     invitation: str | None = None
     """What a friend needs to find this side, if it shares."""
-    given_up = False
-    """It will never find anyone again, and ``status`` says why."""
     status = Status(Code.LOOKING, "looking for the other side")
     deadline = inf
     """When to call ``search`` even though nothing in ``watch`` is ready."""
@@ -110,6 +109,11 @@ class Finder(ABC):
     @abstractmethod
     def search(self, now: float, opened: list[Channel]) -> list[Channel]:
         """Return new channels. ``opened`` are the earlier ones, still waiting for a handshake."""
+
+    @property
+    def given_up(self) -> bool:
+        """It will never find anyone again, and ``status`` says why."""
+        return self.status.final
 
     def watch(self) -> Watch:
         return {}

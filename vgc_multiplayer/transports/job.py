@@ -1,8 +1,6 @@
 """Running a call that may block (a name look-up, a USB scan) away from the frame."""
 
-import sys
 import threading
-import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -10,30 +8,6 @@ T = TypeVar("T")
 
 CHECK_INTERVAL = 0.005
 """How often the owner of a running job looks for its result."""
-
-_TURN = 0.0003
-
-
-def sharing_the_interpreter(work: Callable[..., T], *arguments: object) -> T:
-    """Run pure Python, on a job's thread, in turns of a fraction of a millisecond.
-
-    A busy thread otherwise keeps the interpreter for 5 ms each time that another lets go of it,
-    and a frame lets go of it at every system call.
-    """
-    turn_ends = 0.0
-
-    def on_call(*_: object) -> None:
-        nonlocal turn_ends
-        if time.perf_counter() >= turn_ends:
-            time.sleep(0)
-            turn_ends = time.perf_counter() + _TURN
-
-    tracer = sys.gettrace()
-    sys.settrace(on_call)
-    try:
-        return work(*arguments)
-    finally:
-        sys.settrace(tracer)
 
 
 class Job(Generic[T]):

@@ -44,6 +44,7 @@ class PortFinder(Finder):
 
     def __init__(self, endpoint: Serial) -> None:
         self._which, self._console, self._baud = endpoint
+        self.finds_only_consoles = endpoint.console
         self._named = bool(self._which and is_port_name(self._which))
         self._job: Job[_Scan] | None = None
         self._seen: list[Port] = []
@@ -167,7 +168,7 @@ class SocketPortFinder(ConnectFinder):
 
     def __init__(self, url: str, *, console: bool) -> None:
         super().__init__(*socket_url_address(url))
-        self._url, self._console = url, console
+        self._url, self.finds_only_consoles = url, console
         problem = f"{url} hangs up at once, as when it is in use by another program"
         self._in_use = Status(Code.PORT_IN_USE, problem, "close that program")
         self._on_trial: Channel | None = None
@@ -204,7 +205,8 @@ class SocketPortFinder(ConnectFinder):
     def _channel(self, sock: socket.socket, peer: tuple[Any, ...]) -> Channel:
         # Like a real port, hide only a short backlog: our probes have to wait behind it.
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
-        channel = tcp_channel(sock, peer, medium=Medium.CONSOLE if self._console else Medium.SERIAL)
+        medium = Medium.CONSOLE if self.finds_only_consoles else Medium.SERIAL
+        channel = tcp_channel(sock, peer, medium=medium)
         channel.name = self._url
         return channel
 

@@ -6,7 +6,6 @@ from support import PATIENCE
 
 from companion.cli import vgc
 from companion.traffic.runner import Runner
-from vgc_multiplayer.link.base import manager_of
 
 
 @pytest.fixture
@@ -21,10 +20,10 @@ def doctor(monkeypatch):
 
         class Patient(Runner):
             def poll_until(self, deadline, done):
-                code, manager = next(codes), manager_of(self._links[""])
+                code, link = next(codes), self._links[""]
                 super().poll_until(deadline, done)
                 give_up = time.perf_counter() + PATIENCE
-                super().poll_until(give_up, lambda: done() or manager.status.code is code)
+                super().poll_until(give_up, lambda: done() or link.status.code is code)
 
         monkeypatch.setattr("companion.commands.doctor.Runner", Patient)
         return CliRunner().invoke(vgc, ["doctor", *arguments, "--timeout", str(timeout)])

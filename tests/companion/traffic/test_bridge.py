@@ -7,7 +7,7 @@ from support import Log, frame, free_port, run_vgc, settle, shake, until
 
 from companion.traffic.bridge import Bridge
 from companion.traffic.tap import Tap
-from vgc_multiplayer import Link
+from vgc_multiplayer.link.gated import GatedLink
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def rig(stack):
     """Two games, not yet enabled, with a bridge between them."""
 
     def rig(**lag):
-        (a, left), (b, right) = Link.pair(), Link.pair()
+        (a, left), (b, right) = GatedLink.pair(), GatedLink.pair()
         notes = []
         bridge = Bridge(left, right, Tap(), notes.append, **lag)
         for link in (left, right):
@@ -70,7 +70,7 @@ def test_past_the_limit_of_waiting_messages_the_connection_ends(rig):
 
 
 def test_an_empty_message_is_forwarded_or_else_reported_and_skipped(stack, link, dial, port):
-    (game, left), right, notes = Link.pair(), Link(f"listen:127.0.0.1:{port}"), []
+    (game, left), right, notes = GatedLink.pair(), GatedLink(f"listen:127.0.0.1:{port}"), []
     bridge = Bridge(left, right, Tap(), notes.append)
     links, log = [stack.enter_context(each) for each in (game, left, right)], Log(game)
     desktop = dial(port)

@@ -8,7 +8,7 @@ from stand_in import HEADER
 from support import Log, run_vgc, until
 
 from companion.cli import vgc
-from companion.traffic.self_link import keep_apart
+from companion.traffic.self_link import kept_apart
 from vgc_multiplayer import Link
 
 CONSOLE = struct.Struct("<B3xi")
@@ -26,8 +26,7 @@ NATIVE = struct.Struct("@Bl")
     ids=" ".join,
 )
 def test_two_ends_on_one_port_find_the_games_and_not_each_other(ends, port, stack, link):
-    a, b = (Link(f"{end}:{port}") for end in ends)
-    keep_apart(a, b)
+    a, b = map(Link, kept_apart(*(f"{end}:{port}" for end in ends)))
     stack.enter_context(a)
     stack.enter_context(b)
     until(lambda: any("both ends use one port" in end.status for end in (a, b)), a, b)

@@ -12,6 +12,7 @@ from companion.traffic import bridge as bridge_module
 from companion.traffic.bridge import Bridge
 from companion.traffic.tap import Tap
 from vgc_multiplayer import Code, Link
+from vgc_multiplayer.link.gated import GatedLink
 
 GREETER = """
 was, ticks = False, 0
@@ -115,14 +116,15 @@ class ConsoleGame:
 class World:
     """Bridges and games, all stepped by ``wait``."""
 
-    def __init__(self, stack, console, tmp_path):
+    def __init__(self, stack, console, clock, tmp_path):
+        self._clock = clock
         self.stack, self._console, self._game_file = stack, console, tmp_path / "greeter.py"
         self._game_file.write_text(GREETER)
         self.bridges, self.links, self.games, self.notes = [], [], [], []
         self._lines = {}
 
     def bridge(self, a, b):
-        links = Link(a), Link(b)
+        links = GatedLink(a, clock=self._clock), GatedLink(b, clock=self._clock)
         endpoints = {"A": a, "B": b}
 
         def keep_text(record):
@@ -148,7 +150,9 @@ class World:
             if kind.startswith("desktop"):
                 game = DesktopGame(self.stack, port, listens=listens)
             else:
-                game = PythonGame(self.stack.enter_context(Link(f"{theirs}:127.0.0.1:{port}")))
+                game = PythonGame(
+                    self.stack.enter_context(Link(f"{theirs}:127.0.0.1:{port}", clock=self._clock))
+                )
             self.games.append(game)
             return game
 
@@ -172,8 +176,8 @@ class World:
 
 
 @pytest.fixture
-def world(stack, console, tmp_path):
-    return World(stack, console, tmp_path)
+def world(stack, console, clock, tmp_path):
+    return World(stack, console, clock, tmp_path)
 
 
 def counts_from_zero(messages):

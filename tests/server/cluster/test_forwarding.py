@@ -5,13 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 from server.helpers import context_of, fallbacks_of, messages_in, metric, opening
-from support import RawPeer, frame, free_port, needs_linux, shake
+from support import RawPeer, frame, free_port, manager_of, needs_linux, shake
 
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.link import pool
-from vgc_multiplayer.link.base import manager_of
 from vgc_multiplayer.netcode.protocol import PING, Can, Forward, Kind, Seated
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
 from vgc_multiplayer.server.cluster import tunnel

@@ -4,7 +4,7 @@ import hmac
 from enum import Enum, auto
 from functools import partial
 
-from ..job import CHECK_INTERVAL, Job, sharing_the_interpreter
+from ..job import CHECK_INTERVAL, Job
 from ..sockets import SocketChannel
 from ..waiting import READ, Watch
 from .channel import SealedChannel
@@ -54,7 +54,7 @@ class Exchange:
         self.keys: Keys | None = None
         self.deadline = now
         self._greeting, self._guesses = Greeting(channel, now + EXCHANGE_TIMEOUT), guesses
-        self._starting = Job(partial(sharing_the_interpreter, KeyAgreement, role, credential))
+        self._starting = Job(partial(KeyAgreement, role, credential))
         self._agreement: KeyAgreement | None = None
         self._finishing: Job[Keys | None] | None = None
 
@@ -106,7 +106,7 @@ class Exchange:
         if self.answered or len(offer) < OFFER_SIZE or not self._agreement:
             return False
         if not self._finishing:
-            self._finishing = Job(partial(sharing_the_interpreter, self._agreement.finish, offer))
+            self._finishing = Job(partial(self._agreement.finish, offer))
             return True
         if not self._finishing.done:
             return True

@@ -21,11 +21,14 @@ SETTLING_TIME = 5.0
 
 LOOKING = Status(Code.CONNECTING, "looking for the friend")
 EXCHANGING = Status(Code.HANDSHAKING, "agreeing on keys with the other side")
-WRONG_CODE = Status(Code.WRONG_CODE, "wrong code", "check the invitation, and join again")
+WRONG_CODE = Status(
+    Code.WRONG_CODE, "wrong code", "check the invitation, and join again", final=True
+)
 LOCKED = Status(
     Code.LOCKED,
     f"the invitation is void, after {GUESSES} tries that did not prove the code",
     "share again for a new one",
+    final=True,
 )
 
 
@@ -72,7 +75,6 @@ class _FriendFinder(Finder):
             if outcome is Outcome.WRONG and exchange.credential == self._code:
                 self._on_wrong_code()
         self._follow_routes(now)
-        self.given_up = not (self._routes or self._exchanges)
         self.deadline = self._next_deadline()
         self.status = self._describe()
         return []
@@ -203,7 +205,7 @@ class ShareFinder(_FriendFinder):
 
     def _describe(self) -> Status:
         left, tell = self._guesses.left, f"the invitation is {self.invitation}"
-        if self.given_up:
+        if not self._parts():
             return LOCKED
         if obstacle := self._obstacle():
             return obstacle
@@ -253,7 +255,7 @@ class JoinFinder(_FriendFinder):
         self._wrong = True
 
     def _describe(self) -> Status:
-        if self.given_up:
+        if not self._parts():
             return WRONG_CODE if self._wrong else LOCKED
         if self._exchanges:
             return EXCHANGING

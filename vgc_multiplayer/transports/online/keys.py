@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from ..job import Job, sharing_the_interpreter
+from ..job import Job
 from .protocol import MAILBOX_SIZE, VERSION, Role
 
 OFFER_SIZE = 33
@@ -38,7 +38,7 @@ class Keys(NamedTuple):
 def load_library() -> None:
     """Begin to import SPAKE2 on a thread, so that it is ready by the time the friend is."""
     if "spake2" not in sys.modules:
-        Job(partial(sharing_the_interpreter, import_module, "spake2"))
+        Job(partial(import_module, "spake2"))
 
 
 class KeyAgreement:

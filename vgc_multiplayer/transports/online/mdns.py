@@ -12,7 +12,6 @@ from ...reasons import Code, Status
 from ...text import printable
 from .. import forking
 from ..base import describe
-from ..job import sharing_the_interpreter
 
 if TYPE_CHECKING:
     from zeroconf import ServiceStateChange, Zeroconf
@@ -87,7 +86,7 @@ class _Session(ABC):
                 self._closing.wait(_INTERFACE_CHECK)
 
     def _serve(self) -> None:
-        library = sharing_the_interpreter(__import__, "zeroconf")
+        library = __import__("zeroconf")
         interfaces = _interfaces()
         if self._closing.is_set():
             return
