@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 from firmware_sim import Console
-from firmware_sim.desktop import listener
+from firmware_sim.programs.desktop import listener
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import SAMPLES
 

@@ -16,16 +16,16 @@ from vgc_multiplayer.transports.waiting import READ, Watch, countdown, waiter
 
 from . import ports
 from .board import TICK, Board
-from .desktop.executable import is_program
-from .desktop.layouts import Layouts, TypesSource
-from .desktop.on_console import ProgramFile
-from .desktop.program import Arguments, Program, ScreenKind, press
-from .desktop.saves import Folder, saves_folder
 from .errors import GameError
 from .findings import Finding
-from .game import BUILT_IN, GameFile
 from .machine import Machine
 from .port_link import claim_link, make_link, remove_link
+from .programs.desktop.executable import is_program
+from .programs.desktop.layouts import Layouts, TypesSource
+from .programs.desktop.on_console import ProgramFile
+from .programs.desktop.process import Arguments, Program, ScreenKind, press
+from .programs.python import BUILT_IN, GameFile
+from .programs.saves import Folder, saves_folder
 
 if TYPE_CHECKING:
     from vgc_multiplayer.link.base import Sendable

@@ -10,12 +10,12 @@ from .context import current_machine
 from .errors import GameError
 from .findings import Finding
 from .firmware import Firmware
-from .game import Game, GameFile, describe_crash
+from .programs.python import Game, GameFile, describe_crash
 
 if TYPE_CHECKING:
     from vgc_multiplayer.link.base import Sendable
 
-    from .desktop.on_console import ProgramFile
+    from .programs.desktop.on_console import ProgramFile
 
 OUTPUT_LIMIT = 16 << 20
 

@@ -38,7 +38,7 @@ def vgc_console(request: pytest.FixtureRequest) -> Iterator[ConsoleUnderTest]:
     The ``vgc_console`` marker takes ``Console``'s arguments. The paths of a game and its
     types are looked for in the current folder, and then beside the test file.
     """
-    from .desktop.executable import is_program
+    from .programs.desktop.executable import is_program
     from .testing.console import ConsoleUnderTest
 
     def make(game: str | Path = "echo", **options: Any) -> ConsoleUnderTest:
@@ -73,7 +73,7 @@ def vgc_pair(request: pytest.FixtureRequest) -> Iterator[tuple[WatchedLink, Watc
 @pytest.fixture
 def _vgc_saves() -> Iterator[str | None]:
     """This test's folder for save files, so that a game which it restarts finds them again."""
-    from .desktop.saves import saves_folder
+    from .programs.saves import saves_folder
 
     with saves_folder(None) as folder:
         yield folder
@@ -154,7 +154,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
 
 
 def _find(request: pytest.FixtureRequest, path: str | Path) -> Any:
-    from .game import find_game
+    from .programs.python import find_game
 
     test_file = getattr(request.node, "path", None) or request.node.fspath  # Before pytest 7.
     return find_game(path, Path(test_file).parent)

@@ -10,7 +10,10 @@ import pytest
 
 SOURCE = Path(__file__).parent / "data" / "stand_in.cpp"
 HEADER = SOURCE.with_suffix(".hpp")
-PORT_NAMES = ("firmware_sim.desktop.listener.PORT", "firmware_sim.testing.desktop_game.PORT")
+PORT_NAMES = (
+    "firmware_sim.programs.desktop.listener.PORT",
+    "firmware_sim.testing.desktop_game.PORT",
+)
 
 
 def has_ended(pid):
@@ -56,6 +59,6 @@ def windowed_program(program, stand_in_build):
 @pytest.fixture
 def spawn_on_port(spawn, port):
     """Like ``spawn``, with the SDK's port moved in the command too."""
-    source = f"from firmware_sim.desktop import listener; listener.PORT = {port}\n"
+    source = f"from firmware_sim.programs.desktop import listener; listener.PORT = {port}\n"
     source += "from companion.cli import main; main()"
     return lambda *words: spawn(command=[sys.executable, "-c", source, *map(os.fspath, words)])

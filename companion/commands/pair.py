@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from firmware_sim.desktop.pair import Pair
-from firmware_sim.desktop.program import ScreenKind
+from firmware_sim.pair import Pair
+from firmware_sim.programs.desktop.process import ScreenKind
 
 from ..gui.windows import has_display
 from ..traffic.pair import PairWatch

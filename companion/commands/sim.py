@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from firmware_sim import Console, Finding, GameError
-from firmware_sim.desktop.executable import is_program
 from firmware_sim.errors import ProgramQuitError
-from firmware_sim.game import BUILT_IN
+from firmware_sim.programs.desktop.executable import is_program
+from firmware_sim.programs.python import BUILT_IN
 from vgc_multiplayer.text import printable
 
 from ..gui.windows import has_display, has_windows, run_console

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from math import inf
 
-from firmware_sim.desktop.pair import Pair
-from firmware_sim.desktop.program import ENABLE_PATIENCE
 from firmware_sim.errors import GameError, ProgramQuitError
+from firmware_sim.pair import Pair
+from firmware_sim.programs.desktop.process import ENABLE_PATIENCE
 from vgc_multiplayer import poll_all
 
 from .bridge import Bridge

@@ -12,8 +12,8 @@ from vgc_multiplayer.transports.endpoint import DEFAULT_PORT
 from vgc_multiplayer.transports.tcp import LOOPBACK
 from vgc_multiplayer.transports.waiting import countdown
 
-from ..desktop.program import Program
-from ..desktop.saves import Folder
+from ..programs.desktop.process import Program
+from ..programs.saves import Folder
 from .link import WatchedLink
 from .programs import ProgramUnderTest
 

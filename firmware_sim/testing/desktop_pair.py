@@ -10,11 +10,11 @@ from typing import NamedTuple
 from vgc_multiplayer import poll_all
 from vgc_multiplayer.transports.waiting import countdown
 
-from ..desktop.layouts import TypesSource, load_types
-from ..desktop.pair import Pair
-from ..desktop.program import Arguments
-from ..desktop.saves import Folder
 from ..errors import ProgramQuitError
+from ..pair import Pair
+from ..programs.desktop.layouts import TypesSource, load_types
+from ..programs.desktop.process import Arguments
+from ..programs.saves import Folder
 from .programs import ProgramUnderTest
 from .traffic import Traffic
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from ..desktop.program import Program, press
 from ..errors import NoScreenError
+from ..programs.desktop.process import Program, press
 
 
 @contextmanager

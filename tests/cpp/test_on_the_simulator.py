@@ -19,7 +19,7 @@ def handheld(sanitized, console, port, tmp_path, monkeypatch):
     """A paced console with the sandbox, running Pong. It must end with no finding."""
     program = sanitized("pong", builds.PONG, builds.SDK / "sdk.cpp")
     monkeypatch.setenv("STAND_IN_PORT", str(port))
-    monkeypatch.setattr("firmware_sim.desktop.listener.PORT", port)
+    monkeypatch.setattr("firmware_sim.programs.desktop.listener.PORT", port)
     monkeypatch.setattr("vgc_multiplayer.netcode.authority.room.COUNTDOWN", 0.1)
     buttons, frames = tmp_path / "buttons", tmp_path / "frames"
     frames.touch()

@@ -12,9 +12,9 @@ from stand_in import HEADER, SOURCE, has_ended
 from support import Log, needs_linux, needs_pty, until
 
 from firmware_sim import Console, GameError
-from firmware_sim.desktop import listener, on_console
-from firmware_sim.desktop.child import child_process
-from firmware_sim.desktop.executable import is_program
+from firmware_sim.programs.desktop import listener, on_console
+from firmware_sim.programs.desktop.child import child_process
+from firmware_sim.programs.desktop.executable import is_program
 
 
 @pytest.fixture
@@ -185,10 +185,10 @@ def test_saves_are_apart_from_the_makers_and_outlast_a_reboot(
 def test_a_folder_for_saves_that_would_not_be_used_is_refused(program, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="for a desktop build"):
         Console("echo", saves=tmp_path)
-    monkeypatch.setattr("firmware_sim.desktop.saves.CAN_MOVE_SAVES", True)
+    monkeypatch.setattr("firmware_sim.programs.saves.CAN_MOVE_SAVES", True)
     with pytest.raises(GameError, match="it is a file"):
         Console(program, saves=SOURCE).start()
-    monkeypatch.setattr("firmware_sim.desktop.saves.CAN_MOVE_SAVES", False)
+    monkeypatch.setattr("firmware_sim.programs.saves.CAN_MOVE_SAVES", False)
     with pytest.raises(GameError, match="on this system"):
         Console(program, saves=tmp_path).start()
 
@@ -206,7 +206,7 @@ wait
 
 @needs_linux
 def test_nothing_that_a_launcher_started_is_left(monkeypatch, stack):
-    monkeypatch.setattr("firmware_sim.desktop.reaper.GRACE", 0.2)
+    monkeypatch.setattr("firmware_sim.programs.desktop.reaper.GRACE", 0.2)
     bystander = stack.enter_context(child_process(["sleep", "100"]))
     with child_process(["sh", "-c", LAUNCHER], stdout=subprocess.PIPE) as launcher, launcher.stdout:
         pids = [int(launcher.stdout.readline()) for _ in range(4)]
@@ -216,7 +216,7 @@ def test_nothing_that_a_launcher_started_is_left(monkeypatch, stack):
 @needs_linux
 @pytest.mark.slow
 def test_nothing_that_a_launcher_started_is_left_when_we_are_killed(spawn):
-    source = "import sys, time; from firmware_sim.desktop.child import child_process\n"
+    source = "import sys, time; from firmware_sim.programs.desktop.child import child_process\n"
     source += "with child_process(['sh', '-c', sys.argv[1]]): print(0, flush=True); time.sleep(100)"
     owner = spawn(command=[sys.executable, "-c", source, LAUNCHER])
     until(lambda: len(owner.out().split()) == 5)

@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import until
 
-from firmware_sim.desktop.screen import virtual_screen
+from firmware_sim.programs.desktop.screen import virtual_screen
 from vgc_multiplayer.runtime.events import Key, Typed
 
 # X's numbers for places on the keyboard, by what a US layout has there.

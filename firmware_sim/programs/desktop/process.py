@@ -11,11 +11,11 @@ from typing import Any, Literal, Self, get_args
 
 from vgc_multiplayer.runtime.buttons import check_button
 
-from ..errors import GameError, NoScreenError, ProgramError, ProgramQuitError
+from ...errors import GameError, NoScreenError, ProgramError, ProgramQuitError
+from ..saves import Folder, saves_folder
 from .child import child_process
 from .executable import find_executable
 from .output import Output
-from .saves import Folder, saves_folder
 from .screen import VirtualScreen, virtual_screen
 
 ScreenKind = Literal["virtual", "real", "none"]

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 from vgc_multiplayer.runtime import Screen
 from vgc_multiplayer.userfiles import SourceError, compile_file, run_module
 
-from . import sdk
-from .errors import GameError
+from .. import sdk
+from ..errors import GameError
 
 if TYPE_CHECKING:
-    from .desktop.program import Program
-    from .machine import Machine
+    from ..machine import Machine
+    from .desktop.process import Program
 
-_GAMES = Path(__file__).with_name("games")
+_GAMES = Path(__file__).parent.with_name("games")
 BUILT_IN = ("echo", "player", "pong")
 
 
@@ -116,8 +116,8 @@ def describe_crash(error: BaseException) -> GameError:
     if isinstance(error, GameError):
         return error
     frames = error.__traceback__
-    here = os.path.dirname(__file__)
-    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == here:
+    here = os.path.dirname(__file__), os.path.dirname(os.path.dirname(__file__))
+    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) in here:
         frames = frames.tb_next
     lines = traceback.format_exception(type(error), error, frames)
     return GameError("the game raised an exception:\n" + "".join(lines).rstrip())

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, TypeAlias
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.userfiles import SourceError
 
-from ..errors import GameError
-from ..findings import Finding
+from ...errors import GameError
+from ...findings import Finding
 
 if TYPE_CHECKING:
     from vgc_multiplayer.messages.catalogue import Catalogue, Target

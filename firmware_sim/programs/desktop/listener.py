@@ -10,8 +10,8 @@ from vgc_multiplayer.transports.endpoint import DEFAULT_PORT
 from vgc_multiplayer.transports.sockets import bound_socket
 from vgc_multiplayer.transports.tcp import ACCEPTS_PER_POLL, LOOPBACK
 
-from ..errors import ProgramError
-from .program import Program
+from ...errors import ProgramError
+from .process import Program
 
 PORT = DEFAULT_PORT
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from vgc_multiplayer.transports.waiting import READ, countdown, wait_once
 
-from ..errors import GameError, NoScreenError
+from ...errors import GameError, NoScreenError
 from .child import child_process
 from .window_ping import ping_window
 

@@ -13,9 +13,9 @@ from vgc_multiplayer.transports.sockets import tcp_channel
 from vgc_multiplayer.transports.tcp import LOOPBACK
 from vgc_multiplayer.wire.opening import PeerRole
 
-from . import listener
-from .program import Arguments, Program, ScreenKind
-from .saves import Folder
+from .programs.desktop import listener
+from .programs.desktop.process import Arguments, Program, ScreenKind
+from .programs.saves import Folder
 
 _SEARCH_INTERVAL = 0.02
 _POSITIONS = {"A": "40,80", "B": "700,80"}  # Or one window would hide the other.

@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING
 
 from vgc_multiplayer.wire.frames import HEADER_SIZE, MESSAGE_TAG, pack_header
 
-from ..errors import ProgramError
-from ..game import Game
+from ...errors import ProgramError
+from ..python import Game
 from . import listener
 from .executable import find_executable
 from .layouts import Layouts
-from .program import ENABLE_PATIENCE, Arguments, Program, ScreenKind, check_options
+from .process import ENABLE_PATIENCE, Arguments, Program, ScreenKind, check_options
 
 if TYPE_CHECKING:
-    from ..machine import Machine
+    from ...machine import Machine
 
 log = logging.getLogger("firmware_sim")
 

@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from ..errors import ProgramError
+from ...errors import ProgramError
 
 _SOURCES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx"}
 _CONSOLE_BUILDS = {".blit", ".uf2"}

@@ -1,0 +1,1 @@
+"""What runs as the game: a Python file, a desktop build, or the console's own binary."""
