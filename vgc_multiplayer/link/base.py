@@ -49,7 +49,10 @@ class Encodable(Protocol):
 
 
 class BaseLink:
-    """The program's view of a ``Manager``, which changes only as events are delivered."""
+    """The program's view of a ``Manager``, which changes only as events are delivered.
+
+    ``endpoint`` may be a ``Finder``, for a tool that has its own way of finding a peer.
+    """
 
     text_received: Callable[[str], object] | None = None
     """Called with each debug line from a serial peer. It may hold control characters."""
@@ -70,7 +73,7 @@ class BaseLink:
         self._inbox = Inbox()
         self._undelivered: Iterator[bytes] | None = None  # The rest of a list being delivered.
         self._owner_ident = 0  # The last thread to use the link.
-        self._handover_lock = threading.RLock()  # Held for I/O during which no call is answered.
+        self._handover_lock = threading.RLock()  # Keeps exit out of a flush or a disable.
         self._connected = False
         self._last_change: Reason | None = None
         self._told_connected = False  # The last change that was delivered was a connect.
@@ -194,7 +197,7 @@ class BaseLink:
         return message
 
     def _show_stall(self) -> bool:
-        """Show a stall at once, so that a loop which only sends comes to an end. Returns False."""
+        """Clear ``connected`` after a stall, so that a loop which never polls ends. Gives False."""
         last = self._manager.events[-1] if self._manager.events else None
         if isinstance(last, Disconnected) and last.reason.code is Code.STALLED:
             self._connected = False
@@ -249,7 +252,7 @@ class BaseLink:
     def _discard_messages(self) -> None:
         """Forget the undelivered messages of the connection that the program knows of."""
         events, texts = self._manager.events, list[Text]()
-        for _ in self._undelivered or ():  # A delivery that is under way then finds no more.
+        for _ in self._undelivered or ():  # Exhaust it, so that a delivery in progress stops.
             pass
         while events and not isinstance(events[0], Disconnected):
             if isinstance(event := events.popleft(), Text):
@@ -278,13 +281,13 @@ class BaseLink:
         """Become disabled without touching any stream, since they are now another's."""
         self._discard_messages()
         self._manager.events.clear()
-        self._manager.events = deque()  # A delivery that is under way keeps the empty one.
+        self._manager.events = deque()  # A delivery in progress keeps the old, empty queue.
         self._manager = self._new_manager()
         self._connected = self._told_connected = False
         self._inbox.clear()
 
     def _forget_parent(self) -> None:
-        """In a forked child, whose copies of the descriptors have been closed."""
+        """Become disabled in a forked child, whose copies of the descriptors are closed."""
         self._handover_lock = threading.RLock()
         self._abandon_streams()
         self._on_disabled()
@@ -300,10 +303,10 @@ class BaseLink:
             released.set()
 
         def finish(give_up: float) -> None:
-            if not released.wait(give_up - monotonic()):  # It is not polling.
+            if not released.wait(give_up - monotonic()):  # The owning thread is not polling.
                 with self._handover_lock:
                     self._abandon_streams()
-                time.sleep(_SEND_TIME)  # It may be in the middle of a send.
+                time.sleep(_SEND_TIME)  # That thread may be in the middle of a send.
             manager.close_and_wait()
 
         self._call_in_owner(release)

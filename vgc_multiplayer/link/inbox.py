@@ -29,7 +29,7 @@ class Inbox:
             self.entries.append(None)
 
     def pop(self) -> bytes | None:
-        """An interrupt cannot lose the message: no call, and so no signal, follows its removal."""
+        """Take the oldest entry. No call follows its removal, so no signal can lose it."""
         message = self.entries[0]
         if message is None:
             self.ends -= 1

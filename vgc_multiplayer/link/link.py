@@ -60,7 +60,7 @@ class Link(BaseLink):
         """Called with each message. While it is None, messages wait for ``receive``."""
         self._calls: deque[Callable[[], object]] = deque()
         self._waker: Waker | None = None
-        self._watched: Watch | None = None  # What the two waiters were made for.
+        self._watched: Watch | None = None  # The descriptors that the two waiters wait on.
         self._waiter = self._wakeable_waiter = waiter({})
         self._delivering = False
         self._batching = 0
@@ -173,7 +173,7 @@ class Link(BaseLink):
                     and type(message := events[0]) is bytes
                     and not (self._calls or self._undelivered or self.message_received)
                 ):
-                    self._messages_received += 1  # It is wanted now, so it skips the inbox.
+                    self._messages_received += 1  # The message skips the inbox.
                     self._bytes_received += len(message)
                     del events[0]
                     return message
@@ -372,7 +372,7 @@ class Link(BaseLink):
         self._apply_back_pressure(self._unpolled)
 
     def _call_in_owner(self, function: Callable[[], object]) -> None:
-        self._calls.clear()  # The program is over.
+        self._calls.clear()  # The program is exiting, so its own calls are void.
         self.call_soon(function)
 
     def _close_at_exit(self) -> None:
@@ -389,10 +389,10 @@ class Link(BaseLink):
     def _prepare_wait(self, watch: Watch) -> float:
         """Add what this link waits for to ``watch``, and return how long it may wait."""
         if self._owner_ident != get_ident():
-            return 0.0  # A poll makes it this thread's.
+            return 0.0  # Poll at once, which makes this thread the owner.
         manager, waker = self._manager, self._own_waker()
         if waker and waker.ever_woken and waker.watch.keys().isdisjoint(watch):
-            waker.clear()  # Once, before any link's calls are looked at.
+            waker.clear()  # The first link clears the waker that they all share.
         watch |= manager.watch | (waker.watch if waker else {})
         late = self._inbox.entries and self.message_received
         if manager.events or manager.batch or self._undelivered or self._calls or late:

@@ -18,7 +18,7 @@ from .stream import Stream
 MAX_STREAMS = 64
 """Sockets that have not shaken hands, or are closing. One more pushes out the oldest."""
 
-_GRACE = 0.025  # But not before this age: an SDK game takes a 10 ms tick to answer.
+_GRACE = 0.025  # No stream is pushed out younger than this: an SDK game takes 10 ms to answer.
 _MAX_TEXTS = 4096  # Lines waiting to be delivered. Only a long flush gathers so many.
 
 OFF = Status(Code.DISABLED, "multiplayer is off")
@@ -48,11 +48,11 @@ class Manager:
         self.chosen: Stream | None = None
         """The stream whose peer shook hands first. Nobody else is looked for while it is there."""
         self.active: Stream | None = None
-        """The same, while it is connected."""
+        """``chosen``, while it is connected."""
         self.sending: Stream | None = None
-        """The same, once the program has heard of it: only then can a message be meant for it."""
+        """``active``, once its connect is delivered: only then can a message be meant for it."""
         self.steady: Stream | None = None
-        """The same, while there is nothing to do but read it, so that ``read_steady`` will do."""
+        """``active``, while there is nothing to do but read it, so ``read_steady`` will do."""
         self.batch: list[bytes] = []
         """Frames that ``send_batch`` will write together."""
         self.batch_size = 0
@@ -137,7 +137,7 @@ class Manager:
         self._update()
 
     def interrupt(self) -> None:
-        """Trust nothing until the next ``serve``, which ends the connection."""
+        """Note that an exception struck. The next ``serve`` ends the connection and rebuilds."""
         self._interrupted, self.deadline = True, 0.0
         self.watch = {}  # It may name a closed socket, which select refuses.
         self.sending = self.steady = None
@@ -292,7 +292,7 @@ class Manager:
             self._reporter.looking(self.status, self.finder.invitation)
 
     def _choose(self, stream: Stream, now: float) -> None:
-        """D5: the first to shake hands is the only peer."""
+        """Keep this stream, and close the listener and all the others (D5)."""
         self.chosen, stream.was_chosen, self._search_paused_until = stream, True, 0.0
         stream.connection.keep_waiting()
         self.finder.found(stream.channel)
@@ -336,7 +336,7 @@ class Manager:
     def _search(self, now: float) -> None:
         self._search_due = False
         if any(s.connection.serial and s.connection.closing and not s.closed for s in self.streams):
-            self._search_paused_until = now + _GRACE  # Or we would open that port a second time.
+            self._search_paused_until = now + _GRACE  # The closing port would be opened twice.
         elif self._make_room(now):
             opened = [stream.channel for stream in self.streams if not stream.connection.closing]
             channels = self.finder.search(now, opened)
@@ -389,7 +389,7 @@ class Manager:
         self.streams = [stream for stream in self.streams if not stream.closed]
         self.deadline = deadline
         active = self.active
-        if not active or watch != self.watch:  # While looking, a descriptor's number gets reused.
+        if not active or watch != self.watch:  # A new socket may reuse a descriptor's number.
             self.watch = watch
         self.steady = None
         if active and len(self.streams) == 1 and not (self.full or self.observer):

@@ -44,7 +44,7 @@ class Channel(ABC):
     reads: Iterator[bytes]
     """Each step is a ``read(READ_SIZE)``."""
     waiting_reads: Iterator[bytes]
-    """The same, but each waits for input for up to ``read_wait`` seconds, if that is finite."""
+    """Like ``reads``, but each waits for input for up to ``read_wait`` seconds."""
     read_wait = inf
     lost_input = False
     """An interrupt struck a step of ``reads`` after it had taken bytes from the OS."""
@@ -125,7 +125,7 @@ class Finder(ABC):
     def found(self, channel: Channel) -> None:
         """This channel has connected. Release everything until the next ``search``."""
         self.close()
-        self.status = Finder.status  # The last one would outlive what it describes, such as a port.
+        self.status = Finder.status  # The old status may describe a port that is now closed.
 
     def rejected(self, channel: Channel, reason: Reason) -> None:  # noqa: B027
         """This channel closed without ever connecting."""

@@ -22,12 +22,12 @@ Address = tuple[socket.AddressFamily, tuple[Any, ...]]
 _TCP_OPTIONS = {
     "TCP_NODELAY": 1,  # D6
     "TCP_KEEPIDLE": 5,
-    "TCP_KEEPALIVE": 5,  # macOS's name for the same.
+    "TCP_KEEPALIVE": 5,  # macOS's name for TCP_KEEPIDLE.
     "TCP_KEEPINTVL": 2,
     "TCP_KEEPCNT": 5,
     "TCP_USER_TIMEOUT": 15_000,
 }
-# What stands for that last one elsewhere, in seconds. Python has no name for either.
+# The options that do TCP_USER_TIMEOUT's job elsewhere, in seconds. Python names neither.
 _USER_TIMEOUTS = {"darwin": 0x80, "win32": 5}  # TCP_RXT_CONNDROPTIME, TCP_MAXRT
 _TIMEVAL = struct.Struct("ll")
 
@@ -102,7 +102,7 @@ def tcp_channel(
 
 
 def accept(listener: socket.socket) -> tuple[socket.socket, tuple[Any, ...]]:
-    """Like the method, but a caller that has already hung up raises on every system."""
+    """``listener.accept()``, raising on every system if the caller has already hung up."""
     sock, address = listener.accept()
     if not address:  # As macOS reports it.
         sock.close()

@@ -97,7 +97,7 @@ class ListenFinder(_TcpFinder):
                 break
             except ConnectionError:  # That caller has already gone.
                 continue
-            except OSError:  # Out of descriptors, say. It stays ready, so stop watching it.
+            except OSError:  # Such as no descriptors. Pause, or the ready listener would spin.
                 self.deadline = now + RETRY_INTERVAL
                 break
         return channels
@@ -248,7 +248,7 @@ class AutoFinder(Finder):
             self._listen_until = now + self._next_turn
             self.deadline = min(self.deadline, self._listen_until)
             if not self._listener.listening:
-                # Another copy got there first, or both lost: try again out of step with it.
+                # Another copy is binding too. A random delay keeps the two from colliding again.
                 self.deadline = self._retry = now + RETRY_INTERVAL * os.urandom(1)[0] / 255
         return channels
 

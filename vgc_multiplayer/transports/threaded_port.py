@@ -80,7 +80,7 @@ class ThreadedPort(Channel):
 
     def _read(self, size: int) -> bytes:
         self._waker.clear()
-        ended = self._ended  # First, so that nothing can arrive between the two looks.
+        ended = self._ended  # Read before the queue, or its last bytes could be missed.
         count = min(len(self._incoming), max(1, size // _READ_SIZE))
         data = b"".join([self._incoming.popleft() for _ in range(count)])
         if self._incoming or ended:

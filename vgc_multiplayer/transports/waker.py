@@ -17,7 +17,7 @@ class Waker:
     """
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()  # Or a late wake could write to whatever reused the number.
+        self._lock = threading.RLock()  # Keeps ``wake`` off a descriptor that is being closed.
         self._ends = socket.socketpair()
         for end in self._ends:
             weakref.finalize(self, end.close).atexit = False

@@ -125,11 +125,11 @@ class Connection:
         self._held: Messages = []
         self._held_size = 0
         self._stale = self.serial or gate is Gate.SHUT  # Messages belong to no connection of ours.
-        self._we_left = False
-        self._peer_announces = False  # C1: then it is a program like us, and no console's game.
-        self._pause_missed = False  # It will read our 0 and our next 1 together, so leave again.
-        self._peer_took = self._we_queued = 0  # Bytes in all, as of the last look.
-        self._stuck = False  # Something had been waiting since the look before that.
+        self._we_left = False  # We ended the last connection, and have not linked since.
+        self._peer_announces = False  # The peer has sent a 1, so it is no console (C1).
+        self._pause_missed = False  # A slow console will read our 0 and our next 1 together.
+        self._peer_took = self._we_queued = 0  # Byte totals when the backlog was last checked.
+        self._stuck = False  # At that check, bytes from the one before were still waiting.
         if self.serial:  # C1: a game may still believe in the last program to use the port.
             self._due = now + OPENING_PAUSE
             self._send(LEAVE)
@@ -157,7 +157,8 @@ class Connection:
 
     def receive(self, data: bytes, now: float) -> None:
         """Take bytes from the peer. One call does bounded work, and may leave ``decoder.more``."""
-        # A stale frame may be a lookalike inside a cut one. Text must not keep that alive.
+        # A stale header may be payload that only looks like one. Debug text that follows it must
+        # not keep that false frame from timing out.
         if self.closing or not (self._stale and self.decoder.mid_frame):
             self._last_input = now
         for item in self.decoder.decode(data) if self.serial or not self.closing else ():
@@ -320,7 +321,7 @@ class Connection:
             self._held, self._held_size = [], 0
 
     def _on_text(self, text: Text, now: float) -> None:
-        """C10: a console that runs out of memory says so, and halts with its port still there."""
+        """Pass a line on, and watch for a panic: a halted console's port stays open (C10)."""
         self.events.append(text)
         if self.console and text.line.strip() == PANIC_LINE and self.panic is None:
             self.panic = ""
@@ -330,7 +331,7 @@ class Connection:
             self.panic = printable(text.line.strip()[:80])
 
     def _panic_or(self, reason: Reason) -> Reason:
-        """A panic explains whatever follows it."""
+        """Return the console's panic as the reason, if it has printed one, or else ``reason``."""
         if self.panic is None:
             return reason
         cause = f": {self.panic}" if self.panic else ""
@@ -342,15 +343,16 @@ class Connection:
             self.heard_frame(now)
         elif not self._stale:  # C3: the peer can be connected, and sending, before we hear so.
             if self.serial and self.state is State.HANDSHAKING and not self._held:
-                self._due = now  # Ask at once whether it is.
+                self._due = now  # Announce at once, to learn whether the peer is connected.
             self._held += messages
             self._held_size += sum(map(len, messages)) + HEADER_SIZE * len(messages)
             if self._held_size > HOLD_LIMIT:
                 self.leave(HOLD_OVERFLOW, now)
 
     def _on_handshake(self, value: int, now: float) -> None:
-        """A console answers in order, so its first handshake after our 0 ends the stale messages.
+        """Link, unlink or answer, as a handshake from the peer requires.
 
+        A console answers in order, so its first handshake after our 0 ends the stale messages.
         That handshake is itself suspect while other announcements are unanswered: a game that was
         hung works through them in a burst, with old messages in between, and passes our 0 too fast
         to see it. So we wait a moment, and leave again if more answers follow.
@@ -425,7 +427,7 @@ class Connection:
             self._enter(State.HANDSHAKING, inf if self.opening.heard else now + HANDSHAKE_TIMEOUT)
 
     def _peek(self, now: float) -> None:
-        """C15: a console answers a 1 and a 0 that share a packet, and its game sees neither."""
+        """Ask a console if it would link, by a 1 and a 0 that its game never sees (C15)."""
         asking = self.console and self.presence is Presence.ABSENT
         self._stale = True
         self._enter(State.HANDSHAKING, now + ANNOUNCE_INTERVAL if asking else inf)
@@ -443,7 +445,7 @@ class Connection:
         self.heard_frame(now)
 
     def _probe(self, now: float, unsent: int) -> None:
-        """C9: USB suspend unlinks a console with no sign on the port, so ask a quiet one."""
+        """Ask a quiet console if it is there, since USB suspend unlinks it silently (C9)."""
         if self._backlog_shrank(unsent) and self.panic is None:
             self._quiet_since = now
         elif self._quiet_since == inf:
@@ -453,7 +455,7 @@ class Connection:
         if now >= self._quiet_since + patience:
             silent = Reason(Code.NO_ANSWER, f"the console did not answer for {patience:.0f} s")
             self.leave(self._panic_or(silent), now)
-        elif self.outbox.size:  # It would wait behind messages, which have probes among them.
+        elif self.outbox.size:  # The queued messages already have probes among them.
             self._due = now + ANNOUNCE_INTERVAL
         else:
             self._announce(State.CONNECTED, now)

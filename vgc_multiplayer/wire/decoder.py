@@ -28,7 +28,7 @@ class Decoder:
         """Everything that arrived has been decoded."""
         self.new_text = False
         """The last call found text, whose line may be unfinished."""
-        self._trusting = True
+        self._trusting = True  # A message header is believed. C4: on a new port, not at first.
         self._buffer = b""
         self._at = 0
         # A message's pieces are only joined once they are all here, which keeps decoding linear.
@@ -137,9 +137,10 @@ class SerialDecoder(Decoder):
 
     def decode(self, data: bytes) -> list[Decoded]:
         self.new_text = False
-        if self._shown and _could_begin_frame((self._undecided + data[:TAG_SIZE])[:TAG_SIZE]):
-            # If it proves to be a frame, there is nothing left to skip.
-            self._shown *= len(self._undecided) + len(data) < TAG_SIZE
+        if self._shown:
+            head = (self._undecided + data[:TAG_SIZE])[:TAG_SIZE]
+            if head in (MESSAGE_TAG, HANDSHAKE_TAG):
+                self._shown = 0  # The bytes shown as text began a frame, so none is left to skip.
         found = super().decode(data)
         self.new_text |= len(self._undecided) > self._shown
         return found

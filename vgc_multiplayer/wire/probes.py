@@ -14,10 +14,11 @@ _PACKET_SIZE = 64
 
 
 class Probes:
-    """C9: the OS accepts kilobytes that a console needs many seconds to take.
+    """Counts probes: the announcements that ask a connected console whether it is alive (C9).
 
-    A probe behind them all would be answered too late. Probes spread among them are answered as
-    the console reaches each, and so show that it is slow and not dead.
+    The OS accepts kilobytes that a console needs many seconds to take, and a probe behind them all
+    would be answered too late. Probes spread among them are answered as the console reaches each,
+    and so show that it is slow and not dead.
     """
 
     def __init__(self) -> None:
@@ -25,8 +26,8 @@ class Probes:
         """No frame is arriving, for whose rest an answer could be mistaken."""
         self.ignored = 0
         """Announcements since the last handshake of any kind."""
-        self._unanswered: deque[int] = deque(maxlen=4096)  # For each, the message bytes before it.
-        self._buried = 0  # How many of those have a message behind them.
+        self._unanswered: deque[int] = deque(maxlen=4096)  # Message bytes before each probe.
+        self._buried = 0  # Unanswered probes that a message has followed.
         self._since_probe = self._since_frame = 0
         self._rest_until = -inf
 
@@ -36,7 +37,7 @@ class Probes:
 
     @property
     def wanted(self) -> bool:
-        """True if one should go before the next message."""
+        """True if a probe should go before the next message."""
         return self._since_frame >= SPACING and self.allowed
 
     @property
@@ -57,12 +58,12 @@ class Probes:
         self._rest_until = inf
 
     def withdraw(self) -> None:
-        """The last one was discarded before the OS took it, so no answer is owed."""
+        """Forget the last probe, which was discarded before the OS took it."""
         if len(self._unanswered) > self._buried:
             self._since_probe += self._unanswered.pop()
 
     def mark_end(self) -> bool:
-        """True if one must go before our 0, to show when the console gets there. It is counted.
+        """Count a probe before our 0, if one is needed to show when the console gets there.
 
         It need not be ``allowed``: a frame that is arriving now will be discarded anyway.
         """
@@ -78,7 +79,7 @@ class Probes:
         self._buried = len(self._unanswered)
 
     def frame_heard(self, now: float) -> None:
-        """A console that talks is alive, so a few probes a second are enough."""
+        """Probe less often: a console that sends frames is alive, so four a second will do."""
         if self._rest_until == inf:
             self._rest_until = now + _TALKER_INTERVAL
         if now < self._rest_until:

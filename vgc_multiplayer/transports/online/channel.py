@@ -100,9 +100,10 @@ class SealedChannel(RecordChannel):
         if (taken := len(payload)) > MAX_PAYLOAD:
             return self._write_in_parts(memoryview(payload))
         number, size = self._sealed, taken + _TAG_SIZE
-        self._sealed = number + 1  # First, so that no interrupt can have a nonce used twice.
+        self._sealed = number + 1  # Before use, so that no interrupt can repeat a nonce.
         header = _pack_header(kind, size, size ^ 0xFFFF)
-        # Not a view: one that an interrupt leaves lent to cryptography 42 can crash the collector.
+        # Copy the payload: a memoryview that an interrupt leaves inside cryptography 42 can crash
+        # the garbage collector.
         record = header + self._encrypt(_nonce(number), bytes(payload), header)
         try:
             self._unwritten = record[self._inner.write(record) :]
@@ -140,7 +141,7 @@ class SealedChannel(RecordChannel):
             try:
                 payload = self._decrypt(_nonce(self._opened), data[_HEADER_SIZE:], header)
             except InvalidTag:
-                pass  # The long way fails too, and ends the connection.
+                pass  # ``_open`` will fail on it too, and end the connection.
             else:
                 self._opened += 1
                 self._in_hand = None
@@ -182,7 +183,7 @@ class SealedChannel(RecordChannel):
         return b"".join(payloads)
 
     def _check_silence(self) -> None:
-        unread = wait_once({self.fd: READ}, 0)  # A program that is full does not read.
+        unread = wait_once({self.fd: READ}, 0)  # Input that we have not read is no silence.
         heard, self._opened_at_ping = self._opened != self._opened_at_ping, self._opened
         self._silent_intervals = 0 if heard else self._silent_intervals + (not unread)
         if self._silent_intervals >= SILENT_INTERVALS:

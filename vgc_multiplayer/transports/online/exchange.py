@@ -111,7 +111,7 @@ class Exchange:
         if not self._finishing.done:
             return True
         if self._guesses:
-            if self._guesses.left <= 0:  # Another exchange has the last one, and may pay it back.
+            if self._guesses.left <= 0:  # Another exchange holds the last guess, for now.
                 return False
             self._guesses.left -= 1
         self.answered, self.keys = True, self._finishing.result()

@@ -17,7 +17,7 @@ from .routes import AnnouncedRoute, DiscoveredRoute, RelayRoute, Route
 MAX_EXCHANGES = 4
 """At once, for each mailbox. One more pushes out the oldest that has cost no guess."""
 SETTLING_TIME = 5.0
-"""Whoever leaves the seat sooner, as ``vgc doctor`` does, has not displaced the friend before."""
+"""A visit shorter than this, such as ``vgc doctor``'s, does not displace the earlier friend."""
 
 LOOKING = Status(Code.CONNECTING, "looking for the friend")
 EXCHANGING = Status(Code.HANDSHAKING, "agreeing on keys with the other side")
@@ -35,6 +35,7 @@ LOCKED = Status(
 class _FriendFinder(Finder):
     """Keeps a route to each mailbox that is in use, and runs an exchange with each caller.
 
+    A reunion is the long credential with which two who have met find each other again.
     The code, the guesses and the reunion outlive ``close``, so disabling a link forgets none.
     """
 
@@ -47,7 +48,7 @@ class _FriendFinder(Finder):
         self._reunion: Credential | None = None
         self._routes: dict[Credential, Route] = {}
         self._exchanges: list[Exchange] = []
-        self._sealed: Channel | None = None  # It is confirmed, and has yet to shake hands.
+        self._sealed: Channel | None = None  # Its keys are confirmed, but it has yet to link.
         self._rejected = False
         self._paused_until = 0.0
         self.deadline = 0.0
@@ -94,7 +95,7 @@ class _FriendFinder(Finder):
 
     @abstractmethod
     def _credentials(self) -> list[Credential]:
-        """Those at whose mailboxes to wait now."""
+        """Return the credentials at whose mailboxes to wait now."""
 
     @abstractmethod
     def _local_route(self, hello: Hello) -> Route: ...
@@ -188,7 +189,7 @@ class ShareFinder(_FriendFinder):
         if not (route := self._routes.get(self._code)) or self._mailbox_is_ours:
             return
         self._mailbox_is_ours = route.obstacle is None
-        if route.taken:  # Someone else drew it first.
+        if route.taken:  # Another sharer drew the same mailbox first.
             invitation = Join(_draw_digits(), _draw_digits(), self._relay)
             self.invitation, self._code = str(invitation), _credential(invitation)
             route.deadline = self._paused_until = now + RETRY_INTERVAL
@@ -229,7 +230,7 @@ class JoinFinder(_FriendFinder):
         self._unproven_reunion: Credential | None = None
 
     def found(self, channel: Channel) -> None:
-        # Only a record from the sharer shows that our confirmation arrived, and it has this too.
+        # The sharer's first record proves that it got our confirmation, and so has the reunion.
         self._reunion = self._reunion or self._unproven_reunion
         super().found(channel)
 
