@@ -13,8 +13,7 @@ from vgc_multiplayer.link.gated import GatedLink
 from ..terminal.ports import offer_release
 from ..terminal.watcher import open_watcher
 from ..traffic.bridge import Bridge
-from ..traffic.convert import Converter
-from ..traffic.decode import Types
+from ..traffic.decode import Converter, Types
 from ..traffic.runner import STOP_CHECK, Stop
 from ..traffic.tap import Tap
 from .options import F, Number, compile_filter, display_options, record_options

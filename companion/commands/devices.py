@@ -10,8 +10,7 @@ from vgc_multiplayer.text import printable
 from vgc_multiplayer.transports.online.nearby import Nearby, NearbyHost
 from vgc_multiplayer.transports.ports import list_ports
 
-from ..terminal.output import say
-from ..terminal.tables import print_table
+from ..terminal.output import print_table, say
 
 _SEARCH_TIME = 1.3  # mDNS holds an answer back for a second if it has just given it to another.
 

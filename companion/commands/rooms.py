@@ -10,8 +10,7 @@ from vgc_multiplayer.netcode.protocol import ListedRoom, Rooms
 from vgc_multiplayer.netcode.protocol.listing import phase_name
 from vgc_multiplayer.text import printable
 
-from ..terminal.output import say
-from ..terminal.tables import print_table
+from ..terminal.output import print_table, say
 from ..traffic.runner import STOP_CHECK
 from .options import ENDPOINT, timeout_option
 

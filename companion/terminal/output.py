@@ -1,17 +1,31 @@
-"""Notes for the user, and colour where it can be shown."""
+"""Notes and tables for the user, and colour where it can be shown."""
 
 import os
 import sys
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from vgc_multiplayer.text import printable
 
+if TYPE_CHECKING:
+    from rich.table import Table
+
 
 def say(text: str) -> None:
     """Tell the user something on stderr, leaving stdout to the command's results."""
     click.echo(styled(printable(text), sys.stderr, dim=True), err=True)
+
+
+def print_table(table: "Table") -> None:
+    """Fold cells to fit a terminal. Anywhere else, each row stays on one line."""
+    from rich.console import Console  # Here, since rich is slow to import.
+
+    for column in table.columns:
+        column.overflow = "fold"
+    console = Console()
+    console.width = console.width if console.is_terminal else 1000
+    console.print(table)
 
 
 def styled(text: str, stream: TextIO, **style: Any) -> str:

@@ -14,7 +14,7 @@ from vgc_multiplayer.link.gated import GatedLink
 from vgc_multiplayer.wire.gate import Gate, Presence
 
 from .compose import explain_refusal
-from .convert import Converter
+from .decode import Converter
 from .tap import Tap
 
 QUEUE_LIMIT = 8 << 20

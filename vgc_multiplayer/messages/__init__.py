@@ -24,9 +24,8 @@ from .annotations import (
     u64,
 )
 from .codecs import DecodeError
-from .message import Message, sizeof
+from .message import Message, Union, sizeof
 from .router import Router
-from .unions import Union
 
 __all__ = [
     "At",

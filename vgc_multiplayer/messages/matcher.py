@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from .codecs import Codec, DecodeError
-from .guards import Guard, Guards
+from .kinds import Guard, Guards
 from .layout import Layout, compounds_in
 from .measures import ending_of, may_stop_short, restored
 from .message import Message

@@ -13,8 +13,7 @@ from typing import Any
 
 from clang.cindex import CursorKind
 
-from .doubts import Doubts, Span
-from .includes import is_opaque
+from .missing_includes import Doubts, Span, is_opaque
 from .translation_unit import (
     DIRECTIVE,
     FUNCTIONS,

@@ -5,12 +5,27 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .. import naming
+from ..kinds import Claim, kinds_among
 from ..text import HEADER_SUFFIX
-from . import names
-from .leaves import Leaf, find, fits, is_integer, is_record, leaves_of, may_select, structs_in
+from .lookup import (
+    Leaf,
+    enumerators,
+    find,
+    first_bit,
+    fits,
+    is_header,
+    is_integer,
+    is_record,
+    leaves_of,
+    may_select,
+    structs_in,
+    type_byte,
+    value_named,
+)
 from .measures import free_fields, measures_after, measures_of
 from .model import (
     MAX_SIZE,
+    ByteCount,
     Enumeration,
     FieldPath,
     Labels,
@@ -25,7 +40,6 @@ from .model import (
     held_by,
     is_flexible,
 )
-from .strictness import mark_strict_hints
 
 _MAX_CHOICES = 256
 
@@ -63,7 +77,7 @@ class _Labeller:
             stands_for = struct.source if struct.origin == "alias" else name
             unseen = struct.origin in ("alias", "union") and stands_for in self._held
             labels.part |= unseen or stands_for in bases or name in aliased
-            tag = names.type_byte(struct, nested=name in nested)
+            tag = type_byte(struct, nested=name in nested)
             said = {v % 256 if isinstance(v, int) else v for v in self._addressed.get(name, ())}
             labels.type_byte = tag if said <= {tag} else None
         for name, struct in structs.items():  # A type byte is no field, and needs no other label.
@@ -77,7 +91,7 @@ class _Labeller:
         self._values_of: dict[str, set[int]] = {}
         self._nested_enums: dict[tuple[str, str], Enumeration] = {}
         for enum in reading.enums.values():
-            for name in names.enumerators(enum):
+            for name in enumerators(enum):
                 self._enums_naming.setdefault(name, []).append(enum)
             for name, value in enum.values:
                 self._values_of.setdefault(name, set()).add(value)
@@ -142,13 +156,13 @@ class _Labeller:
     def _value_naming(self, leaf: Leaf, *wanted: str) -> int | None:
         """The value of this field whose enumerator matches one of these names."""
         if isinstance(leaf.member.type, Enumeration):
-            return names.value_named(leaf.member.type, *wanted)
+            return value_named(leaf.member.type, *wanted)
         if not (is_integer(leaf.member) and naming.is_label(leaf.member.name)):
             return None
         # C-style code keeps the value in a plain integer, so any enum may be the one.
         spellings = (spelling for name in wanted for spelling in naming.spellings(name))
         enums = next(filter(None, map(self._enums_naming.get, spellings)), [])
-        value = names.value_named(enums[0], *wanted) if len(enums) == 1 else None
+        value = value_named(enums[0], *wanted) if len(enums) == 1 else None
         return value if value is not None and fits(value, leaf.member) else None
 
     def _selectors(
@@ -254,7 +268,7 @@ class _Labeller:
                 self._addressed.setdefault(leaf.holder.name, set()).add(None)
         # What marks every message of the header, such as a magic number, marks this one too.
         tags, first = dict(inherited.tags), header.members[0]
-        if isinstance(first.default, int) and names.type_byte(header, nested=False) is not None:
+        if isinstance(first.default, int) and type_byte(header, nested=False) is not None:
             tags[first.name,] = first.default
         for values, shared in ((framed.tags, tags), (framed.hints, inherited.hints)):
             values |= {p: v for p, v in shared.items() if p not in chosen and len(p) == 1}
@@ -278,7 +292,7 @@ class _Labeller:
     def _header_named(self, payload: Struct, written: Written) -> Struct:
         having = self._having.get(written.path[-1], [])
         named = [s for s in having if naming.short(s.name) == written.path[0]]
-        found = named or [s for s in having if names.is_header(s)] or having
+        found = named or [s for s in having if is_header(s)] or having
         declaring = [
             struct
             for struct in found
@@ -302,15 +316,15 @@ class _Labeller:
             self._headers = {}
             for struct in self._structs.values():
                 labels = self.labels[struct.name]
-                if not names.is_header(struct) or labels.selectors or struct.origin == "union":
+                if not is_header(struct) or labels.selectors or struct.origin == "union":
                     continue
                 for leaf in self._leaves[struct.name]:
                     enum = leaf.member.type if len(leaf.path) == 1 else None
                     enum = labels.named_by.get(leaf.path[0], enum)
                     if not isinstance(enum, Enumeration) or leaf.member.inherited:
                         continue
-                    if names.value_named(enum, struct.name) is None:
-                        for name, value in names.enumerators(enum).items():
+                    if value_named(enum, struct.name) is None:
+                        for name, value in enumerators(enum).items():
                             self._headers.setdefault(name, []).append((struct, leaf, value))
         found = next(filter(None, map(self._headers.get, naming.spellings(payload.name))), [])
         if len(found) != 1:
@@ -352,7 +366,7 @@ class _Labeller:
                 value = text[1:-1]
             elif isinstance(member.type, Enumeration) and text[0].isidentifier():
                 exact = member.type.by_name.get(naming.short(text), number)
-                value = names.value_named(member.type, text) if exact is None else exact
+                value = value_named(member.type, text) if exact is None else exact
             elif number is None and len(known := self._values_of.get(text, set())) == 1:
                 value = min(known)
             if value is None:
@@ -375,3 +389,45 @@ def _is_placeholder(stored: int | None, leaf: Leaf) -> bool:
     called = member.type.by_value.get(stored, []) if isinstance(member.type, Enumeration) else []
     blank = not stored or any(map(naming.means_nothing, called))
     return naming.may_be_label(member.name) and (blank or member.inherited > 0)
+
+
+def mark_strict_hints(reading: Reading, labels: dict[str, Labels], held: set[str]) -> None:
+    """Fill in each ``Labels.strict``. ``held`` names the structs that are fields of others."""
+    named: dict[str, set[int]] = {}
+    for enum in reading.enums.values():
+        for name, value in enumerators(enum).items():
+            named.setdefault(name, set()).add(value)
+    structs = [*reading.structs.values(), *filter(None, (x.framed for x in labels.values()))]
+    claims = {s.name: dict(_claims(s, labels[s.name], named)) for s in structs}
+    for name, kinds in kinds_among(claims).items():
+        own = labels[name]
+        for claim in kinds:
+            # What a header struct starts with is a default, which its holders replace.
+            if claim.named or claim.constant or not (own.part or name in held):
+                own.strict |= {claims[name][claim]} & own.hints.keys()
+
+
+def _claims(
+    struct: Struct, labels: Labels, named: dict[str, set[int]]
+) -> Iterator[tuple[Claim, FieldPath]]:
+    stated = dict(labels.tags)
+    if labels.type_byte is not None:
+        stated[struct.members[0].name,] = labels.type_byte
+    own_values = {v for name in naming.spellings(struct.name) for v in named.get(name, ())}
+    for path, value in (labels.hints | stated).items():
+        leaf = find(struct, path, search=False)
+        if not leaf or isinstance(value, str | ByteCount):
+            continue
+        member, is_stated = leaf.member, path in stated or path in labels.strict
+        enum, is_named = "", value in own_values
+        if isinstance(member.type, Enumeration):
+            enum = naming.short(member.type.name)
+            is_named = value_named(member.type, struct.name) == value
+            if any(map(naming.means_nothing, member.type.by_value.get(value, ()))):
+                continue
+        width = member.bits or 8 * member.type.size
+        start, bits = first_bit(struct, path), value % (1 << width)
+        yield (
+            Claim(start, width, bits, member.name, enum, is_named, member.constant, is_stated),
+            path,
+        )

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from .. import naming
 from ..annotations import Measure
-from . import names
-from .leaves import Leaf, find, first_bit, fits, is_integer, leaves_of
+from .lookup import Leaf, find, first_bit, fits, is_header, is_integer, leaves_of
 from .model import (
     ByteCount,
     CArray,
@@ -88,10 +87,10 @@ def _roles(struct: Struct) -> Iterator[tuple[Written, Leaf | None]]:
 def _header_size(struct: Struct, structs: Mapping[str, Struct]) -> int:
     """How many of a struct's first bytes are a header, such as every message has. It may be 0."""
     first = struct.members[0]
-    if isinstance(first.type, Struct) and names.is_header(first.type):
+    if isinstance(first.type, Struct) and is_header(first.type):
         return first.type.size
     bases = [structs[base] for base in struct.bases if base in structs]
-    if header := next(filter(names.is_header, bases), None):
+    if header := next(filter(is_header, bases), None):
         return header.size
     # A size that comes before the message's kind cannot be about anything but the message.
     for member in struct.members[1:3]:

@@ -1,18 +1,30 @@
-"""The reader that turns clang's declarations into the model, leaving out what cannot be sent."""
+"""Turning clang's declarations into the model, leaving out what cannot be sent."""
 
 import contextlib
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 from clang.cindex import CursorKind, TypeKind, conf
 
-from .bases import base_offset, base_type, source_of, template_arguments
+from .clang_types import (
+    TypeNames,
+    base_offset,
+    base_type,
+    default_of,
+    enumeration,
+    identity_of,
+    primitive,
+    refuse_library_class,
+    source_of,
+    spelling,
+    template_arguments,
+)
 from .comments import Comments
-from .constructors import stored_by
 from .declarations import ALIASES, Declarations
 from .guesses import Guesses
+from .initialisers import Stored, fields_given_sizes, key_of, stored_by
 from .model import (
     MAX_SIZE,
     CArray,
@@ -24,12 +36,10 @@ from .model import (
     Struct,
     Type,
     Union,
+    Written,
     innermost,
     is_flexible,
 )
-from .records import MAX_DEPTH, TOO_DEEP, Record, as_alternative
-from .scalars import default_of, enumeration, primitive
-from .sizes import fields_given_sizes, key_of
 from .translation_unit import (
     FUNCTIONS,
     RECORDS,
@@ -40,9 +50,66 @@ from .translation_unit import (
     is_invalid,
     place,
 )
-from .type_names import TypeNames, identity_of, refuse_library_class, spelling
+
+MAX_DEPTH = 64
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep, the limit"
+_MAX_FIELDS = 20_000
 
 _POINTERS = {"POINTER", "MEMBERPOINTER", "LVALUEREFERENCE", "RVALUEREFERENCE"}
+
+
+@dataclass
+class Record:
+    """The contents of a struct or a union, with those of its bases."""
+
+    members: list[Member] = field(default_factory=list)
+    written: dict[object, Written] = field(default_factory=dict)
+    assigned: Stored = field(default_factory=dict)
+    bases: dict[str, None] = field(default_factory=dict)
+    depth: int = 1
+    weight: int = 0
+    """Its fields, counting those of the structs in it."""
+
+    @classmethod
+    def to_hold(cls, pieces: Sequence["Record"]) -> Self:
+        """An empty record for these bases and fields. Raises ``LeftOutError`` past a limit."""
+        depth = 1 + max((piece.depth for piece in pieces), default=0)
+        weight = sum(piece.weight for piece in pieces)
+        if depth > MAX_DEPTH:
+            raise LeftOutError(TOO_DEEP, unreadable=True)
+        if weight > _MAX_FIELDS:  # Checked first, as libclang visits each for every offset.
+            raise LeftOutError(f"it has over {_MAX_FIELDS:,} fields, the limit", unreadable=True)
+        return cls(depth=depth, weight=weight)
+
+    def inherit(self, name: str, base: "Record", start: int) -> None:
+        """Add a base that begins at bit ``start``. Bases are added before fields."""
+        self.members += [
+            replace(m, bit_offset=start + m.bit_offset, inherited=m.inherited + 1)
+            for m in base.members
+        ]
+        self.members.sort(key=lambda member: member.bit_offset)
+        self.written |= base.written
+        self.assigned |= base.assigned
+        self.bases |= base.bases | {name: None}
+
+    def add_field(self, cursor: Any, members: Sequence[Member]) -> None:
+        """Add the members that one field stands for, where the compiler puts it."""
+        if not members:
+            return
+        if (start := cursor.get_field_offsetof()) < 0:
+            raise LeftOutError("libclang does not say where its fields are", unreadable=True)
+        self.members += [replace(m, bit_offset=start + m.bit_offset) for m in members]
+
+
+def as_alternative(cursor: Any, piece: Record, group: int, comments: Comments) -> list[Member]:
+    """One field of a union: its members, each with the comment that selects it."""
+    if not (members := piece.members):
+        return []
+    inner = cursor.type.get_canonical().get_declaration()
+    written = comments.on(inner if is_anonymous_member(inner) else cursor)
+    if isinstance(nested := members[0].type, Union) and nested.anonymous:
+        members = [*nested.members, *members[1:]]
+    return [replace(m, group=group, written=m.written or written) for m in members]
 
 
 class Reader:

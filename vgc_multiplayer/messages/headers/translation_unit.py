@@ -15,7 +15,6 @@ from clang import cindex
 from clang.cindex import CursorKind
 
 from ...userfiles import SourceError, decode, read_bytes
-from .includes import STANDARD
 from .mending import Mender
 from .model import PARSE_SECONDS, TOO_SLOW, HeaderError
 
@@ -30,6 +29,8 @@ COMMENT_OR_LITERAL = re.compile(
 )
 DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(\w+)((?:.*\\\n)*.*)", re.MULTILINE)
 NAME = re.compile(rb"\b[A-Za-z_]\w*")
+STANDARD = re.compile(r"\w+|(std\w+|string|math|limits|assert|inttypes|float|ctype|time|pico)\.h")
+"""Includes that the prelude stands in for, so that they never count as missing."""
 
 _PRELUDE = str(Path(__file__).with_name("prelude.hpp"))
 _SDK_TYPES = str(Path(__file__).with_name("sdk_types.hpp"))

@@ -1,4 +1,4 @@
-"""The text whose meaning an include that cannot be found might change, as far as a header shows.
+"""Which of a header's text and macros a missing include might change.
 
 None of this is an error to the compiler: an ``#if`` takes an unknown macro for undefined, and a
 ``#pragma pack(pop)`` with nothing to pop is ignored.
@@ -10,9 +10,26 @@ from typing import NamedTuple
 
 from clang.cindex import CursorKind
 
-from . import includes
-from .pieces import Piece, pieces_of
-from .translation_unit import NAME, TranslationUnit, children, place, place_at
+from .translation_unit import DIRECTIVE, NAME, STANDARD, TranslationUnit, children, place, place_at
+
+SDK = re.compile(
+    r"""(32blit/)?(
+        32blit | contrib | audio/(audio|mp3-stream|wav-stream)
+        | engine/(api|api_private|api_version|engine|fast_code|file|input|menu|multiplayer|particle
+            |profiler|running_average|save|timer|tweening|version)
+        | graphics/(blend|color|font|jpeg|mode7|surface|tilemap)
+        | math/(constants|geometry|interpolation)
+        | types/(map|mat3|mat4|point|rect|size|vec2|vec3)
+    )\.h(pp)?""",
+    re.VERBOSE,
+)
+SDK_MACRO = re.compile(rb"BLIT_\w+|CHANNEL_COUNT")
+"""All that the SDK's headers define which an ``#if`` could test."""
+
+# The SDK's build writes assets.hpp, which declares arrays and nothing else.
+_LIBRARY = re.compile(r"(assets\.hpp|(pico|hardware|sys|SDL2)/\w+\.h|(SDL|unistd|errno)\.h)")
+
+_INCLUDED = re.compile(rb'["<]([^">\n]+)[">]')
 
 _OPENS = (b"if", b"ifdef", b"ifndef")
 _DEFINITION = re.compile(rb"\s*(\w+)(?:\(([^)]*)\))?(.*)", re.DOTALL)
@@ -22,6 +39,53 @@ _LONE_MACRO = re.compile(rb"^[ \t]*(\w*PACK\w*)", re.MULTILINE)
 _PACKS = re.compile(r"\b((psh|push|pop)?pack(ed|ing|on|off)?)\d*\b")
 _BEGINS = re.compile(r"\b(begin|start|push|on|pshpack\d*|pushpack\d*|packon)\b")
 _ENDS = re.compile(r"\b(end|stop|pop|off|poppack|packoff)\b")
+
+
+def is_opaque(name: str) -> bool:
+    """Whether it may be the game's own, and so may define any macro or change the packing."""
+    return not (STANDARD.fullmatch(name) or SDK.fullmatch(name) or _LIBRARY.fullmatch(name))
+
+
+class Piece(NamedTuple):
+    """One directive, or the text between two."""
+
+    file: str
+    start: int
+    end: int
+    word: bytes
+    """Such as ``b"ifndef"``. Empty for text."""
+    text: bytes
+    """What follows that word, with comments and strings blanked out."""
+    absent: str = ""
+    """The name in an ``#include`` that was not read, because it is not found or is skipped."""
+
+
+def pieces_of(unit: TranslationUnit) -> list[Piece]:
+    entered: dict[str, list[tuple[int, str]]] = {}
+    for inclusion in unit.parsed.get_includes():
+        place = inclusion.location.offset, inclusion.include.name
+        entered.setdefault(inclusion.source.name, []).append(place)
+
+    def read(file: str) -> Iterator[Piece]:
+        code, at = unit.code(file), 0
+        for found in DIRECTIVE.finditer(code):
+            start, end = found.span()
+            yield Piece(file, at, start, b"", code[at:start])
+            piece, at = Piece(file, start, end, found[1], found[2]), end
+            if piece.word != b"include":
+                yield piece
+            elif place := next((p for p in entered.get(file, ()) if start <= p[0] <= end), None):
+                entered[file].remove(place)
+                yield piece
+                yield from read(place[1])
+            else:
+                name = _INCLUDED.search(unit.sources[file], found.start(2), end)
+                text = name[1].decode() if name else ""
+                was_read = unit.is_compiled(file, start) and text not in unit.missing
+                yield piece._replace(absent="" if was_read else text)
+        yield Piece(file, at, len(code), b"", code[at:])
+
+    return [piece for piece in read(unit.main) if piece.word or piece.text.strip()]
 
 
 class Span(NamedTuple):
@@ -96,8 +160,8 @@ class Doubts:
         return include.absent.encode() in self._unit.sources[around.file][around.start : around.end]
 
     def _note_missing(self, index: int, include: Piece) -> None:
-        self._lacks_sdk |= bool(includes.SDK.fullmatch(include.absent))
-        if includes.is_opaque(include.absent):
+        self._lacks_sdk |= bool(SDK.fullmatch(include.absent))
+        if is_opaque(include.absent):
             self._opaque[index] = include.absent
             # It matters to a struct or an enum that it stands inside.
             reason = f"it includes {include.absent}, which is not found (add -I)"
@@ -148,7 +212,7 @@ class Doubts:
             return ", ".join(dict.fromkeys(self._opaque.values()))
         if name.startswith(b"PICO_") and "-DPICO_BUILD=1" in self._unit.flags:
             return "the console's build"
-        return "the SDK" if self._lacks_sdk and includes.SDK_MACRO.fullmatch(name) else None
+        return "the SDK" if self._lacks_sdk and SDK_MACRO.fullmatch(name) else None
 
     def _doubt_block(self, first: int, last: int, reason: str) -> None:
         inside = self._pieces[first : last + 1]
