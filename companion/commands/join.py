@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from ..terminal.invitation import ask_for_invitation, split_words
+from ..terminal.invitation import ask_for_invitation, split_invitation_and_endpoint
 from . import completion
 from .bridging import bridge_options
 from .options import baud_option, max_message_option, timeout_option
@@ -11,7 +11,7 @@ from .share import play_with_friend
 
 def _take_words(ctx: click.Context, param: click.Parameter, words: tuple[str, ...]) -> None:
     try:
-        ctx.params["invitation"], ctx.params["endpoint"] = split_words(words)
+        ctx.params["invitation"], ctx.params["endpoint"] = split_invitation_and_endpoint(words)
     except ValueError as error:
         raise click.UsageError(f"{str(error).rstrip('.')}.") from None
 

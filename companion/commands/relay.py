@@ -3,7 +3,7 @@ import click
 from vgc_multiplayer.relay import Relay, RelayLimits
 from vgc_multiplayer.relay.relay import RelayLoad
 
-from ..terminal.daemon import Running, run_daemon
+from ..terminal.daemon import DaemonSettings, run_daemon
 from .options import Number, limit_options
 from .serving import serving_options
 
@@ -27,7 +27,7 @@ _LIMITS = {
     metavar="SECONDS",
     help="Time at a mailbox with nobody coming, or in a pair that sends nothing.",
 )
-def command(endpoint: str, running: Running, **limits: int) -> None:
+def command(endpoint: str, settings: DaemonSettings, **limits: int) -> None:
     """Pair friends who use `vgc share` and `vgc join`, and forward their encrypted bytes.
 
     It uses one TCP port, 12978 by default, and needs no certificate, account or extra.
@@ -36,11 +36,11 @@ def command(endpoint: str, running: Running, **limits: int) -> None:
     """
     try:
         relay = Relay(
-            endpoint, RelayLimits(**limits), cluster=running.cluster, advertise=running.advertise
+            endpoint, RelayLimits(**limits), cluster=settings.cluster, advertise=settings.advertise
         )
     except ValueError as error:
         raise click.UsageError(f"{error}.") from None
-    run_daemon(relay, relay.log, running, connections=limits["connections"], summarize=_summary)
+    run_daemon(relay, relay.log, settings, connections=limits["connections"], summarize=_summary)
 
 
 def _summary(before: RelayLoad, now: RelayLoad) -> str:

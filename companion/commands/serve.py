@@ -14,7 +14,7 @@ from vgc_multiplayer.transports.tls import CertificateError
 from vgc_multiplayer.userfiles import SourceError
 
 from ..terminal.background import background_output
-from ..terminal.daemon import Running, run_daemon
+from ..terminal.daemon import DaemonSettings, run_daemon
 from .options import UserPath, limit_options
 from .serving import serving_options
 
@@ -51,7 +51,7 @@ def command(
     announce: bool,
     cert: str | None,
     key: str | None,
-    running: Running,
+    settings: DaemonSettings,
     **limits: int,
 ) -> None:
     """Run a dedicated server for the sample games and your own.
@@ -76,8 +76,8 @@ def command(
             Limits(**limits),
             cert=cert,
             key=key,
-            cluster=running.cluster,
-            advertise=running.advertise,
+            cluster=settings.cluster,
+            advertise=settings.advertise,
         )
     except (SourceError, CertificateError) as error:
         raise click.ClickException(printable(str(error))) from None
@@ -88,7 +88,7 @@ def command(
     run_daemon(
         server,
         log,
-        running,
+        settings,
         connections=limits["connections"],
         summarize=_summary,
         announcing=_announced(endpoint, names, log) if announce else None,

@@ -9,7 +9,7 @@ import click
 from vgc_multiplayer.service.listener import parse_listen
 from vgc_multiplayer.transports.endpoint import Listen
 
-from ..terminal.daemon import Running
+from ..terminal.daemon import DaemonSettings
 from .options import ENDPOINT, SECONDS, F, Number
 
 
@@ -30,7 +30,7 @@ class _MetricsAddress(click.ParamType[Listen]):
 
 
 def serving_options(report: float) -> Callable[[F], F]:
-    """The ``endpoint``, and the options that the command gets as one ``running``.
+    """The ``endpoint``, and the options that the command gets as one ``settings``.
 
     Args:
         report: The default of ``--report``.
@@ -73,8 +73,8 @@ def serving_options(report: float) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         @functools.wraps(command)
         def with_running(**arguments: Any) -> Any:
-            running = Running(*(arguments.pop(name) for name in Running._fields))
-            return command(running=running, **arguments)
+            settings = DaemonSettings(*(arguments.pop(name) for name in DaemonSettings._fields))
+            return command(settings=settings, **arguments)
 
         for option in reversed(options):
             option(with_running)

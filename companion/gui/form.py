@@ -7,7 +7,7 @@ from typing import Any
 from imgui_bundle import imgui
 
 from vgc_multiplayer.messages.codecs import Array, Boolean, Codec, EnumCodec, Number, String
-from vgc_multiplayer.messages.layout import Compound, Layout, Overlay
+from vgc_multiplayer.messages.layout import Compound, Layout, UnionLayout
 from vgc_multiplayer.messages.parser import parse
 from vgc_multiplayer.messages.text import describe, name_of
 
@@ -46,7 +46,7 @@ class Form:
         arguments = []
         for field in layout.fields:
             codec, inner = field.codec, f"{path}.{field.name}"
-            if isinstance(codec, Overlay):
+            if isinstance(codec, UnionLayout):
                 member = self._union(
                     "union" if codec.anonymous else field.name, codec, inner, depth
                 )
@@ -59,7 +59,7 @@ class Form:
                 arguments.append(f"{field.name}={value}")
         return list(filter(None, arguments))
 
-    def _union(self, label: str, union: Overlay, path: str, depth: int) -> str:
+    def _union(self, label: str, union: UnionLayout, path: str, depth: int) -> str:
         self._label(label, depth)
         if not (name := self._choose(path, list(union.named), "choose a member")):
             return ""

@@ -22,7 +22,7 @@ from .theme import ROW, Icon
 from .workspace import Chosen, Workspace
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.messages.decoded import Node
+    from vgc_multiplayer.messages.decoded import FieldNode
 
 MAX_NODES = 5000
 _OPEN_UP_TO = 16  # A longer list starts folded.
@@ -33,12 +33,12 @@ class Inspector:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._chosen: Chosen | None = None
-        self._nodes: list[Node] = []
+        self._nodes: list[FieldNode] = []
         self._toggled: set[str] = set()
         self._path: str | None = None  # The chosen field. It stays chosen from message to message.
         self._dragged: tuple[int, int] | None = None  # Or bytes: the first and the last chosen.
         self._drag_from = 0
-        self._hovered: Node | None = None
+        self._hovered: FieldNode | None = None
         self._reveal_field = self._reveal_bytes = False
 
     @property
@@ -49,7 +49,7 @@ class Inspector:
         return range(node.start, node.end) if (node := self._node) else range(0)
 
     @property
-    def _node(self) -> "Node | None":
+    def _node(self) -> "FieldNode | None":
         return next((node for node in self._nodes if node.path == self._path), None)
 
     def copy(self) -> bool:
@@ -84,7 +84,7 @@ class Inspector:
         imgui.set_clipboard_text(words)
         self._workspace.notice.show(f"Copied {words[:80]}")
 
-    def _value_of(self, node: "Node") -> str:
+    def _value_of(self, node: "FieldNode") -> str:
         if node.value is not None:
             return printable(node.value) if type(node.value) is str else json.dumps(node.value)
         inside = (
@@ -94,7 +94,7 @@ class Inspector:
 
     # The fields.
 
-    def _unfolded(self) -> list[tuple["Node", bool]]:
+    def _unfolded(self) -> list[tuple["FieldNode", bool]]:
         """The nodes that are not folded away, and whether each is open."""
         shown, hidden_below = [], math.inf
         paths = {node.path for node in self._nodes}
@@ -129,7 +129,7 @@ class Inspector:
             for index, row in controls.visible_rows(len(nodes)):
                 self._draw_node(row, chosen, *nodes[index])
 
-    def _draw_node(self, row: Rect, chosen: Chosen, node: "Node", is_open: bool) -> None:
+    def _draw_node(self, row: Rect, chosen: Chosen, node: "FieldNode", is_open: bool) -> None:
         workspace, numeric = self._workspace, _is_numeric(node, chosen)
         source = self._source(chosen, node.path)
         plotted = colour_of(source, workspace.arrangement)
@@ -167,7 +167,7 @@ class Inspector:
             else:
                 controls.write(value, formats.field_value(node.value))
 
-    def _draw_field_menu(self, chosen: Chosen, node: "Node", numeric: bool) -> None:
+    def _draw_field_menu(self, chosen: Chosen, node: "FieldNode", numeric: bool) -> None:
         workspace = self._workspace
         if controls.menu_item("Copy value", "Ctrl+C"):
             self._copy(self._value_of(node))
@@ -192,7 +192,7 @@ class Inspector:
     def _source(self, chosen: Chosen, name: str) -> Source:
         return Source(self._workspace.history.groups[chosen.group].key, name)
 
-    def _numbers_near(self, chosen: Chosen, node: "Node") -> Iterator[Source]:
+    def _numbers_near(self, chosen: Chosen, node: "FieldNode") -> Iterator[Source]:
         """The message's numeric fields, those of this one's own struct first."""
         parent = node.path.rpartition(".")[0]
         nodes = sorted(self._nodes, key=lambda each: each.path.rpartition(".")[0] != parent)
@@ -308,7 +308,7 @@ class Inspector:
                 self._workspace.arrange(Arrangement.toggled, source)
 
 
-def _is_numeric(node: "Node", chosen: Chosen) -> bool:
+def _is_numeric(node: "FieldNode", chosen: Chosen) -> bool:
     if node.value is None:
         return False
     return isinstance(field_reader(node.path)(b"", chosen.decoded), int | float)

@@ -15,7 +15,7 @@ from vgc_multiplayer.transports.endpoint import Listen
 
 from ..traffic.runner import STOP_CHECK, Stop
 from .background import Output, background_output
-from .signals import first_sigterm, noting_sighup, stop_on_signals
+from .signals import record_sighups, stop_on_first_sigterm, stop_on_signals
 
 if TYPE_CHECKING:
     from vgc_multiplayer.service.monitor import Monitor
@@ -25,7 +25,7 @@ L = TypeVar("L")
 _SPARE_DESCRIPTORS = 256
 
 
-class Running(NamedTuple):
+class DaemonSettings(NamedTuple):
     """The flags that `vgc serve` and `vgc relay` share."""
 
     report: float
@@ -38,7 +38,7 @@ class Running(NamedTuple):
 def run_daemon(
     daemon: Daemon[L],
     log: logging.Logger,
-    running: Running,
+    settings: DaemonSettings,
     *,
     connections: int,
     summarize: Callable[[L, L], str],
@@ -54,25 +54,27 @@ def run_daemon(
             function that withdraws the announcement without waiting.
         reload: What SIGHUP does instead of stopping.
     """
-    sockets_each = 2 if running.cluster else 1  # Forwarding takes another.
+    sockets_each = 2 if settings.cluster else 1  # A forwarded player takes two.
     _allow_descriptors(connections * sockets_each + _SPARE_DESCRIPTORS)
     with ExitStack() as stack:
         enter = stack.enter_context
         stop, output = enter(stop_on_signals()), enter(background_output())
-        drain = enter(first_sigterm()) if running.drain else Stop()
-        hang_ups = enter(noting_sighup()) if reload else []
+        drain = enter(stop_on_first_sigterm()) if settings.drain else Stop()
+        hang_ups = enter(record_sighups()) if reload else []
         log.setLevel(logging.INFO)
         log.addHandler(output)
         # First, so that a mistake in --metrics is found before any player is let in.
-        monitor = running.metrics and enter(closing(_monitor(running.metrics, daemon, output)))
+        monitor = settings.metrics and enter(closing(_monitor(settings.metrics, daemon, output)))
         enter(daemon)
         withdraw = enter(announcing) if announcing else None
         if monitor:
             monitor.start()
             log.info("metrics on http://%s/metrics", monitor.address)
 
-        gc.freeze()  # Or each full collection, which a crowd brings on, would read every module.
-        before, report_at, stop_at = daemon.load, time.perf_counter() + running.report, inf
+        # Many players cause frequent full collections, which need not scan the loaded modules.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
+        before, report_at, stop_at = daemon.load, time.perf_counter() + settings.report, inf
         while not (stop or daemon.drained):
             daemon.poll(STOP_CHECK)
             now = time.perf_counter()
@@ -82,18 +84,18 @@ def run_daemon(
                 hang_ups.clear()
                 reload()
             if drain and not daemon.draining:
-                log.info("draining for up to %g s; another signal stops at once", running.drain)
+                log.info("draining for up to %g s; another signal stops at once", settings.drain)
                 daemon.drain()
                 if withdraw:
                     withdraw()
-                stop_at = now + running.drain
+                stop_at = now + settings.drain
             if now >= stop_at:
                 log.info("the time for draining is up")
                 break
             if now >= report_at:
                 if (load := daemon.load) != before:
                     log.info(summarize(before, load))
-                before, report_at = load, now + running.report
+                before, report_at = load, now + settings.report
 
 
 def _monitor(endpoint: Listen, daemon: Daemon[object], output: Output) -> "Monitor":

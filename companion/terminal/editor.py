@@ -35,13 +35,13 @@ class Editor:
 
     Args:
         on_line: Called with each line entered, on the editor's thread.
-        lead: Gives what stands before the line. Call ``redraw`` when that changes.
+        prefix: Returns the text before the cursor. Call ``redraw`` when that changes.
     """
 
     def __init__(
         self,
         on_line: Callable[[str], None],
-        lead: Callable[[], str],
+        prefix: Callable[[], str],
         completer: Completer,
         stop: Stop,
     ) -> None:
@@ -49,7 +49,7 @@ class Editor:
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="vgc-editor", daemon=True)
         self._session: PromptSession[None] = PromptSession(
-            lead,
+            prefix,
             completer=completer,
             complete_while_typing=False,
             key_bindings=self._key_bindings(),
@@ -70,7 +70,7 @@ class Editor:
     def __exit__(self, *_: object) -> None:
         self._closing.set()
         for _attempt in range(int(_EXIT_TIMEOUT / STOP_CHECK)):  # It may still be starting.
-            self._call_soon(self._leave)
+            self._call_soon(self._exit_prompt)
             self._thread.join(STOP_CHECK)
             if not self._thread.is_alive():
                 return
@@ -81,7 +81,7 @@ class Editor:
     def redraw(self) -> None:
         self._app.invalidate()
 
-    def above(self, write: Callable[[], None]) -> None:
+    def write_above(self, write: Callable[[], None]) -> None:
         """Call ``write`` while the line is off the screen, and wait for it. For other threads."""
         result: Future[None] = Future()
 
@@ -108,7 +108,7 @@ class Editor:
             with contextlib.suppress(RuntimeError):  # The loop has just closed.
                 loop.call_soon_threadsafe(function)
 
-    def _leave(self) -> None:
+    def _exit_prompt(self) -> None:
         if self._app.future and not self._app.future.done():
             self._app.exit()
 
@@ -136,7 +136,7 @@ class Editor:
 
             @bindings.add("c-z")
             def suspend(event: KeyPressEvent) -> None:
-                self._leave()
+                self._exit_prompt()
 
         return bindings
 

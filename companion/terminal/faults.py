@@ -15,6 +15,8 @@ KEYS = {
 
 
 class FaultKeys:
+    """Applies ``KEYS`` to a console, and remembers which faults the next press should end."""
+
     def __init__(self, console: Console) -> None:
         self._console = console
         self.active: set[str] = set()

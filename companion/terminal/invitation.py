@@ -12,14 +12,14 @@ from vgc_multiplayer.transports.invitation import MAX_TEXT
 
 from .output import say
 
-# Endpoints that are no English word, so that they count anywhere in a sentence.
+# Endpoints that cannot be English words, and so are recognised anywhere in a pasted sentence.
 _ENDPOINT_WORD = re.compile(
     r"usb|auto|(usb|auto|listen|connect|tls|serial|share):.+|COM[0-9]+|/[^#]+", re.DOTALL
 )
 _PUNCTUATION = "`'\"\u201c\u201d(),.!"
 
 
-def split_words(words: Sequence[str]) -> tuple[str | None, str]:
+def split_invitation_and_endpoint(words: Sequence[str]) -> tuple[str | None, str]:
     """Return the invitation, or None if none was given, and the game's endpoint.
 
     The shell cuts a pasted message into words, and any one of them may be the endpoint.

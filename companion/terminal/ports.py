@@ -27,7 +27,7 @@ def offer_release(ports: Sequence[Link], stop: Stop, say: Callable[[str], None])
         return
     from .editor import read_plain_lines  # Here, since prompt-toolkit is slow to import.
 
-    def obey(line: str) -> None:
+    def run_command(line: str) -> None:
         if line == "/release":
             for link in ports:
                 link.disable()
@@ -39,5 +39,7 @@ def offer_release(ports: Sequence[Link], stop: Stop, say: Callable[[str], None])
             say(_HINT)
 
     say(_HINT)
-    with read_plain_lines(lambda line: ports[0].call_soon(partial(obey, line.strip())), stop):
+    with read_plain_lines(
+        lambda line: ports[0].call_soon(partial(run_command, line.strip())), stop
+    ):
         yield

@@ -23,23 +23,30 @@ _EXIT_TIMEOUT = 2.0
 
 
 class Printer:
-    """Past ``BACKLOG_LIMIT`` it skips records and counts them. If ``lossless``, ``add`` blocks.
+    """Prints records and notes from a thread of its own.
 
     Args:
         describe: Gives a record's line, or None to leave it out. It runs on the printer's thread.
+        lossless: When the backlog is full, ``add`` blocks, instead of skipping and counting.
+        limit: The size of the backlog, as for ``BACKLOG_LIMIT``.
     """
 
     def __init__(
-        self, describe: Callable[[Record], str | None], stop: Stop, *, lossless: bool
+        self,
+        describe: Callable[[Record], str | None],
+        stop: Stop,
+        *,
+        lossless: bool,
+        limit: int = BACKLOG_LIMIT,
     ) -> None:
         self.failure: OSError | None = None
         self.paused = False
-        """Lines are held back, up to ``BACKLOG_LIMIT``. Notes are still printed."""
+        """Lines are held back, up to the limit. Notes are still printed."""
         self.above_prompt: Callable[[Callable[[], None]], None] | None = None
         """Runs a write to the terminal with the prompt out of its way."""
         self._describe = describe
         self._stop = stop
-        self._lossless = lossless
+        self._lossless, self._limit = lossless, limit
         self._changed = threading.Condition()
         self._queue: list[Record | str] = []  # A string is a note for stderr.
         self._size = self._skipped = 0
@@ -63,10 +70,10 @@ class Printer:
     def add(self, record: Record) -> None:
         """Queue a record for stdout."""
         with self._changed:
-            while self._lossless and self._size > BACKLOG_LIMIT and not self._stop:
+            while self._lossless and self._size > self._limit and not self._stop:
                 self._changed.wait(STOP_CHECK)
             # A connect gets a higher limit, since it selects the layout of later messages.
-            limit = BACKLOG_LIMIT * (2 if record.kind == "connected" else 1)
+            limit = self._limit * (2 if record.kind == "connected" else 1)
             if self._size > limit and not self._lossless:
                 self._skipped += 1
             else:
@@ -76,7 +83,7 @@ class Printer:
     def note(self, text: str) -> None:
         """Queue a line for stderr."""
         with self._changed:
-            if self._size <= 2 * BACKLOG_LIMIT:  # A flood of records must not hide an error.
+            if self._size <= 2 * self._limit:  # A flood of records must not hide an error.
                 self._queue.append(text)
                 self._size += len(text) + _RECORD_OVERHEAD
 
@@ -104,7 +111,7 @@ class Printer:
                 self._print(sys.stderr, printable(item) + "\n")
             elif (line := self._describe(item)) is None:
                 continue
-            elif self.paused and self._lines_size > BACKLOG_LIMIT and not self._lossless:
+            elif self.paused and self._lines_size > self._limit and not self._lossless:
                 self._lines_skipped += 1
             else:
                 self._lines.append(line + "\n")
@@ -113,7 +120,7 @@ class Printer:
         self._print_lines()
 
     def _print_lines(self) -> None:
-        if self.paused and not (self._lossless and self._lines_size > BACKLOG_LIMIT):
+        if self.paused and not (self._lossless and self._lines_size > self._limit):
             return
         if self._lines_skipped:
             self._lines.append(f"... {self._lines_skipped:,} records not shown, to keep up\n")

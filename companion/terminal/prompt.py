@@ -36,8 +36,8 @@ class Prompt:
         self._note = watcher.printer.note
         self._released = False
 
-    def lead(self) -> str:
-        """What stands before the line, which says why the screen may be quiet."""
+    def prefix(self) -> str:
+        """The text before the cursor, which names each reason why no traffic may be showing."""
         states = {
             "released": self._released,
             "paused": self._watcher.printer.paused,
@@ -56,7 +56,8 @@ class Prompt:
             self._note(RELEASED)
         elif command == "/take" or not line:
             self._released = False
-            printer.paused &= bool(line)
+            if not line:
+                printer.paused = False
             self._link.enable()
         elif command == "/pause":
             printer.paused = not printer.paused
@@ -110,8 +111,8 @@ def open_prompt(link: Link, watcher: Watcher, types: Types | None) -> Iterator[N
 
     watcher.printer.note(_GREETING)
     if can_edit():
-        editor = Editor(on_line, prompt.lead, PromptCompleter(COMMANDS, types), watcher.stop)
-        watcher.printer.above_prompt = editor.above
+        editor = Editor(on_line, prompt.prefix, PromptCompleter(COMMANDS, types), watcher.stop)
+        watcher.printer.above_prompt = editor.write_above
         with editor:
             yield
     else:

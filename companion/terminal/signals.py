@@ -34,7 +34,7 @@ def stop_on_signals() -> Iterator[Stop]:
 
 
 @contextmanager
-def first_sigterm() -> Iterator[Stop]:
+def stop_on_first_sigterm() -> Iterator[Stop]:
     """Make one SIGTERM set this ``Stop`` instead. The next does what it did before."""
     received, previous = Stop(), signal.getsignal(signal.SIGTERM)
 
@@ -50,8 +50,8 @@ def first_sigterm() -> Iterator[Stop]:
 
 
 @contextmanager
-def noting_sighup() -> Iterator[list[int]]:
-    """Make SIGHUP, where there is one, only add to a list. Even under nohup."""
+def record_sighups() -> Iterator[list[int]]:
+    """Yield a list that each SIGHUP is appended to, even under nohup. On Windows it stays empty."""
     noted: list[int] = []
     if sys.platform == "win32":
         yield noted

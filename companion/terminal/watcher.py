@@ -19,6 +19,8 @@ from .signals import stop_on_signals
 
 
 class Watcher(NamedTuple):
+    """Records given to ``tap`` are recorded, and printed if ``selection`` passes them."""
+
     tap: Tap
     printer: Printer
     stop: Stop

@@ -41,7 +41,7 @@ class Record(NamedTuple):
     direction: str = ""
     data: bytes = b""
     text: str = ""
-    """The line, or the reason."""
+    """A ``text`` record's line, or the reason for a connect or a disconnect."""
     extra: dict[str, Any] | None = None
 
     def to_json(self) -> str:
@@ -92,7 +92,7 @@ class Recorder:
             self.count += 1
 
     def add_all(self, records: list[Record]) -> None:
-        """The same for several, in one write."""
+        """Record several in one write."""
         if records and self.recording and self._write("\n".join(map(Record.to_json, records))):
             self.count += len(records)
 
@@ -198,7 +198,7 @@ def _check_version(version: object, name: str) -> None:
 
 
 def _check_depth(fields: dict[str, Any]) -> None:
-    """Refuse what ``json`` could read here, but might not be able to write from elsewhere."""
+    """Refuse deep nesting, which ``json`` could read here and fail to write from a deeper stack."""
     level: list[Any] = [fields]
     for _ in range(MAX_DEPTH):
         inside = (each.values() if isinstance(each, dict) else each for each in level)

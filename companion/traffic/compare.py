@@ -27,7 +27,7 @@ class Comparer:
     """Compares bytes. Its methods take ``console``: whether the live peer is one."""
 
     def note(self, record: Record) -> None:
-        """Take each record that is not a message, in order."""
+        """Called with each record that is not a message, in order."""
 
     def outgoing(self, record: Record, *, console: bool) -> bytes:
         """The bytes to send for a recorded message."""
@@ -66,7 +66,7 @@ class FieldComparer(Comparer):
         self._types = types
         self._ignored = [f".{name}." for name in ignore]
         known = types.catalogue.field_names()
-        for name in ignore if known is not None else ():
+        for name in ignore:
             for step in _INDEX.sub("", name).split("."):
                 if known and step not in known:
                     close = difflib.get_close_matches(step, known, 1)
@@ -78,7 +78,7 @@ class FieldComparer(Comparer):
 
     def outgoing(self, record: Record, *, console: bool) -> bytes:
         live = self._types.target(console=console)
-        decoded, recorded = self._recorded(record, live)
+        decoded, recorded = self._decode_recorded(record, live)
         if not decoded or recorded == live:
             return record.data
         try:
@@ -90,14 +90,14 @@ class FieldComparer(Comparer):
     def show(self, message: Record | bytes, *, console: bool) -> str:
         live = self._types.target(console=console)
         if isinstance(message, Record):
-            decoded = self._recorded(message, live)[0]
+            decoded = self._decode_recorded(message, live)[0]
         else:
             decoded = self._decode(message, live)
         return _clipped(decoded.text) if decoded else super().show(message, console=console)
 
     def difference(self, record: Record, reply: bytes, *, console: bool) -> str | None:
         live = self._types.target(console=console)
-        (expected, recorded), got = self._recorded(record, live), self._decode(reply, live)
+        (expected, recorded), got = self._decode_recorded(record, live), self._decode(reply, live)
         if not (expected or got):
             return super().difference(record, reply, console=console)
         both = (
@@ -106,9 +106,9 @@ class FieldComparer(Comparer):
         )
         # A type byte on the console may be a field on a desktop, so compare in the wider layout.
         if recorded == "console" != live:
-            expected = self._widened(record.data, live) or expected
+            expected = self._decode_converted(record.data, live) or expected
         elif live == "console" != recorded:
-            got = self._widened(reply, recorded) or got
+            got = self._decode_converted(reply, recorded) or got
         if not (expected and got and expected.name == got.name):
             return f"is of another type\n{both}"
         before, after = self._values(expected), self._values(got)
@@ -123,7 +123,7 @@ class FieldComparer(Comparer):
             lines[_SHOWN_FIELDS:] = [f"  and {len(lines) - _SHOWN_FIELDS} more fields"]
         return "\n".join([f"differs\n{both}", *lines])
 
-    def _recorded(self, record: Record, live: "Target") -> "tuple[Decoded | None, Target]":
+    def _decode_recorded(self, record: Record, live: "Target") -> "tuple[Decoded | None, Target]":
         """Decode in the layout that the capture names, or if it names none, the live peer's."""
         named = [self._types.sender(record)] if self._types.has_connection else []
         for target in [*named, live]:
@@ -131,7 +131,7 @@ class FieldComparer(Comparer):
                 return decoded, target
         return None, live
 
-    def _widened(self, data: bytes, target: "Target") -> "Decoded | None":
+    def _decode_converted(self, data: bytes, target: "Target") -> "Decoded | None":
         """Decode a console's message as a desktop build would have sent it."""
         try:
             return self._decode(self._types.catalogue.convert(data, "console", target), target)
@@ -170,4 +170,4 @@ def _value(values: dict[str, Any], path: str) -> str:
 
 
 def _clipped(text: str) -> str:
-    return printable(text[:_SHOWN_CHARACTERS]) + " .." * (len(text) > _SHOWN_CHARACTERS)
+    return printable(text[:_SHOWN_CHARACTERS]) + (" .." if len(text) > _SHOWN_CHARACTERS else "")

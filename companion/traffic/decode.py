@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from vgc_multiplayer.messages.decoded import Decoded
     from vgc_multiplayer.netcode import Rules
 
-    from .netcode.decoder import Decoder
+    from .netcode.decoder import NetcodeDecoder
     from .schema import Schema
 
 NETCODE = "netcode"
-"""The key that marks a message of our own netcode: true, or the hex of what it rebuilds."""
+"""The key that marks a message of our own netcode: true, or an update's whole state, as hex."""
 
 _TYPED = re.compile(r"\s*[A-Za-z_][\w:]*\(.*", re.DOTALL)
 
@@ -75,10 +75,10 @@ class Types:
         return self.catalogue.rules if isinstance(self.catalogue.rules, Rules) else None
 
     @cached_property
-    def netcode(self) -> "Decoder":
-        from .netcode.decoder import Decoder
+    def netcode(self) -> "NetcodeDecoder":
+        from .netcode.decoder import NetcodeDecoder
 
-        return Decoder(self.rules)
+        return NetcodeDecoder(self.rules)
 
     @cached_property
     def schema(self) -> "Schema":
@@ -97,7 +97,7 @@ class Types:
         return self._layout or ("console" if console else self._native)
 
     def with_two_layouts(self) -> list[str]:
-        """The names of the types that a console and this system's desktop build lay out apart."""
+        """The names of the types whose layout on a console differs from this system's."""
         return self.catalogue.differing("console", self._native)
 
     def sender(self, record: Record) -> "Target":
@@ -113,7 +113,7 @@ class Types:
         return self.decode_as(record.data, self.sender(record))
 
     def decode_as(self, data: bytes, target: "Target") -> "Decoded":
-        """The same, for bytes whose sender is known."""
+        """Decode bytes in one machine's layout. Raises ``ValueError``, saying why it cannot."""
         try:
             return self.catalogue.decode(data, target)
         except ValueError as error:
@@ -169,23 +169,26 @@ def schema_of(types: Types | None) -> "Schema":
 
 
 @cache
-def _netcode_alone() -> "Decoder":
-    from .netcode.decoder import Decoder
+def _netcode_alone() -> "NetcodeDecoder":
+    from .netcode.decoder import NetcodeDecoder
 
-    return Decoder(None)
+    return NetcodeDecoder(None)
 
 
 def _is_netcode(record: Record) -> bool:
     return bool(record.extra and record.extra.get(NETCODE))
 
 
-def _decode_netcode(record: Record, decoder: "Decoder") -> "Decoded":
+def _decode_netcode(record: Record, decoder: "NetcodeDecoder") -> "Decoded":
     mark = (record.extra or {})[NETCODE]
     return decoder.decode(record.data, bytes.fromhex(mark) if isinstance(mark, str) else None)
 
 
 class Converter:
-    """A message that cannot be converted is reported and passed on as it is, leaving no gap."""
+    """``bridge --convert``: rewrites each message from its sender's layout to its receiver's.
+
+    One that cannot be converted is reported and passed on as it is, so that none is lost.
+    """
 
     def __init__(self, types: Types, say: Callable[[str], None]) -> None:
         self.failures = 0

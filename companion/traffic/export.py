@@ -91,7 +91,7 @@ def _write(out: TextIO, columns: list[str], rows: Iterable[_Row]) -> int:
 
 
 class _Columns:
-    """Names in order. A list's new item goes after its earlier ones, and any other name last."""
+    """Column names, as a linked list. A list's new item follows its others; other names go last."""
 
     def __init__(self, names: list[str]) -> None:
         self._first, self._last = names[0], names[-1]

@@ -11,6 +11,7 @@ _AS_TEXT = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
 
 
 def as_text(data: bytes) -> str:
+    """ASCII, with a dot for each other byte, as in a hex dump."""
     return data.translate(_AS_TEXT).decode()
 
 

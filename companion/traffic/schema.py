@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from vgc_multiplayer.messages.codecs import Array, Boolean, Codec, EnumCodec, Number
 from vgc_multiplayer.messages.decoded import source_name
-from vgc_multiplayer.messages.layout import Compound, Overlay
+from vgc_multiplayer.messages.layout import Compound, UnionLayout
 
 Holds = Literal["number", "text", "enum", "list", "struct"]
 
@@ -27,7 +27,7 @@ class Schema:
 
     Args:
         types: Each type's name and layout. A name may come once for each machine's layout.
-        others: Types known by name alone, so that their fields hide no typing mistake.
+        others: Types whose names are accepted and whose fields are not, so a typo cannot match one.
         complete: No other names can turn up, as they can from a module's ``decode``.
     """
 
@@ -99,8 +99,8 @@ def closest(word: str, names: Iterable[str]) -> str | None:
 def _members(compound: Compound, path: str) -> Iterator[tuple[Codec, str]]:
     for field in compound.fields:
         name = source_name(field.name)
-        anonymous = isinstance(field.codec, Overlay) and field.codec.anonymous
-        if anonymous and not isinstance(compound, Overlay):
+        anonymous = isinstance(field.codec, UnionLayout) and field.codec.anonymous
+        if anonymous and not isinstance(compound, UnionLayout):
             yield field.codec, path  # Its members take its place.
         else:
             yield field.codec, f"{path}.{name}" if path else name
@@ -109,7 +109,7 @@ def _members(compound: Compound, path: str) -> Iterator[tuple[Codec, str]]:
 def _leaves(codec: Codec, path: str) -> Iterator[str | None]:
     """Each value's path in order, and None wherever a message may have further ones."""
     if isinstance(codec, Compound):
-        if isinstance(codec, Overlay):
+        if isinstance(codec, UnionLayout):
             yield None  # With no member in use, it shows its bytes.
         for inner, inner_path in _members(codec, path):
             yield from _leaves(inner, inner_path)

@@ -9,7 +9,7 @@ from .netcode.follower import Follower
 
 
 class Selection:
-    """Give it every record in order. It prepares each for decoding, and applies the filter.
+    """Prepares each record for decoding, and applies the filter. It must see all, in order.
 
     Args:
         connections: Connects and disconnects pass whatever the filter says.

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..messages.codecs import Array, Boolean, Bounded, Bytes, Codec, EnumCodec, FieldError, Number
 from ..messages.codecs import String as Text
-from ..messages.layout import Compound, Field, Layout, Overlay, from_bits, to_bits
+from ..messages.layout import Compound, Field, Layout, UnionLayout, from_bits, to_bits
 from . import literals
 from .literals import INTEGERS
 from .model import Model
@@ -70,7 +70,7 @@ class TypeWriter:
                 yield from (*part(compound), "")
             yield from self._blend(compound)
         else:
-            assert isinstance(compound, Overlay)
+            assert isinstance(compound, UnionLayout)
             yield from self._union(compound)
 
     def type_of(self, codec: Codec) -> str:
@@ -124,7 +124,7 @@ class TypeWriter:
             return f"{{{count}{{{items}}}}}"
         if isinstance(codec, Text):
             return f"{{{literals.text(value)}}}"
-        if isinstance(codec, Bytes | Overlay):
+        if isinstance(codec, Bytes | UnionLayout):
             return "{{" + ", ".join(map(str, bytes(value).rstrip(b"\0"))) + "}}"
         if isinstance(codec, EnumCodec):
             known = isinstance(value, Enum)
@@ -170,7 +170,7 @@ class TypeWriter:
         start, end, terms = f"{index} = 0", str(codec.count), [offset]
         if isinstance(codec, Bounded):
             start, end = f"{start}, {count} = io.count({offset}, {value})", count
-            terms.append(str(codec.first))
+            terms.append(str(codec.items_offset))
         terms.append(index if codec.step == 1 else f"{codec.step} * {index}")
         place, item = " + ".join(terms).removeprefix("0 + "), f"{value}[{index}]"
         yield f"for (size_t {start}; {index} < {end}; {index}++) {{"
@@ -221,7 +221,7 @@ class TypeWriter:
         yield f"inline void blend(const vgc::Blend &by, {name} &value, const {name} &next) {{"
         yield from (*indented(body), "}")
 
-    def _union(self, union: Overlay) -> Iterator[str]:
+    def _union(self, union: UnionLayout) -> Iterator[str]:
         """As in Python, it is its bytes, and a member is decoded when it is read."""
         name = self._names[union.cls]
         yield "/// A union. Each get and set returns false if the member's value is not valid."

@@ -47,7 +47,7 @@ class Catalogue:
         """Why each of a header's other structs cannot be a message, by name."""
         names = vars(module) if module else self._run(path, flags)
         self.rules: object = names.get("RULES")
-        """What a game's file has under that name."""
+        """The file's ``RULES``, if it is a netcode game."""
         hook = names.get("decode")
         self._hook = hook if callable(hook) and not isinstance(hook, type) else None
         self.has_hook = self._hook is not None
@@ -153,7 +153,7 @@ class Catalogue:
                 _require_hints(layout, data)
             results.add(converted)
         if len(results) != 1:  # Types that cannot be told apart may still convert alike.
-            raise ConvertError(str(failure or self._matchers[source].refusal(data, best)))
+            raise ConvertError(str(failure or self._matchers[source].explain_mismatch(data, best)))
         if len(result := results.pop()) > _MAX_MESSAGE:
             raise ConvertError(f"it would grow to {len(result):,} bytes, and the limit is 65,535")
         return result
@@ -189,7 +189,7 @@ class Catalogue:
 
 
 def _require_hints(layout: Layout, data: bytes) -> None:
-    """A struct with a flexible array fits almost any size, so fitting is no reason to rewrite."""
+    """Refuse to convert if a hint fails: a flexible array makes a struct fit almost any size."""
     for hint in layout.hints:
         if not hint.passes(data):
             expected = getattr(hint.value, "name", hint.value)

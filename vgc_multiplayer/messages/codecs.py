@@ -219,9 +219,8 @@ class Bounded(Array):
     def __init__(self, item: Codec, count: int) -> None:
         super().__init__(item, count)
         self.count_size = 1 if count <= 255 else 2
-        self.align = self.first = max(self.count_size, item.align)
-        """``first`` is the offset of the first item."""
-        self.size = -(-(self.first + count * self.step) // self.align) * self.align
+        self.align = self.items_offset = max(self.count_size, item.align)
+        self.size = -(-(self.items_offset + count * self.step) // self.align) * self.align
         self.code = f"{self.size}s"
 
     def items_in(self, raw: bytes) -> bytes:
@@ -229,7 +228,7 @@ class Bounded(Array):
         used = int.from_bytes(raw[: self.count_size], "little")
         if used > self.count:
             raise FieldError(f"it holds at most {self.count} items, not {used}")
-        return raw[self.first : self.first + used * self.step]
+        return raw[self.items_offset : self.items_offset + used * self.step]
 
     def to_wire(self, value: Any) -> Any:
         if not isinstance(value, Sequence) or isinstance(value, str):
@@ -237,7 +236,7 @@ class Bounded(Array):
         if len(value) > self.count:
             raise FieldError(f"it holds at most {self.count} items, not {len(value)}")
         items = struct.pack(self._format(len(value)), *_each(self.item.to_wire, value))
-        return (len(value).to_bytes(self.first, "little") + items).ljust(self.size, b"\0")
+        return (len(value).to_bytes(self.items_offset, "little") + items).ljust(self.size, b"\0")
 
     def from_wire(self, raw: Any) -> Any:
         return super().from_wire(self.items_in(raw))

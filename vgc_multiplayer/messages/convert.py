@@ -10,8 +10,8 @@ from enum import Enum
 
 from ..errors import Error
 from .codecs import Array, Bounded, Codec, EnumCodec, FieldError, Repeated
-from .layout import Compound, Field, Gauge, Layout, Overlay, from_bits, read_bits, to_bits
-from .measures import ending_of, endings, restored
+from .layout import Compound, Field, Layout, SizeField, UnionLayout, from_bits, read_bits, to_bits
+from .measures import ending_of, endings, pad_to_struct
 from .text import name_of
 
 
@@ -22,63 +22,63 @@ class ConvertError(Error, ValueError):
 def convert(data: bytes, source: Layout, target: Layout) -> bytes:
     """Rewrite a message of the type ``source``. Raises ``ConvertError``."""
     try:
-        if len(data) < source.size and not source.tail and not _alike(source, target):
-            return _short(data, source, target)
-        return _whole(data, source, target)
+        if len(data) < source.size and not source.tail and not _same_layout(source, target):
+            return _convert_short(data, source, target)
+        return _convert_whole(data, source, target)
     except FieldError as error:
         raise ConvertError(f"{name_of(source)}{error.path}: {error.problem}") from None
 
 
 def needs_converting(source: Layout, target: Layout) -> bool:
     """Whether some message would come out of ``convert`` with other bytes."""
-    return not _alike(source, target)
+    return not _same_layout(source, target)
 
 
 @functools.lru_cache(maxsize=4096)
-def _alike(a: Codec, b: Codec) -> bool:
-    """Whether the same bytes serve for both. A sign alone, like a plain char's, changes none."""
+def _same_layout(a: Codec, b: Codec) -> bool:
+    """Whether both use the same bytes. Signedness is ignored, since a plain char's varies."""
     if type(a) is not type(b) or a.code.lower() != b.code.lower():
         return False
     if isinstance(a, Compound) and isinstance(b, Compound):
         return (
             a.starts == b.starts
             and getattr(a, "type_byte", None) == getattr(b, "type_byte", None)
-            and _rules(a) == _rules(b)
-            and all(_fields_alike(field, b.named[field.name]) for field in a.fields)
+            and _size_rules(a) == _size_rules(b)
+            and all(_same_field(field, b.named[field.name]) for field in a.fields)
         )
     if isinstance(a, Array) and isinstance(b, Array):
-        return a.count == b.count and _alike(a.item, b.item)
+        return a.count == b.count and _same_layout(a.item, b.item)
     return not (isinstance(a, EnumCodec) and isinstance(b, EnumCodec)) or a.enum is b.enum
 
 
-def _rules(compound: Compound) -> list[tuple[str, int, int]]:
-    gauges = compound.gauges if isinstance(compound, Layout) else []
-    return [(gauge.path, gauge.base, gauge.per_item) for gauge in gauges]
+def _size_rules(compound: Compound) -> list[tuple[str, int, int]]:
+    size_fields = compound.size_fields if isinstance(compound, Layout) else []
+    return [(size_field.path, size_field.base, size_field.per_item) for size_field in size_fields]
 
 
-def _fields_alike(a: Field, b: Field) -> bool:
-    return a.bits == b.bits and _alike(a.codec, b.codec)
+def _same_field(a: Field, b: Field) -> bool:
+    return a.bits == b.bits and _same_layout(a.codec, b.codec)
 
 
-def _bytes(data: bytes, source: Codec, target: Codec) -> bytes:
-    if _alike(source, target):
+def _convert_value(data: bytes, source: Codec, target: Codec) -> bytes:
+    if _same_layout(source, target):
         return data
     if isinstance(source, Layout) and isinstance(target, Layout):
-        return _struct(data, source, target)
-    if isinstance(source, Overlay) and isinstance(target, Overlay):
+        return _convert_struct(data, source, target)
+    if isinstance(source, UnionLayout) and isinstance(target, UnionLayout):
         names = source.self_selected(data) or [member.name for member in source.fields]
-        return _union(data, source, target, [source.named[name] for name in names])
+        return _convert_union(data, source, target, [source.named[name] for name in names])
     if isinstance(source, Array) and isinstance(target, Array):
-        return _array(data, source, target)
+        return _convert_array(data, source, target)
     if isinstance(source, Repeated) and type(source) is type(target):
         if any(data[target.size :]):
             raise FieldError(f"{len(data.rstrip(bytes(1)))} bytes do not fit in {target.size}")
         return data[: target.size].ljust(target.size, b"\0")
-    bits = _number(int.from_bytes(data, "little"), Field("", source), Field("", target))
+    bits = _convert_number(int.from_bytes(data, "little"), Field("", source), Field("", target))
     return bits.to_bytes(target.size, "little")
 
 
-def _number(bits: int, source: Field, target: Field) -> int:
+def _convert_number(bits: int, source: Field, target: Field) -> int:
     if any(isinstance(field.codec, Compound | Repeated) for field in (source, target)):
         raise FieldError("it has a different type on the other machine")
     value = from_bits(source, bits)
@@ -94,7 +94,7 @@ def _number(bits: int, source: Field, target: Field) -> int:
     return converted
 
 
-def _field(data: bytes, source: Compound, target: Compound, field: Field) -> int:
+def _convert_field(data: bytes, source: Compound, target: Compound, field: Field) -> int:
     """One field's bits, moved to where the target keeps them."""
     bits = read_bits(data, source.starts[field.name], field.width)
     try:
@@ -102,22 +102,22 @@ def _field(data: bytes, source: Compound, target: Compound, field: Field) -> int
             if bits:
                 raise FieldError("the other machine has no such field, and it is not zero")
             return 0
-        if _fields_alike(field, other):
+        if _same_field(field, other):
             return bits << target.starts[field.name]
         if field.bits or other.bits:
-            return _number(bits, field, other) << target.starts[field.name]
+            return _convert_number(bits, field, other) << target.starts[field.name]
         own = bits.to_bytes(field.codec.size, "little")
         if isinstance(source, Layout) and field.name in source.unions:
-            converted = _union_field(data, own, source, field, other.codec)
+            converted = _convert_union_field(data, own, source, field, other.codec)
         else:
-            converted = _bytes(own, field.codec, other.codec)
+            converted = _convert_value(own, field.codec, other.codec)
         return int.from_bytes(converted, "little") << target.starts[field.name]
     except FieldError as error:
-        anonymous = isinstance(field.codec, Overlay) and field.codec.anonymous and error.path
+        anonymous = isinstance(field.codec, UnionLayout) and field.codec.anonymous and error.path
         raise error.within("" if anonymous else f".{field.name}") from None
 
 
-def _struct(data: bytes, source: Layout, target: Layout) -> bytes:
+def _convert_struct(data: bytes, source: Layout, target: Layout) -> bytes:
     if bool(source.tail) != bool(target.tail):
         raise FieldError("its size varies on one machine and not on the other")
     whole = target.type_byte or 0
@@ -128,7 +128,7 @@ def _struct(data: bytes, source: Layout, target: Layout) -> bytes:
                 problem = f"it is {value}, and the type byte is {target.type_byte}"
                 raise FieldError(problem).within(f".{field.name}")
         elif field.codec is not source.tail:
-            whole |= _field(data, source, target, field)
+            whole |= _convert_field(data, source, target, field)
     for field in target.fields:
         if field.name not in source.named and field.width:
             default = getattr(target.cls, field.name, None)
@@ -136,40 +136,45 @@ def _struct(data: bytes, source: Layout, target: Layout) -> bytes:
             whole |= to_bits(field, value) << target.starts[field.name]
     head = whole.to_bytes(target.head.size, "little")
     if not (source.tail and target.tail):
-        return _remeasured(head, data, source, target, None)
+        return _update_size_fields(head, data, source, target, None)
     items, spare = divmod(len(data) - source.head.size, source.tail.step)
-    if (found := ending_of(source, data)) and found[1].slack in (0, source.size - source.head.size):
-        items, spare = found[1].items, found[1].slack
-    head = _remeasured(head, data, source, target, items)
+    if (found := ending_of(source, data)) and found[1].trailing in (
+        0,
+        source.size - source.head.size,
+    ):
+        items, spare = found[1].items, found[1].trailing
+    head = _update_size_fields(head, data, source, target, items)
     try:
-        tail = _bytes(data[source.head.size : len(data) - spare], source.tail, target.tail)
+        tail = _convert_value(data[source.head.size : len(data) - spare], source.tail, target.tail)
     except FieldError as error:
         raise error.within(f".{source.fields[-1].name}") from None
     # A sender that counted sizeof's trailing padding has a receiver that expects it.
     return head + tail + bytes(target.size - target.head.size if spare else 0)
 
 
-def _whole(data: bytes, source: Layout, target: Layout) -> bytes:
+def _convert_whole(data: bytes, source: Layout, target: Layout) -> bytes:
     try:
-        return _bytes(data, source, target)
+        return _convert_value(data, source, target)
     except FieldError:
         # The value at fault may be whatever the sender's stack held in an array's unused items.
         if source.tail or not (payload := source.payload):
             raise
-        counts = [g.items(data, payload.array) for g in source.gauges if g.per_item and not g.hint]
+        counts = [
+            g.items(data, payload.array) for g in source.size_fields if g.per_item and not g.hint
+        ]
         if (used := max(counts, default=-1)) < 0:
             raise
         in_use = data[: payload.offset + used * payload.array.step]
-        return _bytes(in_use.ljust(source.size, b"\0"), source, target)
+        return _convert_value(in_use.ljust(source.size, b"\0"), source, target)
 
 
-def _short(data: bytes, source: Layout, target: Layout) -> bytes:
+def _convert_short(data: bytes, source: Layout, target: Layout) -> bytes:
     """Convert a message that stops before its struct ends, and stop at the same place."""
     found = ending_of(source, data)
     assert found
     index, ours = found
-    whole = restored(source, data)
-    converted = _bytes(whole, source, target)
+    whole = pad_to_struct(source, data)
+    converted = _convert_value(whole, source, target)
     theirs = next(itertools.islice(endings(target, converted), index, None), None)
     if not theirs or bool(theirs.array) != bool(ours.array):
         raise FieldError("it cannot stop short on the other machine")
@@ -177,22 +182,24 @@ def _short(data: bytes, source: Layout, target: Layout) -> bytes:
         raise FieldError(f"{ours.items} items do not fit in {theirs.array.count}")
     if ours.holder and theirs.holder:
         own, at = whole[ours.holder_offset :], theirs.holder_offset
-        measured = _remeasured(converted[at:], own, ours.holder, theirs.holder, ours.items)
+        measured = _update_size_fields(converted[at:], own, ours.holder, theirs.holder, ours.items)
         converted = converted[:at] + measured
     return converted[: theirs._replace(items=ours.items).length]
 
 
-def _remeasured(
+def _update_size_fields(
     converted: bytes, data: bytes, source: Layout, target: Layout, items: int | None
 ) -> bytes:
     """Give each field that holds a size or an offset its value for the target's layout.
 
     ``items`` is how many of the payload's are in use, if the message's length shows that.
     """
-    for path in dict.fromkeys(gauge.path for gauge in source.gauges):
-        ours, theirs = ([g for g in each.gauges if g.path == path] for each in (source, target))
+    for path in dict.fromkeys(size_field.path for size_field in source.size_fields):
+        ours, theirs = (
+            [g for g in each.size_fields if g.path == path] for each in (source, target)
+        )
         rules = list(zip(ours, theirs, strict=False))
-        if (value := _measure(data, source, rules, items)) is not None:
+        if (value := _new_size(data, source, rules, items)) is not None:
             field, start = theirs[0].field, theirs[0].start
             try:
                 bits = to_bits(field, value) << start
@@ -203,8 +210,8 @@ def _remeasured(
     return converted
 
 
-def _measure(
-    data: bytes, source: Layout, rules: list[tuple[Gauge, Gauge]], items: int | None
+def _new_size(
+    data: bytes, source: Layout, rules: list[tuple[SizeField, SizeField]], items: int | None
 ) -> int | None:
     """A field's new value, by the first rule that its old one follows. None if it follows none."""
     for ours, theirs in rules:
@@ -223,12 +230,12 @@ def _measure(
 
 
 def _becomes_type_byte(field: Field, source: Layout, target: Layout) -> bool:
-    """A plain enum is a type byte on the console, but elsewhere too wide for one: a first field."""
+    """Whether a first field is the target's type byte, as a plain enum is on the console."""
     first = source.starts[field.name] == 0 and field.width > 0
     return first and target.type_byte is not None and field.name not in target.named
 
 
-def _array(data: bytes, source: Array, target: Array) -> bytes:
+def _convert_array(data: bytes, source: Array, target: Array) -> bytes:
     if isinstance(source, Bounded):
         data = source.items_in(data)
     count = len(data) // source.step
@@ -239,28 +246,32 @@ def _array(data: bytes, source: Array, target: Array) -> bytes:
     items: list[bytes] = []
     try:
         for at in range(0, count * source.step, source.step):
-            items.append(_bytes(data[at : at + source.step], source.item, target.item))
+            items.append(_convert_value(data[at : at + source.step], source.item, target.item))
     except FieldError as error:
         raise error.within(f"[{len(items)}]") from None
-    start = count.to_bytes(target.first, "little") if isinstance(target, Bounded) else b""
+    start = count.to_bytes(target.items_offset, "little") if isinstance(target, Bounded) else b""
     return (start + b"".join(items)).ljust(target.size, b"\0")
 
 
-def _union_field(data: bytes, own: bytes, holder: Layout, field: Field, target: Codec) -> bytes:
+def _convert_union_field(
+    data: bytes, own: bytes, holder: Layout, field: Field, target: Codec
+) -> bytes:
     source = field.codec
-    if not (isinstance(source, Overlay) and isinstance(target, Overlay)):
+    if not (isinstance(source, UnionLayout) and isinstance(target, UnionLayout)):
         raise FieldError("it has a different type on the other machine")
     members, rules = holder.members_in_use(field, data), holder.unions[field.name]
     if not members and (not rules or any(when.hint for when, _ in rules)):
         members = source.fields  # A match by name cannot prove that the union is unused.
-    return _union(own, source, target, members)
+    return _convert_union(own, source, target, members)
 
 
-def _union(data: bytes, source: Overlay, target: Overlay, members: list[Field]) -> bytes:
+def _convert_union(
+    data: bytes, source: UnionLayout, target: UnionLayout, members: list[Field]
+) -> bytes:
     """Convert every member that may be in use. If they agree, it does not matter which one is."""
     whole = written = 0
     for member in members:
-        bits, other = _field(data, source, target, member), target.named.get(member.name)
+        bits, other = _convert_field(data, source, target, member), target.named.get(member.name)
         mask = (1 << other.width) - 1 << target.starts[member.name] if other else 0
         if (whole ^ bits) & written & mask:
             raise FieldError(

@@ -11,10 +11,10 @@ from .codecs import Array, Bounded, Codec, String
 from .layout import Layout, layout_of
 from .measures import ending_of
 from .message import Message
-from .text import Members, name_of, opened, shortest_f32, visible
+from .text import Members, expand_union, name_of, shortest_f32, visible_fields
 
 
-class Node(NamedTuple):
+class FieldNode(NamedTuple):
     """One field of a message, or one item of a list."""
 
     path: str
@@ -37,7 +37,7 @@ class Decoded:
         message: What the bytes decoded to: a ``Message``, or a dict from a ``decode`` hook.
         size: The number of bytes.
         data: The bytes themselves, if they are at hand.
-        hand_packed: It came from a hook, so its layout says nothing about those bytes.
+        hand_packed: A ``decode`` hook made the message, so its layout does not describe ``data``.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class Decoded:
         fields: dict[str, Any] = _plain_object(self.message)
         return fields
 
-    def nodes(self) -> Iterator[Node]:
+    def nodes(self) -> Iterator[FieldNode]:
         """Every field in order, each struct, union and list before what it holds."""
         if isinstance(self.message, Message) and not self._hand_packed:
             layout, size = layout_of(self.message), self._size
@@ -85,7 +85,7 @@ class Decoded:
             layout = layout_of(self.message)
             is_text = layout.payload and isinstance(layout.payload.array, String)
             if layout.payload and is_text and (found := ending_of(layout, self._data)):
-                start, items = found[1].first, found[1].items
+                start, items = found[1].start, found[1].items
                 path = ".".join(map(source_name, layout.payload.path.split(".")))
                 return {path: self._data[start : start + items]}
         return {}
@@ -112,15 +112,15 @@ def _plain(value: Any, codec: Codec) -> Any:
     if type(value) is int:
         return value
     if isinstance(codec, Layout) or isinstance(value, Members):
-        return {source_name(f.name): _plain(v, f.codec) for f, _, v in visible(value, codec)}
+        return {source_name(f.name): _plain(v, f.codec) for f, _, v in visible_fields(value, codec)}
     if isinstance(codec, Array) and not codec.shown_as:
-        return [_plain(opened(item, codec.item), codec.item) for item in value]
+        return [_plain(expand_union(item, codec.item), codec.item) for item in value]
     leaf = _leaf(value, codec)
     return repr(leaf) if type(leaf) is float and not math.isfinite(leaf) else leaf
 
 
 def _plain_object(value: Any) -> Any:
-    """The same for whatever a hook returned, which has no layout to go by."""
+    """Make what a ``decode`` hook returned fit for JSON, with no layout to go by."""
     if isinstance(value, Message):
         return _plain(value, layout_of(value))
     if isinstance(value, Mapping):
@@ -136,40 +136,44 @@ def _plain_object(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def _children(value: Any, codec: Codec, prefix: str, depth: int, origin: int) -> Iterator[Node]:
-    for field, bit, item in visible(value, codec):
+def _children(
+    value: Any, codec: Codec, prefix: str, depth: int, origin: int
+) -> Iterator[FieldNode]:
+    for field, bit, item in visible_fields(value, codec):
         start, end = origin + bit // 8, origin + (bit + field.width + 7) // 8
         path = prefix + source_name(field.name)
         if isinstance(codec, Layout) and field.name in codec.unions and isinstance(item, bytes):
-            yield Node(path, depth, bytes.hex(item), start, end, unused=True)
+            yield FieldNode(path, depth, bytes.hex(item), start, end, unused=True)
         else:
             yield from _nodes(item, field.codec, path, depth, start, end)
 
 
-def _nodes(value: Any, codec: Codec, path: str, depth: int, start: int, end: int) -> Iterator[Node]:
+def _nodes(
+    value: Any, codec: Codec, path: str, depth: int, start: int, end: int
+) -> Iterator[FieldNode]:
     if start == end:  # A last field whose size varies.
         end += len(codec.to_wire(value))
     if isinstance(codec, Layout) or isinstance(value, Members):
-        yield Node(path, depth, None, start, end)
+        yield FieldNode(path, depth, None, start, end)
         yield from _children(value, codec, f"{path}.", depth + 1, start)
     elif isinstance(codec, Array) and not codec.shown_as:
-        yield Node(path, depth, None, start, end)
-        first = start + (codec.first if isinstance(codec, Bounded) else 0)
+        yield FieldNode(path, depth, None, start, end)
+        first = start + (codec.items_offset if isinstance(codec, Bounded) else 0)
         for index, item in enumerate(value):
             at = first + index * codec.step
-            shown, end = opened(item, codec.item), at + codec.step
+            shown, end = expand_union(item, codec.item), at + codec.step
             yield from _nodes(shown, codec.item, f"{path}[{index}]", depth + 1, at, end)
     else:
-        yield Node(path, depth, _leaf(value, codec), start, end)
+        yield FieldNode(path, depth, _leaf(value, codec), start, end)
 
 
-def _hand_packed_nodes(value: Any, path: str, depth: int, size: int) -> Iterator[Node]:
+def _hand_packed_nodes(value: Any, path: str, depth: int, size: int) -> Iterator[FieldNode]:
     if isinstance(value, dict):
         children = [(f"{path}.{key}" if path else key, item) for key, item in value.items()]
     else:
         children = [(f"{path}[{index}]", item) for index, item in enumerate(value)]
     for child, item in children:
         nested = isinstance(item, dict | list)
-        yield Node(child, depth, None if nested else item, 0, size)
+        yield FieldNode(child, depth, None if nested else item, 0, size)
         if nested:
             yield from _hand_packed_nodes(item, child, depth + 1, size)

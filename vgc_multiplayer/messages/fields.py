@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from .annotations import At, Bits, Hint, Max, Measure, Range, Scalar, Show, Size, Tag, When, Wraps
 from .codecs import Array, Boolean, Bounded, Bytes, Codec, EnumCodec, Number, Repeated, String
-from .layout import Compound, Field, Layout, Overlay
+from .layout import Compound, Field, Layout, UnionLayout
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ def read_field(name: str, annotation: Any) -> Field:
     integral = isinstance(codec, Boolean | EnumCodec | Number) and codec.code not in "fd"
     if bits and not (integral and 0 < width <= 8 * codec.size):
         raise TypeError("Bits needs an integer, bool or enum that is at least that many bits wide")
-    if _find(When, marks) and not isinstance(codec, Overlay):
+    if _find(When, marks) and not isinstance(codec, UnionLayout):
         raise TypeError("When goes with a Union")
     if show := _find(Show, marks):
         is_bytes = isinstance(codec, Array) and codec.item.code == "B"

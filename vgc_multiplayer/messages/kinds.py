@@ -18,73 +18,83 @@ from .text import describe, name_of
 T = TypeVar("T")
 
 
-class Claim(NamedTuple):
+class FieldValue(NamedTuple):
     """The value that one type of message has in one field."""
 
     start: int
     width: int
-    """Both are in bits."""
+    """In bits, as ``start`` is."""
     value: int
     """The field's bits, as an unsigned number."""
     field: str = ""
     enum: str = ""
     """The name of the field's enum, if it has one."""
-    named: bool = False
+    named_after_type: bool = False
     """The value has an enumerator that is named after the type."""
     constant: bool = False
     """The field is ``const``."""
-    stated: bool = False
+    declared: bool = False
     """It is a tag, a type byte or a strict hint, and so a kind beyond doubt."""
 
 
-def kinds_among(claims: Mapping[T, Iterable[Claim]]) -> dict[T, list[Claim]]:
-    """For each type, those of its claims that are its kind."""
-    chains = {owner: list(_with_context(own)) for owner, own in claims.items()}
+def kinds_among(candidates: Mapping[T, Iterable[FieldValue]]) -> dict[T, list[FieldValue]]:
+    """For each type, pick the field values that are its kind."""
+    chains = {owner: list(_with_context(own)) for owner, own in candidates.items()}
     values: dict[object, Counter[int]] = {}
     for chain in chains.values():
-        for context, claim in chain:
-            values.setdefault(context, Counter())[claim.value] += 1
-    found: dict[T, list[Claim]] = {}
+        for context, candidate in chain:
+            values.setdefault(context, Counter())[candidate.value] += 1
+    found: dict[T, list[FieldValue]] = {}
     for owner, chain in chains.items():
-        found[owner], settled = [], False
-        for context, claim in chain:
-            if claim.stated or _is_kind(claim, values[context], settled=settled):
-                found[owner].append(claim)
-                settled |= claim.named or len(values[context]) > 1
+        found[owner], has_kind = [], False
+        for context, candidate in chain:
+            if candidate.declared or _is_kind(candidate, values[context], has_kind=has_kind):
+                found[owner].append(candidate)
+                has_kind |= candidate.named_after_type or len(values[context]) > 1
     return found
 
 
-def _with_context(claims: Iterable[Claim]) -> Iterator[tuple[object, Claim]]:
-    """Each claim that could be a kind, with a key that is equal for claims on the same field.
+def _with_context(candidates: Iterable[FieldValue]) -> Iterator[tuple[object, FieldValue]]:
+    """Yield each value that could be a kind, with a key that is equal for rival values.
 
-    The key includes the earlier claims, since types that those tell apart are not rivals.
+    The key includes the earlier values, since types that those tell apart are not rivals.
     """
     earlier: tuple[tuple[int, int], ...] = ()
-    for claim in sorted(claims):
-        if claim.stated or claim.named or claim.constant or _sounds_like_kind(claim):
-            yield (earlier, claim.start, claim.width, claim.enum), claim
-            earlier += ((claim.start, claim.value),)
+    for candidate in sorted(candidates):
+        if (
+            candidate.declared
+            or candidate.named_after_type
+            or candidate.constant
+            or _sounds_like_kind(candidate)
+        ):
+            yield (earlier, candidate.start, candidate.width, candidate.enum), candidate
+            earlier += ((candidate.start, candidate.value),)
 
 
-def _sounds_like_kind(claim: Claim) -> bool:
-    return naming.may_be_label(claim.field) or naming.may_be_label(claim.enum)
+def _sounds_like_kind(candidate: FieldValue) -> bool:
+    return naming.may_be_label(candidate.field) or naming.may_be_label(candidate.enum)
 
 
-def _is_kind(claim: Claim, values: Counter[int], *, settled: bool) -> bool:
-    """``values`` is what each type has in this field. ``settled``: an earlier one is its kind."""
-    rivals = values.keys() - {claim.value}
-    if claim.named:
-        return bool(rivals) or (_sounds_like_kind(claim) and not settled)
-    if claim.constant and naming.is_label(claim.field):
+def _is_kind(candidate: FieldValue, values: Counter[int], *, has_kind: bool) -> bool:
+    """Decide whether a value is its type's kind.
+
+    Args:
+        values: How many types have each value in this field.
+        has_kind: An earlier field already holds this type's kind.
+    """
+    rivals = values.keys() - {candidate.value}
+    if candidate.named_after_type:
+        return bool(rivals) or (_sounds_like_kind(candidate) and not has_kind)
+    if candidate.constant and naming.is_label(candidate.field):
         return True
-    if values[claim.value] > 1:  # Several types have it, as they would a base's default.
+    if values[candidate.value] > 1:  # Several types have it, as they would a base's default.
         return False
-    if claim.enum or claim.constant:
-        return bool(rivals) and _sounds_like_kind(claim)
+    if candidate.enum or candidate.constant:
+        return bool(rivals) and _sounds_like_kind(candidate)
     # A plain integer starts as 0 or -1 when it is set later, like a player's id.
-    unset = {0, (1 << claim.width) - 1}
-    return claim.value not in unset and bool(
-        rivals if naming.is_label(claim.field) else rivals - unset
+    unset = {0, (1 << candidate.width) - 1}
+    return candidate.value not in unset and bool(
+        rivals if naming.is_label(candidate.field) else rivals - unset
     )
 
 
@@ -114,36 +124,38 @@ class Guards:
     """The guards of each of several types, made when they are first asked for."""
 
     def __init__(self, layouts: Sequence[Layout]) -> None:
-        self._kinds = kinds_among({layout: list(_claims(layout)) for layout in layouts})
-        self._taken: dict[tuple[int, int], list[Claim]] = {}
-        for claims in self._kinds.values():
-            for claim in claims:
-                self._taken.setdefault((claim.start, claim.width), []).append(claim)
-        self._made: dict[Layout, list[Guard]] = {}
+        self._kinds = kinds_among({layout: list(_candidates(layout)) for layout in layouts})
+        self._kinds_by_place: dict[tuple[int, int], list[FieldValue]] = {}
+        for candidates in self._kinds.values():
+            for candidate in candidates:
+                self._kinds_by_place.setdefault((candidate.start, candidate.width), []).append(
+                    candidate
+                )
+        self._cache: dict[Layout, list[Guard]] = {}
 
     def of(self, layout: Layout, *, part: bool) -> list[Guard]:
-        if layout not in self._made:
-            guards = list(self._own(layout))
+        if layout not in self._cache:
+            guards = list(self._for_own_kind(layout))
             if not (guards or part or _is_envelope(layout)):
-                guards = list(self._against_others(layout))
-            self._made[layout] = guards
-        return self._made[layout]
+                guards = list(self._against_other_kinds(layout))
+            self._cache[layout] = guards
+        return self._cache[layout]
 
-    def _own(self, layout: Layout) -> Iterator[Guard]:
-        starts = {claim.start for claim in self._kinds[layout]}
+    def _for_own_kind(self, layout: Layout) -> Iterator[Guard]:
+        starts = {candidate.start for candidate in self._kinds[layout]}
         for hint in layout.hints:
             if hint.start in starts:
                 values = frozenset({hint.expected, *hint.also, *_unset_values(hint.field)})
                 yield Guard(hint.path, hint.field, hint.start, hint.width, values, allowed=True)
 
-    def _against_others(self, layout: Layout) -> Iterator[Guard]:
+    def _against_other_kinds(self, layout: Layout) -> Iterator[Guard]:
         """A type whose own kind is unknown still cannot have one that another type has."""
         own = {(c.start, value) for c in layout.tags + layout.hints for value in _values(c)}
-        for (start, width), claims in self._taken.items():
+        for (start, width), candidates in self._kinds_by_place.items():
             if not (found := _field_at(layout, start, width)):
                 continue
             path, field = found
-            values = {c.value for c in claims if _is_same_field(c, field)}
+            values = {c.value for c in candidates if _is_same_field(c, field)}
             if values := {value for value in values if (start, value) not in own}:
                 yield Guard(path, field, start, width, frozenset(values), allowed=False)
 
@@ -152,9 +164,9 @@ def _values(check: Check) -> tuple[int, ...]:
     return check.expected, *check.also
 
 
-def _claims(layout: Layout) -> Iterator[Claim]:
+def _candidates(layout: Layout) -> Iterator[FieldValue]:
     if layout.type_byte is not None:
-        yield Claim(0, 8, layout.type_byte, stated=True)
+        yield FieldValue(0, 8, layout.type_byte, declared=True)
     own = {check.path for check in layout.tags + layout.own_hints}
     for check in layout.tags + layout.hints:
         member = check.value.name if isinstance(check.value, Enum) else ""
@@ -162,15 +174,15 @@ def _claims(layout: Layout) -> Iterator[Claim]:
         outer, _, inner = check.path.partition(".")
         if inner and layout.starts[outer] and check.path not in own:
             continue
-        if check.strict or not naming.means_nothing(member):
-            yield Claim(
+        if check.strict or not naming.is_placeholder_name(member):
+            yield FieldValue(
                 check.start,
                 check.width,
                 check.expected,
                 check.field.name,
                 _enum_name(check.field),
-                named=naming.is_named_after(member, name_of(layout)),
-                stated=check.strict,
+                named_after_type=naming.is_named_after(member, name_of(layout)),
+                declared=check.strict,
             )
 
 
@@ -185,7 +197,7 @@ def _unset_values(field: Field) -> Iterator[int]:
         if all(member.value for member in members.values()):
             yield 0
         for name, member in members.items():
-            if naming.means_nothing(name):
+            if naming.is_placeholder_name(name):
                 try:
                     yield to_bits(field, member)
                 except FieldError:
@@ -209,7 +221,7 @@ def _field_at(layout: Layout, start: int, width: int) -> tuple[str, Field] | Non
     return None
 
 
-def _is_same_field(claim: Claim, field: Field) -> bool:
-    if claim.enum or (claim.field and _enum_name(field)):
-        return claim.enum == _enum_name(field)
-    return naming.is_label(field.name) and claim.field in ("", field.name)
+def _is_same_field(candidate: FieldValue, field: Field) -> bool:
+    if candidate.enum or (candidate.field and _enum_name(field)):
+        return candidate.enum == _enum_name(field)
+    return naming.is_label(field.name) and candidate.field in ("", field.name)

@@ -42,7 +42,7 @@ class Check(NamedTuple):
         return found == self.expected or found in self.also
 
 
-class Gauge(NamedTuple):
+class SizeField(NamedTuple):
     """A ``Measure`` mark, with the place of the field that it is on."""
 
     path: str
@@ -198,11 +198,11 @@ class Layout(Compound):
         """What every message of this type holds, the tags of its nested structs included."""
         self.own_hints = self._checks(Hint)
         self.hints: list[Check] = self._with_nested(self.own_hints, lambda inner: inner.hints)
-        self.unions = {f.name: self._rules(f) for f in fields if isinstance(f.codec, Overlay)}
+        self.unions = {f.name: self._rules(f) for f in fields if isinstance(f.codec, UnionLayout)}
         """For each field that is a union, its ``When`` marks with the tests that they ask for."""
         self.payload: Payload | None = None
-        self.gauges: list[Gauge] = self._gauges()
-        """Its ``Measure`` marks, and those by which a last nested struct counts its payload."""
+        self.size_fields: list[SizeField] = self._size_fields()
+        """Its ``Measure`` marks, and those that count the payload of a nested last struct."""
 
     def fits(self, length: int) -> bool:
         """Whether a message of this many bytes could have this layout."""
@@ -227,7 +227,7 @@ class Layout(Compound):
         spans = [(check.start, check.width) for check in checks]
         for name in self.unions:
             union = self.named[name].codec
-            assert isinstance(union, Overlay)
+            assert isinstance(union, UnionLayout)
             for member in union.fields:
                 if isinstance(member.codec, Layout):
                     at = self.starts[name] + union.starts[member.name]
@@ -236,17 +236,17 @@ class Layout(Compound):
 
     def selected(self, union: Field, data: bytes) -> list[Field]:
         """The members of a union field that this struct's bytes say are in use."""
-        overlay, rules = union.codec, self.unions[union.name]
-        assert isinstance(overlay, Overlay)
+        union_layout, rules = union.codec, self.unions[union.name]
+        assert isinstance(union_layout, UnionLayout)
         names = {when.member for when, checks in rules if all(c.passes(data) for c in checks)}
         if not names:
             own, ruled = data[self.offsets[union.name] :], {when.member for when, _ in rules}
-            names = set(overlay.self_selected(own)) - ruled
-        return [member for member in overlay.fields if member.name in names]
+            names = set(union_layout.self_selected(own)) - ruled
+        return [member for member in union_layout.fields if member.name in names]
 
     def members_in_use(self, union: Field, data: bytes) -> list[Field]:
-        """The selected members of a union, or failing that, those that nothing ever selects."""
-        assert isinstance(union.codec, Overlay)
+        """A union's selected members. If none is, those that have no tag, hint or ``When``."""
+        assert isinstance(union.codec, UnionLayout)
         ruled = {when.member for when, _ in self.unions[union.name]}
         return self.selected(union, data) or [
             member for member in union.codec.unlabelled if member.name not in ruled
@@ -340,44 +340,46 @@ class Layout(Compound):
         ]
         return list({check.path: check for check in nested + own}.values())
 
-    def _gauges(self) -> list[Gauge]:
+    def _size_fields(self) -> list[SizeField]:
         """Read the ``Measure`` marks, and set ``payload`` if any of them counts one."""
-        gauges = [
-            self._gauge(f"{field.name}.{mark.field}".rstrip("."), mark)
+        size_fields = [
+            self._size_field(f"{field.name}.{mark.field}".rstrip("."), mark)
             for field in self.fields
             for mark in field.marks
             if isinstance(mark, Measure)
         ]
         if not self.fields:
-            return gauges
+            return size_fields
         name, last = self.fields[-1].name, self.fields[-1].codec
         if isinstance(last, Layout) and (inner := last.payload):
             offset = self.offsets[name]
             self.payload = Payload(f"{name}.{inner.path}", offset + inner.offset, inner.array)
-            gauges += [
-                gauge._replace(path=f"{name}.{gauge.path}", start=8 * offset + gauge.start)
-                for gauge in last.gauges
-                if gauge.per_item
+            size_fields += [
+                size_field._replace(
+                    path=f"{name}.{size_field.path}", start=8 * offset + size_field.start
+                )
+                for size_field in last.size_fields
+                if size_field.per_item
             ]
-        elif any(gauge.per_item for gauge in gauges):
+        elif any(size_field.per_item for size_field in size_fields):
             if not isinstance(last, Repeated) or isinstance(last, Bounded):
                 problem = "a Measure with per_item needs a last field that is a list, str or bytes"
                 raise TypeError(f"{self.cls.__name__}: {problem}, with no Max")
             self.payload = Payload(name, self.offsets[name], last)
             if isinstance(last, Array):
                 last.counted = True
-        return gauges
+        return size_fields
 
-    def _gauge(self, path: str, mark: Measure) -> Gauge:
+    def _size_field(self, path: str, mark: Measure) -> SizeField:
         field, start = self.locate(path)
         numbers = all(isinstance(n, int) and n >= 0 for n in (mark.base, mark.per_item))
         if not (numbers and isinstance(field.codec, Number) and not field.codec.is_float):
             problem = "a Measure goes on an integer, and takes whole numbers from 0"
             raise TypeError(f"{self.cls.__name__}.{path}: {problem}")
-        return Gauge(path, field, start, mark.base, mark.per_item, mark.hint)
+        return SizeField(path, field, start, mark.base, mark.per_item, mark.hint)
 
     def _rules(self, union: Field) -> list[tuple[When, list[Check]]]:
-        assert isinstance(union.codec, Overlay)
+        assert isinstance(union.codec, UnionLayout)
         marks = [mark for mark in union.marks if isinstance(mark, When)]
         if unknown := [mark.member for mark in marks if mark.member not in union.codec.named]:
             raise TypeError(f"{self.cls.__name__}.{union.name} has no member {unknown[0]}")
@@ -392,7 +394,7 @@ class Layout(Compound):
                 raise FieldError(f"its tag is {wanted}{instead}").within(f".{tag.path}")
 
 
-class Overlay(Compound):
+class UnionLayout(Compound):
     """A union. Its value is its bytes, which are decoded when a member is read."""
 
     def __init__(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .codecs import Codec, DecodeError
 from .kinds import Guard, Guards
 from .layout import Layout, compounds_in
-from .measures import ending_of, may_stop_short, restored
+from .measures import ending_of, may_stop_short, pad_to_struct
 from .message import Message
 from .text import name_of
 
@@ -17,11 +17,11 @@ _MAX_CHOICES = 256
 
 class _Choice(NamedTuple):
     best: list[Layout]
-    """Among the types that the message would fill."""
-    if_short: list[Layout]
-    """Larger types that would beat those, if their own fields say that they stop at this size."""
-    only: type[Message] | None
-    """The class to decode with, if that leaves no doubt."""
+    """The best of the types whose full size is the message's."""
+    short_rivals: list[Layout]
+    """Larger types that would outrank ``best``, if their size fields say that they stop here."""
+    certain: type[Message] | None
+    """The class to decode with, if there is one best type and no short rival."""
 
 
 class _SameSize(NamedTuple):
@@ -30,14 +30,16 @@ class _SameSize(NamedTuple):
     whole: list[Layout]
     short: list[Layout]
     """Larger structs, which may have been sent only as far as they are used."""
-    deciding_bytes: Callable[[bytes], object]
-    """Reads all that the choice between them depends on."""
+    read_key: Callable[[bytes], object]
+    """Reads the bytes of a message that decide between these types."""
     choices: dict[object, _Choice]
-    """Those made so far, by those bytes."""
+    """A cache, by what ``read_key`` returns."""
 
 
 class Matcher:
-    """Of the types whose size, tags and kind fit, it prefers tags, hints, then a whole to a part.
+    """Picks a message's type from those whose size, tags and kind fit it.
+
+    It prefers a type with tags, then one whose hints match, then one that is no part of another.
 
     Args:
         layouts: The types.
@@ -53,8 +55,10 @@ class Matcher:
 
     def best(self, data: bytes) -> list[Layout]:
         """The types that fit best: none, one, or several that nothing tells apart."""
-        best, if_short, _ = self._choice(data)
-        if if_short and (short := [layout for layout in if_short if ending_of(layout, data)]):
+        best, short_rivals, _ = self._choice(data)
+        if short_rivals and (
+            short := [layout for layout in short_rivals if ending_of(layout, data)]
+        ):
             return self._highest(short, data)
         return best
 
@@ -62,16 +66,16 @@ class Matcher:
         """Decode a message as the one type that fits best. Raises ``DecodeError``."""
         # Nearly every message takes this path, so it repeats the look-up of _choice to save a call.
         same = self._sizes.get(len(data))
-        if same and (choice := same.choices.get(same.deciding_bytes(data))) and choice.only:
-            return choice.only.decode(data)
+        if same and (choice := same.choices.get(same.read_key(data))) and choice.certain:
+            return choice.certain.decode(data)
         best = self.best(data)
         if len(best) != 1:
-            raise self.refusal(data, best)
+            raise self.explain_mismatch(data, best)
         layout = best[0]
         cls: type[Message] = layout.cls
-        return cls.decode(data if layout.payload else restored(layout, data))
+        return cls.decode(data if layout.payload else pad_to_struct(layout, data))
 
-    def refusal(self, data: bytes, best: list[Layout]) -> DecodeError:
+    def explain_mismatch(self, data: bytes, best: list[Layout]) -> DecodeError:
         """Say why ``best`` did not find exactly one type."""
         size = len(data)
         if best:
@@ -107,7 +111,8 @@ class Matcher:
         for layout in whole + short:
             spans = [(tag.start, tag.width) for tag in layout.tags]
             spans += [(guard.start, guard.width) for guard in self._guards_of(layout)]
-            spans += [(0, 8)] * (layout.type_byte is not None)
+            if layout.type_byte is not None:
+                spans.append((0, 8))
             if len(whole) + len(short) > 1:
                 spans += layout.tested_bits()
             read |= {at for bit, width in spans for at in range(bit // 8, (bit + width + 7) // 8)}
@@ -120,23 +125,23 @@ class Matcher:
 
     def _choice(self, data: bytes) -> _Choice:
         same = self._of_size(len(data))
-        if choice := same.choices.get(key := same.deciding_bytes(data)):
+        if choice := same.choices.get(key := same.read_key(data)):
             return choice
-        best = self._highest([x for x in same.whole if self._admits(x, data)], data)
-        short = [x for x in same.short if self._admits(x, data)]
-        short = [x for x in short if all(self._beats(x, whole, data) for whole in best)]
+        best = self._highest([x for x in same.whole if self._passes_tags_and_guards(x, data)], data)
+        short = [x for x in same.short if self._passes_tags_and_guards(x, data)]
+        short = [x for x in short if all(self._short_outranks(x, whole, data) for whole in best)]
         choice = _Choice(best, short, best[0].cls if len(best) == 1 and not short else None)
         if len(same.choices) < _MAX_CHOICES:
             same.choices[key] = choice
         return choice
 
-    def _beats(self, short: Layout, whole: Layout, data: bytes) -> bool:
+    def _short_outranks(self, short: Layout, whole: Layout, data: bytes) -> bool:
         if short.payload:
             return self._rank(short, data) > self._rank(whole, data)
-        # A union's member fits many a message by chance, so it yields to all but a bare part.
+        # A union's member fits many sizes by chance, so it outranks only an unlabelled part.
         return whole in self._parts and not any(self._rank(whole, data)[:2])
 
-    def _admits(self, layout: Layout, data: bytes) -> bool:
+    def _passes_tags_and_guards(self, layout: Layout, data: bytes) -> bool:
         return layout.tags_match(data) and all(g.passes(data) for g in self._guards_of(layout))
 
     def _guards_of(self, layout: Layout) -> list[Guard]:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform, get_
 from .codecs import DecodeError, FieldError
 from .codegen import generate_methods
 from .fields import read_field
-from .layout import Field, Layout, Overlay
-from .measures import decode_short, encode_short, fill_in, fillable
+from .layout import Field, Layout, UnionLayout
+from .measures import computed_fields, decode_short, encode_short, fill_in_sizes
 from .text import describe
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Message:
         layout.methods = generate_methods(layout, _encode, _decode)
         _install(cls, *layout.methods)
         for base in cls.__mro__[1:]:
-            if "__layout__" in vars(base):  # Through super(), its methods now meet other layouts.
+            if "__layout__" in vars(base):  # super().encode() must use the subclass's layout.
                 _install(base, _encode_as_own_class, _decode_as_own_class)
         _fill_in_tags(cls, layout)
         _fill_in_measures(cls, layout)
@@ -152,26 +152,26 @@ def _fill_in_tags(cls: Any, layout: Layout) -> None:
 
 def _fill_in_measures(cls: Any, layout: Layout) -> None:
     """Let the constructor go without a field that says how long the payload is."""
-    if not (gauges := fillable(layout)):
+    if not (size_fields := computed_fields(layout)):
         return
     construct, names = cls.__init__, list(layout.named)
-    required = [gauge.path for gauge in gauges if gauge.path in names]
+    required = [size_field.path for size_field in size_fields if size_field.path in names]
 
     @functools.wraps(construct)
     def with_measures(self: Message, /, *values: Any, **named: Any) -> None:
         given = {*names[: len(values)], *named}
         blanks = {name: 0 for name in required if name not in given and not hasattr(cls, name)}
         construct(self, *values, **named, **blanks)
-        fill_in(layout, self, lambda path: path.partition(".")[0] in given)
+        fill_in_sizes(layout, self, lambda path: path.partition(".")[0] in given)
 
     cls.__init__ = with_measures
 
 
 def _expose_anonymous_unions(cls: type, layout: Layout) -> None:
     for field in layout.fields:
-        if isinstance(overlay := field.codec, Overlay) and overlay.anonymous:
-            for member in overlay.named.keys() - {"encode", "decode", *layout.named}:
-                setattr(cls, member, _union_member(field.name, overlay.cls, member))
+        if isinstance(union_layout := field.codec, UnionLayout) and union_layout.anonymous:
+            for member in union_layout.named.keys() - {"encode", "decode", *layout.named}:
+                setattr(cls, member, _union_member(field.name, union_layout.cls, member))
 
 
 def _union_member(field: str, union: type, member: str) -> property:
@@ -264,7 +264,7 @@ class Union(bytes):
         ValueError: From the constructor, if a value does not fit or there is no such member.
     """
 
-    __layout__: ClassVar[Overlay]
+    __layout__: ClassVar[UnionLayout]
 
     def __init_subclass__(cls, *, size: int | None = None, anonymous: bool = False) -> None:
         frame = inspect.currentframe()
@@ -273,10 +273,11 @@ class Union(bytes):
         fields = []
         for name, annotation in hints.items():
             try:
-                fields += [] if name == "__layout__" else [read_field(name, annotation)]
+                if name != "__layout__":
+                    fields.append(read_field(name, annotation))
             except TypeError as error:
                 raise TypeError(f"{cls.__name__}.{name}: {error}") from None
-        cls.__layout__ = Overlay(cls, fields, size=size, anonymous=anonymous)
+        cls.__layout__ = UnionLayout(cls, fields, size=size, anonymous=anonymous)
         for field in fields:
             setattr(cls, field.name, _member(field.name))
 

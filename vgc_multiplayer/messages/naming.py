@@ -21,24 +21,25 @@ def is_label(name: str) -> bool:
 
 
 def may_be_label(name: str) -> bool:
+    """Like ``is_label``, and also true of vaguer names such as ``id``."""
     return is_label(name) or bool(_MAYBE_LABEL.fullmatch(name))
 
 
-def means_nothing(enumerator: str) -> bool:
-    return plain(enumerator).endswith(("none", "invalid", "unknown", "unset"))
+def is_placeholder_name(enumerator: str) -> bool:
+    return normalised(enumerator).endswith(("none", "invalid", "unknown", "unset"))
 
 
-def short(name: str) -> str:
+def unqualified(name: str) -> str:
     return name.rpartition("::")[2]
 
 
-def plain(name: str) -> str:
+def normalised(name: str) -> str:
     return name.replace("_", "").lower()
 
 
 def spellings(name: str) -> list[str]:
     """How an enumerator might spell a struct's or a member's name: ``MoveMsg`` is also ``move``."""
-    whole = plain(short(name))
+    whole = normalised(unqualified(name))
     bare = re.sub(r"^(msg|message|packet)|(msg|message|packet)$", "", whole)
     return [whole, bare] if bare and bare != whole else [whole]
 

@@ -9,8 +9,8 @@ from enum import Enum
 from typing import Any
 
 from .codecs import Array, Codec, EnumCodec, Number, String
-from .layout import Layout, Overlay
-from .measures import fill_in
+from .layout import Layout, UnionLayout
+from .measures import fill_in_sizes
 from .text import name_of
 
 _STRING_OR_KEYWORD = re.compile(
@@ -50,7 +50,7 @@ def _value(node: ast.expr, codec: Codec, path: str) -> Any:
         return _struct(node, codec, path, {})
     if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "hex":
         return _hex(node, codec, path)
-    if isinstance(codec, Overlay) and _names_members(node):
+    if isinstance(codec, UnionLayout) and _names_members(node):
         return _union(_keywords(node), codec, path, {})
     if isinstance(codec, Array) and isinstance(node, ast.List | ast.Tuple):
         return [_value(item, codec.item, f"{path}[{at}]") for at, item in enumerate(node.elts)]
@@ -97,12 +97,16 @@ def _keywords(node: ast.expr | None) -> dict[Any, ast.expr]:
     return {argument.arg: argument.value for argument in getattr(node, "keywords", [])}
 
 
-def _union(given: dict[Any, ast.expr], overlay: Overlay, path: str, presets: Presets) -> Any:
-    if unknown := given.keys() - overlay.named.keys():
-        raise ValueError(f"{path}: {unknown.pop()} is not one of {', '.join(overlay.named)}")
-    values = {k: _value(node, overlay.named[k].codec, f"{path}.{k}") for k, node in given.items()}
-    tags = {k: value for k, value in presets.items() if k in overlay.named and k not in values}
-    return overlay.cls(**values, **tags)
+def _union(
+    given: dict[Any, ast.expr], union_layout: UnionLayout, path: str, presets: Presets
+) -> Any:
+    if unknown := given.keys() - union_layout.named.keys():
+        raise ValueError(f"{path}: {unknown.pop()} is not one of {', '.join(union_layout.named)}")
+    values = {
+        k: _value(node, union_layout.named[k].codec, f"{path}.{k}") for k, node in given.items()
+    }
+    tags = {k: value for k, value in presets.items() if k in union_layout.named and k not in values}
+    return union_layout.cls(**values, **tags)
 
 
 def _struct(node: ast.expr, layout: Layout, path: str, presets: Presets) -> Any:
@@ -112,7 +116,7 @@ def _struct(node: ast.expr, layout: Layout, path: str, presets: Presets) -> Any:
     anonymous = {
         field.name: field.codec
         for field in layout.fields
-        if isinstance(field.codec, Overlay) and field.codec.anonymous
+        if isinstance(field.codec, UnionLayout) and field.codec.anonymous
     }
     names = [*layout.named, *(member for union in anonymous.values() for member in union.named)]
     hint = f"the fields are {', '.join(names)}"
@@ -139,7 +143,7 @@ def _struct(node: ast.expr, layout: Layout, path: str, presets: Presets) -> Any:
         if isinstance(codec, Layout) and (inner or key in given):
             empty = ast.Call(ast.Name(name_of(codec)), [], [])
             values[key] = _struct(given.get(key, empty), codec, f"{path}.{key}", inner)
-        elif isinstance(codec, Overlay) and (call := given.get(key)) and _names_members(call):
+        elif isinstance(codec, UnionLayout) and (call := given.get(key)) and _names_members(call):
             values[key] = _union(_keywords(call), codec, f"{path}.{key}", inner)
         elif key in given and not (key in anonymous and key in anonymous[key].named):
             values[key] = _value(given[key], codec, f"{path}.{key}")
@@ -151,7 +155,7 @@ def _struct(node: ast.expr, layout: Layout, path: str, presets: Presets) -> Any:
         elif field.default is field.default_factory is dataclasses.MISSING:
             values[key] = codec.zero()
     message = layout.cls(**values)
-    fill_in(layout, message, lambda inner: _is_typed(node, layout, inner))
+    fill_in_sizes(layout, message, lambda inner: _is_typed(node, layout, inner))
     return message
 
 

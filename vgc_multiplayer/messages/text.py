@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any
 
 from .codecs import Array, Codec, FieldError
-from .layout import Compound, Field, Layout, Overlay
+from .layout import Compound, Field, Layout, UnionLayout
 
 SUFFIXES = {"console": "", "desktop": "OnDesktop", "windows": "OnWindows"}
 """What ends the name of a further generated class, for a machine whose layout differs."""
@@ -23,7 +23,7 @@ class Members(list[tuple[Field, int, Any]]):
 
 
 def identity_of(layout: Compound) -> str:
-    """What a type's classes for different machines have in common."""
+    """A class's name without its machine's suffix, which pairs it with its other layouts."""
     return _without_machine(layout.cls.__name__)
 
 
@@ -40,7 +40,7 @@ def _without_machine(name: str) -> str:
     return re.sub(f"(?<=.)({'|'.join(SUFFIXES.values())})$", "", name, count=1)
 
 
-def visible(value: Any, codec: Codec) -> list[tuple[Field, int, Any]]:
+def visible_fields(value: Any, codec: Codec) -> list[tuple[Field, int, Any]]:
     """What to show of a struct, or of ``Members``: each field, its first bit and its value.
 
     A union's bytes give way to its members in use, which take its place if it is anonymous.
@@ -57,9 +57,9 @@ def visible(value: Any, codec: Codec) -> list[tuple[Field, int, Any]]:
         return rows
     shown = []
     for field, start, item in rows:
-        if isinstance(overlay := field.codec, Overlay):
-            members = _read(overlay, item, codec.members_in_use(field, data))
-            if members and overlay.anonymous:
+        if isinstance(union_layout := field.codec, UnionLayout):
+            members = _read(union_layout, item, codec.members_in_use(field, data))
+            if members and union_layout.anonymous:
                 shown += [(member, start + bit, inner) for member, bit, inner in members]
                 continue
             item = members or item
@@ -67,18 +67,18 @@ def visible(value: Any, codec: Codec) -> list[tuple[Field, int, Any]]:
     return shown
 
 
-def opened(value: Any, codec: Codec) -> Any:
-    """A union that is an item of a list or of another union, as ``Members``. Others unchanged."""
-    if not (isinstance(codec, Overlay) and isinstance(value, bytes)):
+def expand_union(value: Any, codec: Codec) -> Any:
+    """Turn a union inside a list or another union into ``Members``. Leave any other value alone."""
+    if not (isinstance(codec, UnionLayout) and isinstance(value, bytes)):
         return value
     names = codec.self_selected(value)
     return _read(codec, value, [codec.named[name] for name in names] or codec.unlabelled) or value
 
 
-def _read(overlay: Overlay, data: bytes, members: list[Field]) -> Members:
+def _read(union_layout: UnionLayout, data: bytes, members: list[Field]) -> Members:
     try:
         return Members(
-            (m, overlay.starts[m.name], opened(overlay.read(data, m.name), m.codec))
+            (m, union_layout.starts[m.name], expand_union(union_layout.read(data, m.name), m.codec))
             for m in members
         )
     except FieldError:
@@ -90,7 +90,9 @@ def describe(value: Any, codec: Codec) -> str:
     if isinstance(codec, Compound) and isinstance(value, Members | codec.cls | bytes):
         if isinstance(value, bytes):
             return f"hex('{bytes.hex(value)}')"
-        parts = (f"{f.name}={describe(item, f.codec)}" for f, _, item in visible(value, codec))
+        parts = (
+            f"{f.name}={describe(item, f.codec)}" for f, _, item in visible_fields(value, codec)
+        )
         return f"{name_of(codec) if isinstance(codec, Layout) else 'union'}({', '.join(parts)})"
     if codec.shown_as:
         try:
@@ -100,7 +102,9 @@ def describe(value: Any, codec: Codec) -> str:
         except (TypeError, ValueError):
             pass
     if isinstance(codec, Array) and isinstance(value, list):
-        return f"[{', '.join(describe(opened(item, codec.item), codec.item) for item in value)}]"
+        return (
+            f"[{', '.join(describe(expand_union(item, codec.item), codec.item) for item in value)}]"
+        )
     if isinstance(value, Enum):
         return f"{_without_machine(type(value).__name__)}.{value.name}"
     if codec.code == "f" and isinstance(value, float):

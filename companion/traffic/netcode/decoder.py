@@ -21,7 +21,7 @@ _TEXT = String(None)
 _NUMBER = layout_of(Hello).named["protocol"].codec
 
 
-class Decoder:
+class NetcodeDecoder:
     """Whatever bytes the rules do not explain are the field ``data``."""
 
     def __init__(self, rules: Rules[Any, Any] | None) -> None:

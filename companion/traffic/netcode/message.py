@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from vgc_multiplayer.messages import Message
-from vgc_multiplayer.messages.decoded import Decoded, Node
+from vgc_multiplayer.messages.decoded import Decoded, FieldNode
 from vgc_multiplayer.messages.layout import layout_of
 from vgc_multiplayer.messages.text import describe
 
@@ -48,7 +48,7 @@ class NetcodeMessage(Decoded):
         kept = {field.name: heading[field.name] for field in self._kept}
         return kept | {part.name: _plain(part.value) for part in self._parts}
 
-    def nodes(self) -> Iterator[Node]:
+    def nodes(self) -> Iterator[FieldNode]:
         for node, _ in zip(super().nodes(), self._kept, strict=False):
             yield node if self._in_place else node._replace(start=0, end=self._size)
         for part in self._parts:
@@ -69,10 +69,10 @@ def _plain(value: object) -> Any:
     return value.hex() if isinstance(value, bytes) else value
 
 
-def _nodes(part: Part, depth: int) -> Iterator[Node]:
+def _nodes(part: Part, depth: int) -> Iterator[FieldNode]:
     path, value, start, end, in_place = part
     nested = isinstance(value, list | Message)
-    yield Node(path, depth, None if nested else _plain(value), start, end)
+    yield FieldNode(path, depth, None if nested else _plain(value), start, end)
     if isinstance(value, list):
         for index, item in enumerate(value):
             step = (end - start) // len(value)

@@ -1,13 +1,13 @@
 import pytest
+from support import until
 
-from companion.terminal import printer
+from companion.terminal.printer import Printer
 from companion.traffic.capture import Record
 from companion.traffic.runner import Stop
 
 
-def test_a_note_is_not_lost_in_a_flood_of_records(capfd, monkeypatch):
-    monkeypatch.setattr(printer, "BACKLOG_LIMIT", 1000)
-    output = printer.Printer(lambda record: "record", Stop(), lossless=False)
+def test_a_note_is_not_lost_in_a_flood_of_records(capfd):
+    output = Printer(lambda record: "record", Stop(), lossless=False, limit=1000)
     for _ in range(100):
         output.add(Record(0, "message", "in", b"x"))
     output.note("the disk is full")
@@ -18,17 +18,23 @@ def test_a_note_is_not_lost_in_a_flood_of_records(capfd, monkeypatch):
 
 
 @pytest.mark.parametrize("lossless", [False, True])
-def test_a_pause_holds_a_bounded_number_of_lines_and_json_loses_none(capfd, monkeypatch, lossless):
-    monkeypatch.setattr(printer, "BACKLOG_LIMIT", 1000)
-    output = printer.Printer(lambda record: "line", Stop(), lossless=lossless)
-    output.paused = True
-    for _ in range(20):
-        output.add(Record(0, "message", "in", b"x"))
-        output._print_queue()
-        assert len(output._lines) <= 5
-    with output:
-        pass
+def test_a_pause_holds_a_bounded_number_of_lines_and_json_loses_none(capfd, lossless):
+    printed, notes = [], []
+
+    def notes_so_far():
+        out, err = capfd.readouterr()
+        printed.extend(out.splitlines())
+        notes.extend(err.splitlines())
+        return len(notes)
+
+    with Printer(lambda record: "line", Stop(), lossless=lossless, limit=1000) as output:
+        output.paused = True
+        for count in range(1, 21):
+            output.add(Record(0, "message", "in", b"x"))
+            output.note("taken")  # Notes are printed in order, even during a pause.
+            until(lambda count=count: notes_so_far() == count)
+            assert count - len(printed) <= 5 if lossless else not printed
     expected = (
         ["line"] * 20 if lossless else [*["line"] * 5, "... 15 records not shown, to keep up"]
     )
-    assert capfd.readouterr().out.splitlines() == expected
+    assert printed + capfd.readouterr().out.splitlines() == expected

@@ -39,7 +39,7 @@ class TypeNames:
         return self._names[identity]
 
     def of_or(self, declaration: Any, fallback: str) -> str:
-        """The same, or ``fallback`` for a type that has no name."""
+        """A record's or an enum's name, or ``fallback`` if it has none."""
         return fallback if "(" in spelling(declaration.type) else self.of(declaration)
 
 

@@ -1,4 +1,4 @@
-"""Finding ``// vgc: op=7`` comments, and the declaration that each one stands on."""
+"""Finding ``// vgc: op=7`` comments, and the declaration that each one belongs to."""
 
 import bisect
 import re
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from clang.cindex import CursorKind
 
-from .model import LeftOutError, Written
+from .model import Clause, LeftOutError
 from .translation_unit import COMMENT_OR_LITERAL, TranslationUnit, place_at
 
 _OURS = re.compile(rb"(?:^|//|/\*)[/*!< \t]*vgc:(.*?)(?:\*/|//|$)", re.MULTILINE)
@@ -27,11 +27,11 @@ class Comments:
 
     Args:
         unit: The translation unit.
-        owners: What a comment may stand on: records, aliases and the members of unions.
+        owners: What a comment may belong to: records, aliases and the members of unions.
     """
 
     def __init__(self, unit: TranslationUnit, owners: Iterable[Any]) -> None:
-        self.strays: list[str] = []
+        self.stray_comments: list[str] = []
         self._unit = unit
         self._found: dict[tuple[str, int, str], list[tuple[str, str]]] = {}
         files: dict[str, list[_Owner]] = {
@@ -45,19 +45,19 @@ class Comments:
         for name, found in files.items():
             self._attach(name, found)
 
-    def on(self, cursor: Any) -> tuple[Written, ...]:
+    def on(self, cursor: Any) -> tuple[Clause, ...]:
         """What the comments on a declaration say. Raises ``LeftOutError`` if one is garbled."""
-        written = []
+        clauses = []
         for text, place in self._found.get(_key(cursor), ()) if self._found else ():
             at = 0
             while pair := _PAIR.match(text, at):
                 choices = tuple((v, self._number(v, cursor)) for v in re.findall(_VALUE, pair[2]))
-                written.append(Written(tuple(pair[1].split(".")), choices, place))
+                clauses.append(Clause(tuple(pair[1].split(".")), choices, place))
                 at = pair.end()
             if not at or "=" in text[at:]:  # Plain words may follow.
                 problem = f"the comment at {place} is not of the form // vgc: field=value"
                 raise LeftOutError(problem, unreadable=True)
-        return tuple(written)
+        return tuple(clauses)
 
     def _number(self, text: str, cursor: Any) -> int | None:
         if re.fullmatch(r"-?(0|[1-9]\d{0,19}|0[xX][\da-fA-F]{1,16})", text):
@@ -88,11 +88,11 @@ class Comments:
                 texts = [(text.decode().strip(), place) for text in said]
                 self._found.setdefault(owner.key, []).extend(texts)
             else:
-                self.strays.append(place)
+                self.stray_comments.append(place)
 
 
 def _owner_of(at: int, code: bytes, by_start: list[_Owner], by_end: list[_Owner]) -> _Owner | None:
-    """What ends on the comment's line, or starts just after it, or else what it is inside."""
+    """The declaration that ends on a comment's line, starts just after it, or else encloses it."""
     line_start = code.rfind(b"\n", 0, at) + 1
     following = bisect.bisect_left(by_start, at, key=lambda owner: owner.start)
     if code[line_start:at].strip():
@@ -110,6 +110,6 @@ def _owner_of(at: int, code: bytes, by_start: list[_Owner], by_end: list[_Owner]
 
 
 def _key(cursor: Any) -> tuple[str, int, str]:
-    """The same for a template and its instances."""
+    """A key for a declaration, which a template shares with its instances."""
     where = cursor.location
     return where.file.name if where.file else "", where.offset, cursor.spelling

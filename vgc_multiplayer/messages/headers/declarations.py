@@ -49,7 +49,7 @@ class Declarations:
             raise HeaderError(f"{unit.main} defines over {_MAX_STRUCTS:,} structs, the limit")
 
     def comment_owners(self) -> Iterator[Any]:
-        """What a ``vgc:`` comment can stand on."""
+        """The declarations that can have a ``vgc:`` comment."""
         for cursor in self.found:
             if cursor.kind == CursorKind.UNION_DECL:
                 for part in children(cursor):

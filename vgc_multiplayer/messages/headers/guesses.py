@@ -13,7 +13,7 @@ from typing import Any
 
 from clang.cindex import CursorKind
 
-from .missing_includes import Doubts, Span, is_opaque
+from .missing_includes import MissingIncludes, Span, is_opaque
 from .translation_unit import (
     DIRECTIVE,
     FUNCTIONS,
@@ -57,9 +57,9 @@ class Guesses:
             for d in unit.errors
             if (at := d.location).file and not d.spelling.startswith("static assertion failed")
         ]
-        doubts = Doubts(unit)
-        self._macros, self._defined = doubts.macros, doubts.defined
-        self._spans += doubts.spans
+        missing = MissingIncludes(unit)
+        self._macros, self._defined = missing.macros, missing.defined
+        self._spans += missing.spans
         self._spans.sort()
         # How far each span and those before it reach, so that a search knows when to stop.
         self._reach = list(itertools.accumulate(((s.file, s.end) for s in self._spans), max))
@@ -86,7 +86,7 @@ class Guesses:
         return self._known[key]
 
     def affecting_macro(self, name: str) -> str | None:
-        """The same for a name, if it is that of a macro."""
+        """Why a macro of this name is in doubt, or None."""
         return self._macros.get(name.encode())
 
     def _reasons(self, declaration: Any) -> Iterator[str]:
@@ -171,7 +171,7 @@ def _used_by(declaration: Any) -> Iterator[Any]:
     while waiting:
         node = waiting.pop()
         if node.kind in _SCOPES or node.kind == CursorKind.ENUM_DECL:
-            yield node  # Defined in place. It answers for what is inside it.
+            yield node  # Defined in place. Its own check covers its contents.
             continue
         used = node.referenced
         if used is not None and used != node and used.kind != CursorKind.NAMESPACE:

@@ -26,14 +26,6 @@ class ClassNames:
         items = [innermost(member.type) for struct in plain for member in struct.members]
         first: list[Named] = [*(item for item in items if isinstance(item, Enumeration)), *plain]
         self._names = _class_names(first, _VARIABLES)
-        self.former = {
-            identifiers([re.sub(r"\W+", "_", re.sub(r"\w+::", "", struct.source))], ())[0]: self.of(
-                struct
-            )
-            for struct in plain
-            if struct.source.startswith("(anonymous namespace)")
-        }
-        """Further names for some classes: the old by the new."""
 
         unions = [item for struct in structs for item in held_by(struct) if isinstance(item, Union)]
         fields = {member.name for struct in plain for member in struct.members}
@@ -43,8 +35,7 @@ class ClassNames:
         taken = {*self._names.values(), *fields, *_VARIABLES, *_OPTIONAL_VARIABLES}
         self._names |= _class_names(rest, taken)
 
-        # _layout would be legal, but a field keeps the name that it has always been given.
-        self.reserved = {"encode", "decode", "_layout", "self", *self._names.values()}
+        self.reserved = {"encode", "decode", "self", *self._names.values()}
         """What no field may be called."""
         members = {member.name for record in records for member in record.members}
         self.taken = {*self._names.values(), *members}

@@ -41,17 +41,17 @@ def stored_by(parts: list[Any], known: Mapping[str, int | None]) -> Stored:
         elif not field.is_bitfield() and "[" not in field.type.spelling:
             for last in children(field)[-1:]:
                 if last.kind.is_expression() and last.extent.start.offset > field.location.offset:
-                    stored |= _Walk(known).value((field.spelling,), last, known)
+                    stored |= _InitialiserWalk(known).value((field.spelling,), last, known)
     chosen: dict[FieldPath, set[int]] = {}
     for part in parts:
         if part.kind == CursorKind.CONSTRUCTOR:
-            for path, value in _Walk(known).constructor(part, []).items():
+            for path, value in _InitialiserWalk(known).constructor(part, []).items():
                 chosen.setdefault(path, set()).add(value)
     stored |= {path: min(values) for path, values in chosen.items()}
     return {path: value for path, value in stored.items() if len(chosen.get(path, ())) < 2}
 
 
-class _Walk:
+class _InitialiserWalk:
     def __init__(self, parameters: Mapping[str, int | None]) -> None:
         self._parameters = parameters
         self._calls = 0
@@ -149,7 +149,7 @@ def _uses_a_size(cursor: Any) -> bool:
 
 
 def fields_given_sizes(unit: TranslationUnit) -> set[tuple[str, int]]:
-    """The ``key_of`` each field that some code sets from a size, or compares with one."""
+    """The key of each field that some code sets from a size, or compares with one."""
     found = set()
     for name in unit.sources:
         code, file = unit.code(name), None
@@ -167,6 +167,6 @@ def fields_given_sizes(unit: TranslationUnit) -> set[tuple[str, int]]:
 
 
 def key_of(field: Any) -> tuple[str, int]:
-    """The same for a template's field and for that of each instance."""
+    """A key for a field, which a template shares with its instances."""
     where = field.location
     return where.file.name if where.file else "", where.offset

@@ -96,17 +96,17 @@ def find(struct: Struct, path: FieldPath, *, search: bool = True) -> Leaf | None
 
 
 def is_header(struct: Struct) -> bool:
-    return bool(_HEADER.search(naming.short(struct.name)))
+    return bool(_HEADER.search(naming.unqualified(struct.name)))
 
 
 @functools.cache
 def enumerators(enum: Enumeration) -> dict[str, int]:
     """Each value by its plain name, with and without any prefix that all the names share."""
-    names = [naming.plain(name) for name, _ in enum.values]
+    names = [naming.normalised(name) for name, _ in enum.values]
     shared = len(os.path.commonprefix(names))  # noqa: RUF071 These are not paths.
     if len(names) == 1:  # Alone, it shares only what is marked off: MSG_MOVE, or kMove.
         marked = re.match(r"[^_]*_|k(?=[A-Z])", enum.values[0][0])
-        shared = len(naming.plain(marked[0])) if marked else 0
+        shared = len(naming.normalised(marked[0])) if marked else 0
     pairs = list(zip(names, (value for _, value in enum.values), strict=True))
     return {name[cut:]: value for cut in range(min(shared, 64), -1, -1) for name, value in pairs}
 
@@ -130,7 +130,7 @@ def type_byte(struct: Struct, *, nested: bool) -> int | None:
     names = (
         first.type.by_value.get(first.default, ()) if isinstance(first.type, Enumeration) else ()
     )
-    own = _without_suffix(naming.short(struct.name))
+    own = _without_suffix(naming.unqualified(struct.name))
     named = any(_without_suffix(n).endswith(own) for n in names)
     if first.constant or named or (naming.is_type_byte(first.name) and not nested):
         return first.default % 256

@@ -10,12 +10,12 @@ from .lookup import Leaf, find, first_bit, fits, is_header, is_integer, leaves_o
 from .model import (
     ByteCount,
     CArray,
+    Clause,
     FieldPath,
     Labels,
     LeftOutError,
     Member,
     Struct,
-    Written,
     is_text,
 )
 
@@ -32,29 +32,29 @@ _PAYLOAD = "data|payload|body|text|message|msg|buf|buffer|bytes|chars|str|conten
 
 
 def free_fields(struct: Struct) -> set[FieldPath]:
-    """The fields whose comment says that they hold no one value."""
-    return {leaf.path for _, leaf in _roles(struct) if leaf}
+    """The fields whose comment gives a role, such as ``*``, and not a value."""
+    return {leaf.path for _, leaf in _role_clauses(struct) if leaf}
 
 
 def measures_of(struct: Struct, structs: Mapping[str, Struct], *, has_header: bool) -> Measures:
     """A struct's measures. Raises ``LeftOutError`` for a comment that makes no sense."""
-    for written, leaf in _roles(struct):
+    for clause, leaf in _role_clauses(struct):
         if not (leaf or has_header):
-            problem = f"{struct.name} has no field {'.'.join(written.path)}"
-            raise LeftOutError.for_comment(written, problem)
+            problem = f"{struct.name} has no field {'.'.join(clause.path)}"
+            raise LeftOutError.for_comment(clause, problem)
     return _Measurer(struct, _header_size(struct, structs)).measures()
 
 
 def measures_after(header: Struct, payload: Struct, framed: Struct) -> Measures:
-    """The same for ``framed``, which is a header and then a payload."""
+    """The measures of ``framed``, which is a header and then a payload."""
     own = {member.name for member in payload.members}
 
     def renamed(path: FieldPath) -> FieldPath:
         return (f"header_{path[0]}" if path[0] in own else path[0], *path[1:])
 
-    written = [w._replace(path=renamed(w.path)) for w in header.written] + list(payload.written)
+    clauses = [c._replace(path=renamed(c.path)) for c in header.clauses] + list(payload.clauses)
     assigned = [(renamed(path), value) for path, value in header.assigned] + list(payload.assigned)
-    whole = replace(framed, written=tuple(written), assigned=tuple(assigned))
+    whole = replace(framed, clauses=tuple(clauses), assigned=tuple(assigned))
     return _Measurer(whole, framed.size - payload.size).measures()
 
 
@@ -74,14 +74,14 @@ def drop_repeated_rules(labels: Mapping[str, Mapping[str, Labels]]) -> None:
                 rules[:] = [row[column] for row in distinct.values()]
 
 
-def _roles(struct: Struct) -> Iterator[tuple[Written, Leaf | None]]:
-    """What a struct's comments say that fields hold, after what its first field's struct says."""
+def _role_clauses(struct: Struct) -> Iterator[tuple[Clause, Leaf | None]]:
+    """Yield each clause that has a role, with its field. Those of a leading header come first."""
     first = struct.members[0]
-    for written in first.type.written if isinstance(first.type, Struct) else ():
-        leaf = find(struct, (first.name, *written.path), search=False)
-        if leaf and written.role == "sizeof(message)":
-            yield written, leaf
-    yield from ((w, find(struct, w.path)) for w in struct.written if w.role)
+    for clause in first.type.clauses if isinstance(first.type, Struct) else ():
+        leaf = find(struct, (first.name, *clause.path), search=False)
+        if leaf and clause.role == "sizeof(message)":
+            yield clause, leaf
+    yield from ((c, find(struct, c.path)) for c in struct.clauses if c.role)
 
 
 def _header_size(struct: Struct, structs: Mapping[str, Struct]) -> int:
@@ -94,17 +94,20 @@ def _header_size(struct: Struct, structs: Mapping[str, Struct]) -> int:
         return header.size
     # A size that comes before the message's kind cannot be about anything but the message.
     for member in struct.members[1:3]:
-        if naming.is_label(member.name) and _BARE_SIZE.fullmatch(_bare(first.name)):
+        if naming.is_label(member.name) and _BARE_SIZE.fullmatch(_bare_name(first.name)):
             return member.offset + member.type.size
     return 0
 
 
-def _bare(name: str) -> str:
-    return naming.plain(re.sub(r"^m(_|(?=[A-Z]))", "", name))
+def _bare_name(name: str) -> str:
+    return naming.normalised(re.sub(r"^m(_|(?=[A-Z]))", "", name))
 
 
 class _Measurer:
-    """A field's rules come in one order on every machine, since conversion pairs them by it."""
+    """Finds one struct's measures.
+
+    A field's rules come in the same order for every machine, since conversion pairs them by index.
+    """
 
     def __init__(self, struct: Struct, header_size: int) -> None:
         self._struct, self._header_size = struct, header_size
@@ -115,37 +118,37 @@ class _Measurer:
 
     def measures(self) -> Measures:
         struct = self._struct
-        said = {leaf.path: (w, leaf) for w, leaf in _roles(struct) if leaf}
-        found = {path: self._from_comment(*each) for path, each in said.items()}
-        tags = {leaf.path for w in struct.tagged if (leaf := find(struct, w.path))}
+        commented = {leaf.path: (c, leaf) for c, leaf in _role_clauses(struct) if leaf}
+        found = {path: self._from_comment(*each) for path, each in commented.items()}
+        tags = {leaf.path for c in struct.tagged if (leaf := find(struct, c.path))}
         stored = dict(struct.assigned)
         for leaf in leaves_of(struct):
-            if leaf.path in said or leaf.path in tags or not is_integer(leaf.member):
+            if leaf.path in commented or leaf.path in tags or not is_integer(leaf.member):
                 continue
             if find(struct, leaf.path, search=False) == leaf:  # Otherwise another field hides it.
                 found[leaf.path] = self._inferred(leaf, stored.get(leaf.path))
         return {path: rules for path, rules in found.items() if rules}
 
-    def _from_comment(self, written: Written, leaf: Leaf) -> list[Measure]:
-        if written.role == "*":
+    def _from_comment(self, clause: Clause, leaf: Leaf) -> list[Measure]:
+        if clause.role == "*":
             return []
-        function, name = re.findall(r"[\w:]+", written.role or "")
-        own_names = ("message", *map(naming.short, (self._struct.name, self._struct.source)))
+        function, name = re.findall(r"[\c:]+", clause.role or "")
+        own_names = ("message", *map(naming.unqualified, (self._struct.name, self._struct.source)))
         if not is_integer(leaf.member):
-            raise LeftOutError.for_comment(written, f"{leaf.member.name} is not an integer")
+            raise LeftOutError.for_comment(clause, f"{leaf.member.name} is not an integer")
         if self._array and name == self._last.name:
             return [Measure(per_item=1 if function == "count" else self._step)]
-        if function == "sizeof" and naming.short(name) in own_names:
+        if function == "sizeof" and naming.unqualified(name) in own_names:
             return self._size_after(0, counted_first=True)
-        problem = f"{written.role} must name the struct's last array, or be sizeof(message)"
-        raise LeftOutError.for_comment(written, problem)
+        problem = f"{clause.role} must name the struct's last array, or be sizeof(message)"
+        raise LeftOutError.for_comment(clause, problem)
 
     def _inferred(self, leaf: Leaf, stored: int | None) -> list[Measure]:
-        member, name = leaf.member, _bare(leaf.member.name)
+        member, name = leaf.member, _bare_name(leaf.member.name)
         end = (first_bit(self._struct, leaf.path) + (member.bits or 8 * member.type.size)) // 8
         in_header = end <= self._header_size
         if len(leaf.path) > 1 and not in_header and stored is None:
-            return []  # The nested struct answers for its own fields.
+            return []  # The nested struct has its own measures.
         if stored is None and isinstance(holder := leaf.holder, Struct):
             stored = dict(holder.assigned).get((member.name,))
         constant = (
@@ -163,7 +166,7 @@ class _Measurer:
             starts.insert(0, starts.pop(1))
         is_counted = in_header and any(not rule.hint for rule in counts)
         sizes = [rule for at in starts for rule in self._size_after(at, counted_first=is_counted)]
-        # Its first rule gives a field its default, which a guess must not do.
+        # A constant rule would become the field's default, so mark the guessed ones as hints.
         guessed = [replace(rule, hint=not rule.per_item) for rule in sizes]
         return constant + (guessed + counts if in_header else counts + guessed)
 
@@ -181,7 +184,7 @@ class _Measurer:
         """The rules by which a field's name says that it counts the last array, if it does."""
         if not self._array:
             return []
-        array, name = _bare(self._last.name), _bare(member.name)
+        array, name = _bare_name(self._last.name), _bare_name(member.name)
         stems = {array, array.removesuffix("s"), array.removesuffix("es")}
         stems.add(re.sub("ies$", "y", array))
         is_payload = bool(re.fullmatch(_PAYLOAD, array))

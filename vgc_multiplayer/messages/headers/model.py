@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from ...errors import Error
 from ..annotations import Measure
 
-# A header that asks which compiler it has must hear of the game's. Clang says that it is GCC 4.2.
+# A header may test which compiler it has. Games are built by GCC 12, and clang claims to be 4.2.
 _AS_GCC = ["-U__clang__", "-fgnuc-version=12.2"]
 _ARM = ["--target=arm-none-eabi", "-mcpu=cortex-m33", "-fshort-enums"]
 
@@ -34,7 +34,7 @@ class LeftOutError(Error):
 
     Args:
         reason: Why, in words.
-        unreadable: It might travel well enough, but we could not tell how it is laid out.
+        unreadable: It might be sendable, but its layout could not be worked out.
     """
 
     def __init__(self, reason: str, *, unreadable: bool = False) -> None:
@@ -42,8 +42,8 @@ class LeftOutError(Error):
         self.reason, self.unreadable = reason, unreadable
 
     @classmethod
-    def for_comment(cls, written: "Written", problem: str) -> "LeftOutError":
-        return cls(f"the comment at {written.place}: {problem}", unreadable=True)
+    def for_comment(cls, clause: "Clause", problem: str) -> "LeftOutError":
+        return cls(f"the comment at {clause.place}: {problem}", unreadable=True)
 
     def within(self, name: str) -> "LeftOutError":
         """The same refusal, for the struct whose field ``name`` met it."""
@@ -100,7 +100,7 @@ Default = int | float | str | tuple[int | float, ...] | None
 FieldPath = tuple[str, ...]
 
 
-class Written(NamedTuple):
+class Clause(NamedTuple):
     """One ``field=value`` of a ``// vgc:`` comment."""
 
     path: FieldPath
@@ -122,7 +122,7 @@ class Member:
     bit_offset: int
     bits: int = 0
     default: Default = None
-    written: tuple[Written, ...] = ()
+    clauses: tuple[Clause, ...] = ()
     """The comment on a member of a union."""
     group: int = 0
     """In a union, the fields of one anonymous struct share this."""
@@ -167,7 +167,7 @@ class Struct(_Record):
     name: str
     size: int
     members: tuple[Member, ...] = field(hash=False)
-    written: tuple[Written, ...] = ()
+    clauses: tuple[Clause, ...] = ()
     assigned: tuple[tuple[FieldPath, int], ...] = ()
     """The constants that its constructors and initialisers store."""
     bases: tuple[str, ...] = field(default=(), compare=False)
@@ -177,9 +177,9 @@ class Struct(_Record):
     """What an alias stands for, the payload of a framed struct, or clang's name for any other."""
 
     @property
-    def tagged(self) -> list[Written]:
+    def tagged(self) -> list[Clause]:
         """The parts of its comments that give a field's value."""
-        return [written for written in self.written if not written.role]
+        return [clause for clause in self.clauses if not clause.role]
 
 
 Type = Primitive | Enumeration | CArray | Union | Struct
@@ -224,8 +224,8 @@ class Reading:
     """By qualified name. A struct comes after those that it holds."""
     left_out: dict[str, LeftOutError] = field(default_factory=dict)
     enums: dict[str, Enumeration] = field(default_factory=dict)
-    strays: list[str] = field(default_factory=list)
-    """The places of ``vgc:`` comments that stand on nothing."""
+    stray_comments: list[str] = field(default_factory=list)
+    """The places of ``vgc:`` comments that are on no declaration."""
 
     def leave_out(self, refusals: Mapping[str, LeftOutError]) -> bool:
         """Drop these structs, and any that hold them. Return whether there were any."""
@@ -281,9 +281,9 @@ class Header:
     structs: dict[str, dict[str, Struct]]
     """By target, then by qualified name. A struct comes after those that it holds."""
     labels: dict[str, dict[str, Labels]]
-    """The same way, and for framed structs too."""
+    """By target, then by qualified name, framed structs included."""
     left_out: dict[str, str]
     """The reason, by name."""
     unreadable: set[str]
-    """Those left out because we could not read them, and not because they cannot travel."""
-    strays: list[str]
+    """The structs left out because they could not be read, though they might be sendable."""
+    stray_comments: list[str]

@@ -11,7 +11,9 @@ _MACHINES = {"console": "the console", "desktop": "64-bit Linux", "windows": "64
 
 def warnings(header: Header) -> list[str]:
     """A sentence for each difference between the targets' layouts, with its fix."""
-    found = [f"{at}: this vgc: comment is on no struct or union member" for at in header.strays]
+    found = [
+        f"{at}: this vgc: comment is on no struct or union member" for at in header.stray_comments
+    ]
     for name in header.structs["console"] | header.structs["desktop"]:
         versions = {target: of[name] for target, of in header.structs.items() if name in of}
         if "console" in versions and "desktop" in versions:

@@ -28,6 +28,7 @@ from .initialisers import Stored, fields_given_sizes, key_of, stored_by
 from .model import (
     MAX_SIZE,
     CArray,
+    Clause,
     Enumeration,
     LeftOutError,
     Member,
@@ -36,7 +37,6 @@ from .model import (
     Struct,
     Type,
     Union,
-    Written,
     innermost,
     is_flexible,
 )
@@ -51,44 +51,44 @@ from .translation_unit import (
     place,
 )
 
-MAX_DEPTH = 64
-TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep, the limit"
+_MAX_DEPTH = 64
+_TOO_DEEP = f"it is nested more than {_MAX_DEPTH} deep, the limit"
 _MAX_FIELDS = 20_000
 
 _POINTERS = {"POINTER", "MEMBERPOINTER", "LVALUEREFERENCE", "RVALUEREFERENCE"}
 
 
 @dataclass
-class Record:
+class _Record:
     """The contents of a struct or a union, with those of its bases."""
 
     members: list[Member] = field(default_factory=list)
-    written: dict[object, Written] = field(default_factory=dict)
+    clauses: dict[object, Clause] = field(default_factory=dict)
     assigned: Stored = field(default_factory=dict)
     bases: dict[str, None] = field(default_factory=dict)
     depth: int = 1
-    weight: int = 0
+    field_count: int = 0
     """Its fields, counting those of the structs in it."""
 
     @classmethod
-    def to_hold(cls, pieces: Sequence["Record"]) -> Self:
+    def sized_for(cls, contents: Sequence["_Record"]) -> Self:
         """An empty record for these bases and fields. Raises ``LeftOutError`` past a limit."""
-        depth = 1 + max((piece.depth for piece in pieces), default=0)
-        weight = sum(piece.weight for piece in pieces)
-        if depth > MAX_DEPTH:
-            raise LeftOutError(TOO_DEEP, unreadable=True)
-        if weight > _MAX_FIELDS:  # Checked first, as libclang visits each for every offset.
+        depth = 1 + max((content.depth for content in contents), default=0)
+        field_count = sum(content.field_count for content in contents)
+        if depth > _MAX_DEPTH:
+            raise LeftOutError(_TOO_DEEP, unreadable=True)
+        if field_count > _MAX_FIELDS:  # Checked first, as libclang visits each for every offset.
             raise LeftOutError(f"it has over {_MAX_FIELDS:,} fields, the limit", unreadable=True)
-        return cls(depth=depth, weight=weight)
+        return cls(depth=depth, field_count=field_count)
 
-    def inherit(self, name: str, base: "Record", start: int) -> None:
+    def inherit(self, name: str, base: "_Record", start: int) -> None:
         """Add a base that begins at bit ``start``. Bases are added before fields."""
         self.members += [
             replace(m, bit_offset=start + m.bit_offset, inherited=m.inherited + 1)
             for m in base.members
         ]
         self.members.sort(key=lambda member: member.bit_offset)
-        self.written |= base.written
+        self.clauses |= base.clauses
         self.assigned |= base.assigned
         self.bases |= base.bases | {name: None}
 
@@ -101,15 +101,17 @@ class Record:
         self.members += [replace(m, bit_offset=start + m.bit_offset) for m in members]
 
 
-def as_alternative(cursor: Any, piece: Record, group: int, comments: Comments) -> list[Member]:
+def _union_alternative(
+    cursor: Any, content: _Record, group: int, comments: Comments
+) -> list[Member]:
     """One field of a union: its members, each with the comment that selects it."""
-    if not (members := piece.members):
+    if not (members := content.members):
         return []
     inner = cursor.type.get_canonical().get_declaration()
-    written = comments.on(inner if is_anonymous_member(inner) else cursor)
+    clauses = comments.on(inner if is_anonymous_member(inner) else cursor)
     if isinstance(nested := members[0].type, Union) and nested.anonymous:
         members = [*nested.members, *members[1:]]
-    return [replace(m, group=group, written=m.written or written) for m in members]
+    return [replace(m, group=group, clauses=m.clauses or clauses) for m in members]
 
 
 class Reader:
@@ -120,12 +122,12 @@ class Reader:
         self._guesses = Guesses(unit)
         self._declarations = Declarations(unit)
         self._comments = Comments(unit, self._declarations.comment_owners())
-        self._given_sizes = fields_given_sizes(unit)
-        self._reading = Reading(strays=self._comments.strays)
-        self._records: dict[tuple[str, str], Record | LeftOutError] = {}
+        self._size_fields = fields_given_sizes(unit)
+        self._reading = Reading(stray_comments=self._comments.stray_comments)
+        self._records: dict[tuple[str, str], _Record | LeftOutError] = {}
         self._unions: dict[str, Union] = {}
         self._enums: dict[tuple[str, int], Type] = {}
-        self._measures: dict[str, Record] = {}
+        self._records_by_name: dict[str, _Record] = {}
         self._names = TypeNames()
         self._templates_used: set[str] = set()
         self._depth = 0
@@ -175,9 +177,9 @@ class Reader:
             self._unit.probe_value(f"sizeof({name})")  # Nothing has instantiated it yet.
         self._top_level(type_, name)
         struct = self._reading.structs[name]
-        written = {w.path: w for w in (*struct.written, *self._comments.on(cursor))}
+        clauses = {c.path: c for c in (*struct.clauses, *self._comments.on(cursor))}
         self._reading.structs[name] = replace(
-            struct, origin="alias", source=spelling(type_), written=tuple(written.values())
+            struct, origin="alias", source=spelling(type_), clauses=tuple(clauses.values())
         )
 
     def _struct(self, type_: Any, name: str) -> Struct:
@@ -199,7 +201,7 @@ class Reader:
                 name,
                 type_.get_size(),
                 tuple(record.members),
-                tuple(record.written.values()),
+                tuple(record.clauses.values()),
                 tuple(record.assigned.items()),
                 tuple(record.bases),
                 origin,
@@ -209,7 +211,7 @@ class Reader:
 
     def _union(self, type_: Any, name: str, owner: str, *, anonymous: bool = False) -> Union:
         if name not in self._unions:
-            record = self._measures[name] = self._sendable(type_, owner)
+            record = self._records_by_name[name] = self._sendable(type_, owner)
             members = tuple(member for member in record.members if not is_flexible(member.type))
             if not members:
                 raise LeftOutError("it has no fields")
@@ -220,25 +222,25 @@ class Reader:
         union = replace(self._union(type_, name, name), name=f"{name}::Members", anonymous=True)
         own_name = "_or_".join(member.name for member in union.members)
         member = Member(own_name, union, 0, spelling="union", place=place(type_.get_declaration()))
-        written = tuple(self._measures[name].written.values())
-        self._reading.structs[name] = Struct(name, union.size, (member,), written, origin="union")
+        clauses = tuple(self._records_by_name[name].clauses.values())
+        self._reading.structs[name] = Struct(name, union.size, (member,), clauses, origin="union")
 
-    def _sendable(self, type_: Any, name: str) -> Record:
+    def _sendable(self, type_: Any, name: str) -> _Record:
         record = self._record(type_, name)
         if not record.members:
             raise LeftOutError("it has no fields")
         if type_.get_size() > MAX_SIZE:
             raise LeftOutError(f"its {type_.get_size():,} bytes exceed a message's 65,535")
-        self._measures.setdefault(name, record)
+        self._records_by_name.setdefault(name, record)
         return record
 
-    def _record(self, type_: Any, owner: str) -> Record:
+    def _record(self, type_: Any, owner: str) -> _Record:
         """Read a struct or a union. Unnamed types inside it are named after ``owner``."""
         identity = identity_of(type_.get_declaration())
         found = self._records.get((identity, "")) or self._records.get((identity, owner))
         if found is None:
-            if self._depth >= MAX_DEPTH:
-                raise LeftOutError(TOO_DEEP, unreadable=True)
+            if self._depth >= _MAX_DEPTH:
+                raise LeftOutError(_TOO_DEEP, unreadable=True)
             self._depth += 1
             try:
                 found = self._read_record(type_, owner)
@@ -246,8 +248,8 @@ class Reader:
                 found = refusal
             finally:
                 self._depth -= 1
-            # As a base it is read again for each owner, but only if that changes a name.
-            varies = isinstance(found, Record) and any(
+            # Unnamed types take their owner's name, so a base that has any is cached by owner.
+            varies = isinstance(found, _Record) and any(
                 getattr(innermost(member.type), "name", "").startswith(f"{owner}::")
                 for member in found.members
             )
@@ -256,7 +258,7 @@ class Reader:
             raise LeftOutError(found.reason, unreadable=found.unreadable)
         return found
 
-    def _read_record(self, type_: Any, owner: str) -> Record:
+    def _read_record(self, type_: Any, owner: str) -> _Record:
         declaration = type_.get_declaration()
         self._templates_used.add(declaration.spelling)
         source = source_of(self._unit, declaration)
@@ -267,45 +269,46 @@ class Reader:
         if any(conf.lib.clang_isVirtualBase(base) for base in bases):
             raise LeftOutError("it has a virtual base, and so a hidden pointer")
 
-        # What cannot travel is refused at once, since nothing that we failed to read changes that.
-        doubts: list[LeftOutError] = []
-        with _noting(doubts):
+        # A field that can never be sent, such as a pointer, is the better reason to give, so
+        # failures to read are held back until every field has been seen.
+        unreadable: list[LeftOutError] = []
+        with _collecting_unreadable(unreadable):
             self._refuse_guesses(declaration)
             self._refuse_guesses(source)
         inherited, own = [], []
         for base in bases:
-            with _noting(doubts):
+            with _collecting_unreadable(unreadable):
                 if (found := base_type(self._unit, base, type_, source)) is not None:
                     inherited.append((spelling(found), self._record(found, owner)))
         # A record that does not compile has no layout, but its fields are still declared.
         declared = [part for part in children(declaration) if part.kind == CursorKind.FIELD_DECL]
         for cursor in declared if is_invalid(declaration) else type_.get_fields():
-            with _noting(doubts):
+            with _collecting_unreadable(unreadable):
                 own.append((cursor, self._field(cursor, owner)))
-        if doubts:
-            raise doubts[0]
+        if unreadable:
+            raise unreadable[0]
         if type_.get_size() < 0:
             raise LeftOutError("its size is not known", unreadable=True)
 
-        record = Record.to_hold([piece for _, piece in (*inherited, *own)])
-        for name, piece in inherited:
-            several = len(inherited) > 1 and piece.members
-            record.inherit(name, piece, base_offset(self._unit, type_, name) if several else 0)
-        for group, (cursor, piece) in enumerate(own):
-            members = piece.members
+        record = _Record.sized_for([content for _, content in (*inherited, *own)])
+        for name, content in inherited:
+            several = len(inherited) > 1 and content.members
+            record.inherit(name, content, base_offset(self._unit, type_, name) if several else 0)
+        for group, (cursor, content) in enumerate(own):
+            members = content.members
             if declaration.kind == CursorKind.UNION_DECL:
-                members = as_alternative(cursor, piece, group, self._comments)
+                members = _union_alternative(cursor, content, group, self._comments)
             record.add_field(cursor, members)
         record.assigned |= stored_by(parts, template_arguments(declaration, source))
         if not declaration.is_anonymous():
-            record.written |= {written.path: written for written in self._comments.on(source)}
-        for written in (*record.written.values(), *(w for m in record.members for w in m.written)):
-            for text, _ in written.choices:
+            record.clauses |= {clause.path: clause for clause in self._comments.on(source)}
+        for clause in (*record.clauses.values(), *(c for m in record.members for c in m.clauses)):
+            for text, _ in clause.choices:
                 if reason := self._guesses.affecting_macro(text):
-                    raise LeftOutError.for_comment(written, reason)
+                    raise LeftOutError.for_comment(clause, reason)
         return record
 
-    def _field(self, cursor: Any, owner: str) -> Record:
+    def _field(self, cursor: Any, owner: str) -> _Record:
         """One field at offset 0: no members if it is padding, and many for an anonymous struct."""
         canonical = cursor.type.get_canonical()
         declaration, name = canonical.get_declaration(), cursor.spelling
@@ -316,20 +319,28 @@ class Reader:
             name = "_or_".join(member.name for member in inner.members)
             union = self._union(canonical, f"{owner}::{name}", owner, anonymous=True)
             member = Member(name, union, 0, spelling="union", place=place(cursor))
-            return Record([member], depth=inner.depth, weight=inner.weight)
+            return _Record([member], depth=inner.depth, field_count=inner.field_count)
         if not name:
-            return Record()
+            return _Record()
         try:
             if self._is_empty(canonical, f"{owner}::{name}"):
-                return Record(weight=1 + self._measures[f"{owner}::{name}"].weight)
+                return _Record(
+                    field_count=1 + self._records_by_name[f"{owner}::{name}"].field_count
+                )
             member = self._member(cursor, name, owner)
         except LeftOutError as refusal:
             raise refusal.within(name) from None
         item, dimensions = member.type, 0
         while isinstance(item, CArray):
             item, dimensions = item.item, dimensions + 1
-        nested = self._measures[item.name] if isinstance(item, Struct | Union) else Record(depth=0)
-        return Record([member], depth=nested.depth + dimensions, weight=nested.weight + 1)
+        nested = (
+            self._records_by_name[item.name]
+            if isinstance(item, Struct | Union)
+            else _Record(depth=0)
+        )
+        return _Record(
+            [member], depth=nested.depth + dimensions, field_count=nested.field_count + 1
+        )
 
     def _is_empty(self, type_: Any, path: str) -> bool:
         """Whether this is a struct with no fields, which is one byte of padding."""
@@ -338,7 +349,7 @@ class Reader:
         name = self._names.of_or(type_.get_declaration(), path)
         if name.startswith("std::") or (record := self._record(type_, name)).members:
             return False
-        self._measures[path] = record
+        self._records_by_name[path] = record
         return True
 
     def _member(self, cursor: Any, name: str, owner: str) -> Member:
@@ -360,14 +371,14 @@ class Reader:
             else re.sub(r"\(\w+ .*\)", "...", spelling(cursor.type)),
             place=place(cursor),
             constant=cursor.type.is_const_qualified(),
-            holds_size=key_of(cursor) in self._given_sizes,
+            holds_size=key_of(cursor) in self._size_fields,
         )
 
     def _type(self, type_: Any, fallback_name: str, dimensions: int = 0) -> Type:
         type_ = type_.get_canonical()
         kind, size = type_.kind.name, type_.get_size()
-        if dimensions > MAX_DEPTH:
-            raise LeftOutError(TOO_DEEP, unreadable=True)
+        if dimensions > _MAX_DEPTH:
+            raise LeftOutError(_TOO_DEEP, unreadable=True)
         if number := primitive(type_):
             return number
         if kind in ("CONSTANTARRAY", "INCOMPLETEARRAY"):
@@ -416,10 +427,10 @@ class Reader:
 
 
 @contextlib.contextmanager
-def _noting(doubts: list[LeftOutError]) -> Iterator[None]:
+def _collecting_unreadable(unreadable: list[LeftOutError]) -> Iterator[None]:
     try:
         yield
     except LeftOutError as refusal:
         if not refusal.unreadable:
             raise
-        doubts.append(refusal)
+        unreadable.append(refusal)

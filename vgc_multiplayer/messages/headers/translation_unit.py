@@ -15,7 +15,7 @@ from clang import cindex
 from clang.cindex import CursorKind
 
 from ...userfiles import SourceError, decode, read_bytes
-from .mending import Mender
+from .blanking import MacroBlanker
 from .model import PARSE_SECONDS, TOO_SLOW, HeaderError
 
 RECORDS = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
@@ -36,12 +36,12 @@ _PRELUDE = str(Path(__file__).with_name("prelude.hpp"))
 _SDK_TYPES = str(Path(__file__).with_name("sdk_types.hpp"))
 _WRAPPER = str(Path(__file__).with_name("wrapper.cpp"))
 """Exists only in memory. It includes the user's file, since ``#pragma once`` does nothing in a
-main file, and then asks the reader's questions."""
+main file, and then declares the probes."""
 
 _FLAGS = ["-x", "c++", "-std=gnu++17", "-nostdinc", "-ferror-limit=0"]
 _WARNINGS = ["-Wno-everything", "-Wignored-pragmas", "-Wpragma-pack"]
 _UNMATCHED_PACK = re.compile(r"#pragma pack\(pop.*stack empty|unterminated '#pragma pack")
-_MAX_MENDINGS = 12
+_MAX_BLANKING_PASSES = 12
 _LENIENT = ["-fno-access-control", "-fno-delayed-template-parsing"]
 _NO_GUESSING = ["-fno-spell-checking"]  # Stops clang from replacing an unknown type's name.
 _KEEP_GOING = 0x200  # CXTranslationUnit_KeepGoing: a missing include is not fatal.
@@ -66,7 +66,7 @@ class TranslationUnit:
         self._probes: dict[str, Any] = {}
         self._unanswered = False
         self._skipped: dict[str, list[tuple[int, int]]] | None = None
-        self._menders: dict[str, Mender] = {}
+        self._blankers: dict[str, MacroBlanker] = {}
         self.errors: list[Any] = []
         self.unmatched_packs: list[Any] = []
         """The warnings of a ``#pragma pack(pop)`` with no push, and the reverse."""
@@ -85,8 +85,8 @@ class TranslationUnit:
         self._files_missing_includes = {
             d.location.file.name for d in errors if _NOT_FOUND.match(d.spelling)
         }
-        for _ in range(_MAX_MENDINGS):
-            if not self._mend():
+        for _ in range(_MAX_BLANKING_PASSES):
+            if not self._blank_unknown_macros():
                 break
             self._parse()
         self._refuse_syntax_errors()
@@ -125,7 +125,7 @@ class TranslationUnit:
         return not (index and offset < ranges[index - 1][1])
 
     def probe_value(self, expression: str) -> int | None:
-        """An integer constant's value: None if it has none, and until ``answer_probes``."""
+        """Ask for an integer constant's value. None if it has none, or before ``answer_probes``."""
         # The builtin makes clang fold what the standard does not count as a constant.
         folded = f"__builtin_constant_p({expression}) ? ({expression}) : ({expression})"
         answer = self._probe(f"const long long @ = (long long)({folded});")
@@ -133,12 +133,12 @@ class TranslationUnit:
         return value if isinstance(value, int) else None
 
     def probe_type(self, name: str) -> Any:
-        """The same for a type."""
+        """Ask what type a name stands for, as ``probe_value`` does for a constant."""
         answer = self._probe(f"using @ = {name};")
         return None if answer is None else answer.type.get_canonical()
 
     def answer_probes(self) -> bool:
-        """Parse again if there are new probes, which ends every cursor. Return whether it did."""
+        """Parse again if there are new probes, which invalidates every cursor. True if it did."""
         if not self._unanswered:
             return False
         self._unanswered = False
@@ -159,7 +159,7 @@ class TranslationUnit:
         included = [_PRELUDE, *([] if has_sdk else [_SDK_TYPES]), self.main]
         lines = [f'#include "{name}"' for name in included]
         lines += [p.replace("@", f"vgc_probe_{n}", 1) for n, p in enumerate(self._probes)]
-        texts = self.sources | {name: bytes(each.source) for name, each in self._menders.items()}
+        texts = self.sources | {name: bytes(each.source) for name, each in self._blankers.items()}
         files = [(_WRAPPER, "\n".join([*lines, ""]).encode()), *texts.items()]
         flags = [*_FLAGS, *_WARNINGS, *_LENIENT, *_NO_GUESSING, *self.flags]
         # Nothing can interrupt libclang, so the process ends instead. See read_header.
@@ -175,9 +175,9 @@ class TranslationUnit:
         finally:
             watchdog.cancel()
         self._skipped = None
-        said = list(self.parsed.diagnostics)
-        self.unmatched_packs = [d for d in said if _UNMATCHED_PACK.match(d.spelling)]
-        errors = [d for d in said if d.severity >= cindex.Diagnostic.Error]
+        diagnostics = list(self.parsed.diagnostics)
+        self.unmatched_packs = [d for d in diagnostics if _UNMATCHED_PACK.match(d.spelling)]
+        errors = [d for d in diagnostics if d.severity >= cindex.Diagnostic.Error]
         self.errors = [d for d in errors if not _NOT_FOUND.match(d.spelling)]
         return errors
 
@@ -191,26 +191,26 @@ class TranslationUnit:
             # the line for every location in it.
             self.sources[name] = re.sub(r"\r\n?", "\n", text.rstrip("\x1a") + "\n").encode()
 
-    def _mend(self) -> bool:
+    def _blank_unknown_macros(self) -> bool:
         """Blank out what keeps functions and tables from parsing. Return whether there was any."""
         offsets: dict[str, list[int]] = {}
         for error in self.errors:
             file = error.location.file
             # A macro before a constructor parses, as a return type, and spoils the whole struct.
-            derails = not _is_about_meaning(error) or _RETURN_TYPE.match(error.spelling)
-            if file and file.name in self.sources and derails:
+            breaks_parsing = not _is_semantic(error) or _RETURN_TYPE.match(error.spelling)
+            if file and file.name in self.sources and breaks_parsing:
                 offsets.setdefault(file.name, []).append(error.location.offset)
         cursors = children(self.parsed.cursor) if offsets else []
         defined = {c.spelling.encode() for c in cursors if c.kind == CursorKind.MACRO_DEFINITION}
         changed = False
         for name, errors in offsets.items():
-            if name not in self._menders:
-                self._menders[name] = Mender(self.sources[name], self._compiled_code(name))
-            changed |= self._menders[name].mend(errors, defined, lenient=bool(self.missing))
+            if name not in self._blankers:
+                self._blankers[name] = MacroBlanker(self.sources[name], self._compiled_code(name))
+            changed |= self._blankers[name].blank_at(errors, defined, lenient=bool(self.missing))
         return changed
 
     def _compiled_code(self, file: str) -> bytes:
-        """The same as ``code``, with directives and what an ``#if`` skips blanked out too."""
+        """A file's ``code``, with directives and what an ``#if`` skips blanked out too."""
         code = bytearray(self.code(file))
         spans = [directive.span() for directive in DIRECTIVE.finditer(code)]
         for start, end in spans + _skipped_ranges(self.parsed).get(file, []):
@@ -219,7 +219,7 @@ class TranslationUnit:
 
     def _refuse_syntax_errors(self) -> None:
         """Raise ``HeaderError``, unless an unknown name or a missing include explains the error."""
-        explained = {place(error) for error in self.errors if _is_about_meaning(error)}
+        explained = {place(error) for error in self.errors if _is_semantic(error)}
         not_found = f" (not found: {', '.join(self.missing)})" if self.missing else ""
         for error in self.errors:
             file = error.location.file.name if error.location.file else self.main
@@ -240,7 +240,7 @@ class TranslationUnit:
             return False
 
 
-def _is_about_meaning(error: Any) -> bool:
+def _is_semantic(error: Any) -> bool:
     """Whether the text parsed well enough, and a name in it is unknown or is misused."""
     return error.category_name == "Semantic Issue" or bool(_UNKNOWN_NAME.match(error.spelling))
 

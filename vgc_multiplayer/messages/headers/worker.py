@@ -37,12 +37,16 @@ def read(path: Path, flags: Sequence[str]) -> Header:
         labels,
         {name: refusal.reason for name, refusal in left_out.items()},
         {name for name, refusal in left_out.items() if refusal.unreadable},
-        [place for place in readings["console"].strays if place in readings["desktop"].strays],
+        [
+            place
+            for place in readings["console"].stray_comments
+            if place in readings["desktop"].stray_comments
+        ],
     )
 
 
 def _read(unit: TranslationUnit) -> Reading:
-    """Read, and again for as long as the reader has new questions for the compiler."""
+    """Read a translation unit, repeating while reading adds probes for the compiler."""
     reading = Reader(unit).read()
     for _ in range(_MAX_PASSES):
         if not unit.answer_probes():

@@ -91,19 +91,16 @@ class _Writer:
         if parts:
             lists += ["# Parts of other messages, which give way to them."]
             lists += [f"PARTS = {_bracket(list(parts), 10)}"]
-        if former := self._names.former:
-            lines = [f"{old} = {new}" for old, new in former.items() if new in self._written]
-            blocks.append("\n".join(["# Other names that programs may know these by.", *lines]))
         source = re.sub(r"[^\w. +-]", "_", self._header.path.name)
-        top = f'"""The messages of {source}. Written by `vgc types --python`: edit the header."""'
+        top = f'"""The messages of {source}. Clause by `vgc types --python`: edit the header."""'
         skipped = [f"# {name} is left out: {why}" for name, why in self._header.left_out.items()]
         notes = "\n".join(re.sub(r"[^ -~]", "?", note) for note in skipped)
         blocks.append("# Every message, as each machine lays it out.\n" + "\n".join(lists))
         head = "\n\n".join(filter(None, [top, self._import_lines(), notes]))
         return "\n\n\n".join([head, *blocks]) + "\n"
 
-    def _use(self, name: str) -> str:
-        """Import a name, under another if the header has taken it."""
+    def _imported(self, name: str) -> str:
+        """Note an import and return its name, which is an alias if the header uses that name."""
         alias = name
         while alias in self._names.taken:
             alias += "_"
@@ -133,7 +130,7 @@ class _Writer:
 
     def _enum(self, enum: Enumeration) -> str:
         lines = [f"    {name} = {value}" for name, value in constants(enum).items()]
-        return "\n".join([f"class {self._declare(enum)[0]}({self._use('IntEnum')}):", *lines])
+        return "\n".join([f"class {self._declare(enum)[0]}({self._imported('IntEnum')}):", *lines])
 
     def _name_fields(self, record: Struct | Union) -> list[str]:
         names = identifiers([member.name for member in record.members], self._names.reserved)
@@ -144,18 +141,18 @@ class _Writer:
         name, note = self._declare(union)
         self._alignments[union] = align = self._alignment(union.members, packed=False)
         used = max(m.bit_offset + (m.bits or 8 * m.type.size) for m in union.members)
-        options = [self._use("Union"), *["anonymous=True"] * union.anonymous]
+        options = [self._imported("Union"), *["anonymous=True"] * union.anonymous]
         options += [f"size={union.size}"] * (round_up(used, 8 * align) != 8 * union.size)
-        lines = [*_opening(name, options, union, note), ""]
+        lines = [*_class_header(name, options, union, note), ""]
         for own, member in zip(self._name_fields(union), union.members, strict=True):
-            marks = self._placing(member, moved=member.bit_offset > 0)
+            marks = self._placement_marks(member, moved=member.bit_offset > 0)
             hides = "  # type: ignore[assignment]" if hasattr(bytes, own) else ""
             lines.append(f"    {own}: {self._annotation(member.type, marks)}{hides}")
         return "\n".join(lines)
 
     def _class(self, struct: Struct, labels: Labels) -> str:
         name, note = self._declare(struct)
-        members, options = struct.members, [self._use("Message")]
+        members, options = struct.members, [self._imported("Message")]
         tag = labels.type_byte
         if tag is not None:
             first, members = members[0], members[1:]
@@ -172,12 +169,12 @@ class _Writer:
 
         names = identifiers([member.name for member in members], self._names.reserved)
         self._fields[struct] = [""] * (tag is not None) + names
-        lines = _opening(name, options, struct, note) + [""] * bool(members)
+        lines = _class_header(name, options, struct, note) + [""] * bool(members)
         if struct.origin == "framed":
             payload = self._header.structs[self._target][struct.source]
             lines += [f'    __payload__ = "{self._names.of(payload)}"', ""]
         for own, member in zip(names, members, strict=True):
-            marks = self._placing(member, moved=id(member) in moved)
+            marks = self._placement_marks(member, moved=id(member) in moved)
             values: Values = {}
             if struct.member(member.name) is member:
                 marks += self._marks(struct, member, labels)
@@ -195,7 +192,9 @@ class _Writer:
                     inside = f', "{".".join(names)}"' if names else ""
                     inside += ", strict=True" * (kind == "Hint" and path in labels.strict)
                     for each in (value, *labels.further_hints.get(path, ())):
-                        marks.append(f"{self._use(kind)}({self._literal(type_, each)}{inside})")
+                        marks.append(
+                            f"{self._imported(kind)}({self._literal(type_, each)}{inside})"
+                        )
         for path, measures in labels.measures.items():
             if path[0] == member.name:
                 names, _ = self._follow(member.type, path[1:])
@@ -206,18 +205,18 @@ class _Writer:
                 found = [(*self._follow(struct, path), v) for path, v in selector.values.items()]
                 tests = ", ".join(f'"{".".join(p)}": {self._literal(t, v)}' for p, t, v in found)
                 hint = ", hint=True" * selector.hint
-                marks.append(f'{self._use("When")}("{name}", {{{tests}}}{hint})')
+                marks.append(f'{self._imported("When")}("{name}", {{{tests}}}{hint})')
         if enum := labels.named_by.get(member.name):
-            marks.append(f"{self._use('Show')}({self._classes[_key(enum)]})")
+            marks.append(f"{self._imported('Show')}({self._classes[_key(enum)]})")
         if member.type == CArray(_BYTE, None):
-            marks.append(f'{self._use("Show")}("hex")')
+            marks.append(f'{self._imported("Show")}("hex")')
         return marks
 
     def _measure(self, measure: Measure, inside: str) -> str:
         arguments = [str(measure.base)] * bool(measure.base or not measure.per_item)
         arguments += [f"per_item={measure.per_item}"] * bool(measure.per_item)
         arguments += [f'field="{inside}"'] * bool(inside) + ["hint=True"] * measure.hint
-        return f"{self._use('Measure')}({', '.join(arguments)})"
+        return f"{self._imported('Measure')}({', '.join(arguments)})"
 
     def _follow(self, type_: Type, path: FieldPath) -> tuple[list[str], Type]:
         """A path as Python names it, and the type at its end."""
@@ -248,14 +247,14 @@ class _Writer:
         item = innermost(type_)
         return self._alignments[item] if isinstance(item, Struct | Union) else item.size
 
-    def _placing(self, member: Member, *, moved: bool) -> list[str]:
-        marks = [f"{self._use('Bits')}({member.bits})"] if member.bits else []
+    def _placement_marks(self, member: Member, *, moved: bool) -> list[str]:
+        marks = [f"{self._imported('Bits')}({member.bits})"] if member.bits else []
         if moved:
             bit = f", bit={member.bit_offset % 8}" if member.bit_offset % 8 else ""
-            marks.append(f"{self._use('At')}({member.offset}{bit})")
+            marks.append(f"{self._imported('At')}({member.offset}{bit})")
         return marks
 
-    def _holding(self, type_: Type, values: Values) -> str:
+    def _value_with_tags(self, type_: Type, values: Values) -> str:
         """An expression for a value of this type that has these tags."""
         if not isinstance(type_, Struct | Union):
             return self._literal(type_, values[()])
@@ -263,38 +262,40 @@ class _Writer:
         for step in dict.fromkeys(path[0] for path in values):
             (name,), inner = self._follow(type_, (step,))
             below = {path[1:]: value for path, value in values.items() if path[0] == step}
-            arguments.append(f"{name}={self._holding(inner, below)}")
+            arguments.append(f"{name}={self._value_with_tags(inner, below)}")
         return f"{self._classes[type_]}({', '.join(arguments)})"
 
     def _field(self, name: str, member: Member, marks: list[str], values: Values) -> str:
         type_ = member.type
-        default = self._holding(type_, values) if values else self._literal(type_, member.default)
+        default = (
+            self._value_with_tags(type_, values) if values else self._literal(type_, member.default)
+        )
         if default.startswith("[") or isinstance(type_, Struct):
             plain = isinstance(type_, Struct) and not values
             maker = default[:-2] if plain else f"lambda: {default}"
-            default = f"{self._use('field')}(default_factory={maker})"
+            default = f"{self._imported('field')}(default_factory={maker})"
         lost = member.initialised and member.default is None and not values
         note = "  # Its C++ initialiser is not carried over." if lost else ""
         line = f"    {name}: {self._annotation(member.type, marks)} = {default}"
         if len(line) > 100 and isinstance(type_, Union | Struct | Primitive) and marks:
             rows = "".join(f"        {row},\n" for row in [self._annotation(type_, []), *marks])
-            line = f"    {name}: {self._use('Annotated')}[\n{rows}    ] = {default}"
+            line = f"    {name}: {self._imported('Annotated')}[\n{rows}    ] = {default}"
         elif len(line) > 100 and "(default_factory=" in line:
             line = line[:-1].replace("(default_factory=", "(\n        default_factory=") + "\n    )"
         return line + note
 
     def _annotation(self, type_: Type, marks: list[str]) -> str:
         if isinstance(type_, Primitive):
-            base = self._use(type_.name)
+            base = self._imported(type_.name)
         elif isinstance(type_, Enumeration):
-            base, marks = self._classes[_key(type_)], [self._use(type_.number.name), *marks]
+            base, marks = self._classes[_key(type_)], [self._imported(type_.number.name), *marks]
         elif isinstance(type_, Struct | Union):
             base = self._classes[type_]
         else:
             item = None if is_text(type_) else self._annotation(type_.item, [])
-            base = f"{self._use('list')}[{item}]" if item else self._use("str")
-            marks = [f"{self._use('Size')}({type_.count})", *marks] if type_.count else marks
-        return f"{self._use('Annotated')}[{', '.join([base, *marks])}]" if marks else base
+            base = f"{self._imported('list')}[{item}]" if item else self._imported("str")
+            marks = [f"{self._imported('Size')}({type_.count})", *marks] if type_.count else marks
+        return f"{self._imported('Annotated')}[{', '.join([base, *marks])}]" if marks else base
 
     def _literal(self, type_: Type, value: object) -> str:
         if isinstance(type_, Struct | Union):
@@ -308,7 +309,7 @@ class _Writer:
                 return str(number)
             return f"{self._classes[_key(type_)]}.{name or next(iter(constants(type_)))}"
         if type_.name[0] == "f" and not math.isfinite(number):
-            return f'{self._use("float")}("{number}")'
+            return f'{self._imported("float")}("{number}")'
         return repr({"b": bool, "f": float}.get(type_.name[0], int)(number))
 
     def _sequence(self, type_: CArray, value: object) -> str:
@@ -325,7 +326,7 @@ class _Writer:
         if not type_.count:
             return "[]"
         if isinstance(type_.item, Struct | CArray):
-            return f"[{zero} for _ in {self._use('range')}({type_.count})]"
+            return f"[{zero} for _ in {self._imported('range')}({type_.count})]"
         return f"[{zero}] * {type_.count}"
 
 
@@ -343,7 +344,7 @@ def _sizes(labels: Labels) -> Values:
     }
 
 
-def _opening(name: str, options: list[str], record: Struct | Union, note: str) -> list[str]:
+def _class_header(name: str, options: list[str], record: Struct | Union, note: str) -> list[str]:
     title = re.sub(r"[^\w:<>, *-]", "", record.name)
     return [
         f"class {name}({', '.join(options)}):",

@@ -156,7 +156,7 @@ class _KeyedList(NamedTuple):
         start, array = owner + self.offset, self.array
         if isinstance(array, Bounded):
             count = int.from_bytes(data[start : start + array.count_size], "little")
-            start += array.first
+            start += array.items_offset
         else:
             count = array.count or (len(data) - start) // array.step
         return range(start, start + count * array.step, array.step)
@@ -174,7 +174,7 @@ def _keyed_lists(codec: Codec) -> list[_KeyedList]:
         key = slice(start // 8, (start + item.named["id"].width + 7) // 8)
         return [_KeyedList(0, codec, item, key)]
     else:
-        first = codec.first if isinstance(codec, Bounded) else 0
+        first = codec.items_offset if isinstance(codec, Bounded) else 0
         inner = [(first + index * codec.step, item) for index in range(codec.count or 0)]
     return [
         found._replace(offset=offset + found.offset)

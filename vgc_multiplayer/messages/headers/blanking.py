@@ -1,4 +1,4 @@
-"""Taking unknown macros out of functions and tables, which lay nothing out.
+"""Blanking unknown macros out of functions and tables, which affect no struct's layout.
 
 ``void FAST_CODE draw() {}`` does not parse without the include that defines the macro, and the
 compiler then skips on to the next semicolon, past any struct. So the macro is blanked out, or if
@@ -44,7 +44,7 @@ class Statement(NamedTuple):
     """It is a function with a body."""
 
 
-class Mender:
+class MacroBlanker:
     """One file, with what has been blanked out of it so far.
 
     Args:
@@ -57,7 +57,7 @@ class Mender:
         self._statements = list(_statements(code))
         self._attempts: dict[Statement, int] = {}
 
-    def mend(self, errors: Sequence[int], defined: Container[bytes], *, lenient: bool) -> bool:
+    def blank_at(self, errors: Sequence[int], defined: Container[bytes], *, lenient: bool) -> bool:
         """Blank out more of each declaration with an error at one of these offsets.
 
         ``defined`` holds the known macros. Unless ``lenient``, a declaration is left alone if
@@ -65,7 +65,7 @@ class Mender:
         """
         blamed: set[bytes] = set()
         changed = False
-        for statement in dict.fromkeys(filter(None, map(self._around, errors))):
+        for statement in dict.fromkeys(filter(None, map(self._statement_at, errors))):
             macros = self._macros_in(statement, defined)
             attempts = self._attempts.get(statement, 0) + (not macros)
             if (macros or lenient) and attempts < 2:
@@ -74,7 +74,7 @@ class Mender:
                     self._blank_declaration(statement)
                 self._attempts[statement], changed = attempts + 1, True
                 blamed |= macros.keys()
-        # The compiler may have skipped further uses of those, and each would cost another run.
+        # The compiler may have skipped further uses of these macros, each costing another parse.
         for statement in self._statements if blamed else ():
             macros = self._macros_in(statement, defined)
             if statement not in self._attempts and macros and macros.keys() <= blamed:
@@ -82,7 +82,7 @@ class Mender:
                 self._attempts[statement] = 1
         return changed
 
-    def _around(self, offset: int) -> Statement | None:
+    def _statement_at(self, offset: int) -> Statement | None:
         index = bisect.bisect(self._statements, offset, key=lambda statement: statement.start) - 1
         if index < 0:
             return None
