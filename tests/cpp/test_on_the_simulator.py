@@ -1,9 +1,9 @@
 """The example, as a program, plays the real host and server from behind the simulated console."""
 
 import pytest
-from cpp import builds
 from support import free_port, until
 
+from cpp import builds
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase

@@ -132,7 +132,7 @@ class _Measurer:
     def _from_comment(self, clause: Clause, leaf: Leaf) -> list[Measure]:
         if clause.role == "*":
             return []
-        function, name = re.findall(r"[\c:]+", clause.role or "")
+        function, name = re.findall(r"[\w:]+", clause.role or "")
         own_names = ("message", *map(naming.unqualified, (self._struct.name, self._struct.source)))
         if not is_integer(leaf.member):
             raise LeftOutError.for_comment(clause, f"{leaf.member.name} is not an integer")
