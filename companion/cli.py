@@ -12,30 +12,42 @@ from .failures import raise_failures
 from .privacy import hide_secret_arguments
 from .terminal.streams import set_up_streams
 
-# The summaries live here so that ``vgc --help`` imports no sub-command.
-COMMANDS = {
-    "demo": "Link to a simulated console and watch the traffic.",
-    "sim": "Run a simulated console on a serial port.",
-    "devices": "List the serial ports, the likely consoles and the games nearby.",
-    "doctor": "Find out why an endpoint does not link.",
-    "monitor": "Show a game's traffic as it comes.",
-    "gui": "Plot and inspect it, or a capture, in a window.",
-    "send": "Send one message.",
-    "echo": "Send every message straight back.",
-    "ping": "Time an echoing peer.",
-    "bridge": "Join any two endpoints.",
-    "share": "Offer a game to a friend, with a short invitation.",
-    "join": "Connect a game to the friend who invited you.",
-    "relay": "Pair friends on different networks.",
-    "pair": "Start two desktop builds of a game, and watch them play.",
-    "show": "Print a capture.",
-    "replay": "Play one side of a capture to a live peer.",
-    "types": "Show a C++ header's message layouts, or write them as Python.",
-    "play": "Play a sample game, or your own.",
-    "serve": "Run a dedicated server.",
-    "rooms": "List a server's public rooms.",
-    "cpp": "Write the C++ with which a console plays your game.",
+# To add a command, write ``commands/NAME.py`` and give it a line here. The summaries are not in
+# those modules, so that ``vgc --help`` need not import them.
+COMMANDS_BY_JOB = {
+    "Get started": {
+        "demo": "Link to a simulated console and watch the traffic.",
+        "devices": "List the serial ports, the likely consoles and the games nearby.",
+        "doctor": "Find out why an endpoint does not link.",
+    },
+    "Watch and drive a game": {
+        "monitor": "Show a game's traffic as it comes.",
+        "gui": "Plot and inspect it, or a capture, in a window.",
+        "send": "Send one message.",
+        "echo": "Send every message straight back.",
+        "ping": "Time an echoing peer.",
+        "show": "Print a capture.",
+        "replay": "Play one side of a capture to a live peer.",
+    },
+    "Make and test a game": {
+        "sim": "Run a simulated console on a serial port.",
+        "pair": "Start two desktop builds of a game, and watch them play.",
+        "types": "Show a C++ header's message layouts, or write them as Python.",
+        "cpp": "Write the C++ with which a console plays your game.",
+    },
+    "Play together": {
+        "play": "Play a sample game, or your own.",
+        "share": "Offer a game to a friend, with a short invitation.",
+        "join": "Connect a game to the friend who invited you.",
+        "bridge": "Join any two endpoints.",
+    },
+    "Host for others": {
+        "serve": "Run a dedicated server.",
+        "rooms": "List a server's public rooms.",
+        "relay": "Pair friends on different networks.",
+    },
 }
+COMMANDS = {name: text for job in COMMANDS_BY_JOB.values() for name, text in job.items()}
 
 
 class _Vgc(click.Group):
@@ -62,8 +74,10 @@ class _Vgc(click.Group):
         return [*(CompletionItem(name, help=COMMANDS[name]) for name in names), *options]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for job, commands in COMMANDS_BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -100,10 +114,11 @@ def vgc() -> None:
       auto[:PORT]           a desktop build on this computer
       listen[:[HOST:]PORT]  wait for a game to connect
       connect:HOST[:PORT]   connect to a game that listens
+      HOST[:PORT]           the same, for localhost, an IP address or a dotted name
       tls:HOST[:PORT]       connect to a server over TLS, checking its certificate
       serial:PORT[@BAUD]    any other serial peer
       share[:HOST[:PORT]]   wait for a friend, at that relay or on this network
-      join:INVITATION       be that friend
+      join:INVITATION       join a friend, with their invitation
 
     Example: vgc demo
     """

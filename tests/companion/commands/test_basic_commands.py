@@ -18,6 +18,7 @@ def test_help_lists_every_command_and_imports_none_of_their_libraries():
     """
     text, modules = run_python(source).split("MODULES")
     assert set(COMMANDS) <= set(text.split())
+    assert "Play together:\n  play  " in text
     assert not {"sdl2", "serial", "rich", "clang", "vgc_multiplayer"} & set(modules.split())
 
 
