@@ -7,10 +7,10 @@ import click
 from vgc_multiplayer.client.client import check_can_share
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.netcode import Rules
-from vgc_multiplayer.runtime import NoDisplayError, run
+from vgc_multiplayer.runtime import NoDisplayError, Scene, run
 from vgc_multiplayer.runtime.gamefile import load_game
 from vgc_multiplayer.runtime.shell.match import MatchScene, Options
-from vgc_multiplayer.runtime.shell.menus import TitleScene
+from vgc_multiplayer.runtime.shell.menus import GamesScene, TitleScene
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.transports.endpoint import DEFAULT_PORT, endpoint_to_dial, endpoint_to_listen
 from vgc_multiplayer.userfiles import SourceError
@@ -21,10 +21,11 @@ from ..traffic.warnings import warnings_to
 from .options import ENDPOINT, GAME, RELAY, RELAY_VARIABLE, SECONDS, timeout_option
 
 _MAX_NAME = 50
+_NAME_A_GAME = f"name a game: {', '.join(SAMPLES)} or a Python file, as in `vgc play pong`."
 
 
 @click.command("play")
-@click.argument("game", type=GAME)
+@click.argument("game", type=GAME, required=False)
 @click.option(
     "--listen", is_flag=False, flag_value=str(DEFAULT_PORT), metavar="[PORT]", help="Host a match."
 )
@@ -48,7 +49,7 @@ _MAX_NAME = 50
 @click.option("--json", "as_json", is_flag=True, help="End with a line of figures.")
 @timeout_option(None)
 def command(
-    game: str,
+    game: str | None,
     listen: str | None,
     connect: str | None,
     serial: str | None,
@@ -62,48 +63,64 @@ def command(
 ) -> None:
     """Play pong, pongbreak, maze, arena, or the game in a Python file.
 
-    With no role it opens the menu; with --bot or --headless it finds a copy on this computer.
+    With no GAME it offers the samples. With no role it opens the game's menu, or with --bot or
+    --headless finds a copy on this computer.
 
     Example: vgc play pong --connect localhost
     """
     chosen["relay"] = share or os.environ.get(RELAY_VARIABLE, "").strip()
-    roles = {"listen": listen, "connect": connect, "usb": serial, "join": join}
-    roles["share"] = None if share is None else chosen["relay"]
-    given = [
-        f"{kind}:{value}" if value else kind for kind, value in roles.items() if value is not None
-    ]
-    if len(given) == 1 and (connect or listen):
-        given = [endpoint_to_dial(connect) if connect else endpoint_to_listen(str(listen))]
-    if len(given) > 1:
-        raise click.UsageError(
-            "give only one of --listen, --connect, --serial, --share and --join."
-        )
+    relay = None if share is None else chosen["relay"]
+    endpoint = _endpoint_of_role(listen=listen, connect=connect, usb=serial, share=relay, join=join)
     if max(len(chosen["name"]), len(chosen["room"])) > _MAX_NAME:
         raise click.UsageError(f"--name and --room hold at most {_MAX_NAME} characters.")
     unattended = headless or chosen["bot"]
-    if unattended and not given:
-        given = [os.environ.get("VGC_ENDPOINT") or "auto"]
-    endpoint = ENDPOINT.convert(given[0], None, None) if given else None
+    if unattended and not game:
+        raise click.UsageError(_NAME_A_GAME)
+    if unattended and not endpoint:
+        endpoint = ENDPOINT.convert(os.environ.get("VGC_ENDPOINT") or "auto", None, None)
+    options: Options | None = None
+
+    def first_scene(name: str) -> Scene:
+        nonlocal options
+        options = Options(load_game(name, SAMPLES), udp=not no_udp, unattended=unattended, **chosen)
+        options.should_stop, options.narrate, options.invite = lambda: stop, say, click.echo
+        if share is not None:
+            _check_can_share(options.game.rules)
+        return MatchScene(options, endpoint, None) if endpoint else TitleScene(options)
 
     try:
         with stop_on_signals() as stop, warnings_to(say):
-            options = Options(
-                load_game(game, SAMPLES), udp=not no_udp, unattended=unattended, **chosen
-            )
-            options.should_stop, options.narrate, options.invite = lambda: stop, say, click.echo
-            if share is not None:
-                _check_can_share(options.game.rules)
-            scene = MatchScene(options, endpoint, None) if endpoint else TitleScene(options)
-            run(scene, title=options.game.rules.name, headless=headless, seconds=seconds)
+            scene = first_scene(game) if game else GamesScene(SAMPLES, first_scene, lambda: stop)
+            title = options.game.rules.name if options else "vgc play"
+            run(scene, title=title, headless=headless, seconds=seconds)
     except SourceError as error:
         raise click.ClickException(printable(str(error))) from None
     except NoDisplayError as error:
-        raise click.ClickException(f"{error}. To play without one, add --headless --bot.") from None
+        advice = "add --headless --bot." if game else f"add --headless --bot, and {_NAME_A_GAME}"
+        raise click.ClickException(f"{error}. To play without one, {advice}") from None
+    if not options:
+        return
     if as_json:
         click.echo(json.dumps(_report(options)))
     if options.failure and (unattended or options.timeout is not None):
         what = "the game ended" if options.last else "no game was played"
         raise click.ClickException(f"{what}: {printable(options.failure)}.")
+
+
+def _endpoint_of_role(**roles: str | None) -> str | None:
+    """``roles`` has each flag's value, or None if it was not given, by its kind of endpoint."""
+    given = [(kind, value) for kind, value in roles.items() if value is not None]
+    if len(given) > 1:
+        raise click.UsageError(
+            "give only one of --listen, --connect, --serial, --share and --join."
+        )
+    if not given:
+        return None
+    kind, value = given[0]
+    endpoint = f"{kind}:{value}" if value else kind
+    if value and kind in ("connect", "listen"):
+        endpoint = endpoint_to_dial(value) if kind == "connect" else endpoint_to_listen(value)
+    return ENDPOINT.convert(endpoint, None, None)
 
 
 def _check_can_share(rules: Rules[Any, Any]) -> None:

@@ -224,3 +224,20 @@ def test_a_game_runs_in_a_window_and_without_a_display_says_so(monkeypatch, port
     assert run_vgc(*arguments).returncode == 0
     monkeypatch.setenv("SDL_VIDEODRIVER", "no such driver")
     assert "--headless" in run_vgc(*arguments).stderr
+
+
+def test_with_no_game_the_samples_are_offered(monkeypatch):
+    def choose_the_third(scene, **_):
+        scene.render(screen := Screen())
+        assert set(SAMPLES) <= {shape.text for shape in screen if isinstance(shape, Text)}
+        for key in ("down", "down", "return"):
+            scene.handle(Key(key))
+        scene.__transition__.to.render(screen := Screen())
+        titles.extend(shape.text for shape in screen if isinstance(shape, Text))
+
+    titles = []
+    monkeypatch.setattr("companion.commands.play.run", choose_the_third)
+    assert CliRunner().invoke(vgc, ["play"]).exit_code == 0
+    assert {"maze", "single player"} <= set(titles)
+    result = CliRunner().invoke(vgc, ["play", "--headless"])
+    assert result.exit_code == 2 and ", ".join(SAMPLES) in result.stderr

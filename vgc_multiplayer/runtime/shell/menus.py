@@ -1,7 +1,9 @@
 """The screens before a match."""
 
 import contextlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from ...client.client import check_can_share
 from ...clock import monotonic
@@ -31,6 +33,33 @@ class _MenuScene(Scene):
     def update(self, time_ms: int) -> None:
         if self._options.should_stop():
             self.go(None)
+
+
+class GamesScene(Scene):
+    """Offers games by name. ``start`` gives the first scene of the one that is chosen."""
+
+    def __init__(
+        self, names: Iterable[str], start: Callable[[str], Scene], should_stop: Callable[[], object]
+    ) -> None:
+        self._start, self._should_stop = start, should_stop
+        games = {name: partial(self._choose, name) for name in names}
+        self.menu = Menu({**games, "quit": lambda: self.go(None)}, top=36)
+
+    def update(self, time_ms: int) -> None:
+        if self._should_stop():
+            self.go(None)
+
+    def handle(self, event: Event) -> None:
+        self.menu.handle(event)
+
+    def render(self, screen: Screen) -> None:
+        screen.clear(palette.NIGHT)
+        screen.text(64, 14, "choose a game", palette.GOLD, size=2, align="centre")
+        self.menu.render(screen)
+        screen.text(64, 116, "your own: vgc play game.py", palette.DIM, align="centre")
+
+    def _choose(self, name: str) -> None:
+        self.go(self._start(name))
 
 
 class TitleScene(_MenuScene):
