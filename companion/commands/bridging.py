@@ -19,7 +19,7 @@ from ..traffic.tap import Tap
 from .options import F, Number, compile_filter, display_options, record_options
 
 _MILLISECONDS = Number(0, 60_000)
-_LABELS = {"A": "A", "B": "B", "in": "A>B", "out": "B>A"}
+_NAMES = {"A": "A", "B": "B"}
 
 
 def _require_window(ctx: click.Context, param: click.Parameter, wanted: bool) -> bool:
@@ -62,7 +62,7 @@ class BridgeSession:
     say: Callable[[str], None]
     links: dict[str, GatedLink]
     types: Types | None
-    labels: dict[str, str]
+    names: dict[str, str]
     gui: bool
     filter_text: str
     record: str | None
@@ -91,7 +91,7 @@ class BridgeSession:
             self.tap,
             self.types,
             poll,
-            names=self.labels,
+            names=self.names,
             ports=ports,
             record=self.record,
         )
@@ -108,10 +108,10 @@ def open_bridge(
     show: bool,
     gui: bool,
     convert: bool | None = None,
-    labels: dict[str, str] = _LABELS,
+    names: dict[str, str] = _NAMES,
     **display: Any,
 ) -> Iterator[BridgeSession]:
-    """Join links A and B. ``labels`` names each of them, and the directions "in" and "out"."""
+    """Join links A and B. ``names`` says what to call each on screen."""
     if convert and types is None:
         raise click.UsageError("--convert needs --types, to know the messages' layouts.")
     filter_text, record = display["filter"] or "", display["record"]
@@ -119,15 +119,17 @@ def open_bridge(
     show = show or display["as_json"] or display["full"]
     if not gui:  # Otherwise these two are meant for the window.
         show = show or display["filter"] is not None or types is not None
-    with open_watcher(labels=labels, messages=show, types=types, **display) as watcher:
+    with open_watcher(names=names, messages=show, types=types, **display) as watcher:
         tap, say = watcher.tap, watcher.printer.note
+        if show and not display["as_json"]:
+            say("in is from {A} to {B}, and out is from {B} to {A}".format_map(names))
         bridge = Bridge(
-            links["A"], links["B"], tap, say, names=labels, delay=delay / 1000, jitter=jitter / 1000
+            links["A"], links["B"], tap, say, names=names, delay=delay / 1000, jitter=jitter / 1000
         )
         bridge.log_messages = show or gui or bool(record)
         bridge.converter = Converter(types, say) if types and convert else None
         yield BridgeSession(
-            bridge, tap, watcher.stop, say, links, types, labels, gui, filter_text, record
+            bridge, tap, watcher.stop, say, links, types, names, gui, filter_text, record
         )
         if bridge.converter:
             bridge.converter.summarise()

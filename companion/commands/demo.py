@@ -48,7 +48,7 @@ def _run_in_terminal() -> None:
         def on_message(message: bytes) -> None:
             seconds = trips.accept(message)
             verdict = "DAMAGED" if seconds is None else f"intact after {1000 * seconds:.2f} ms"
-            _show("PC <- console", message, verdict)
+            _show("in", message, verdict)
 
         link.message_received = on_message
         with run_link(link, _LINK_TIMEOUT) as runner:
@@ -57,7 +57,7 @@ def _run_in_terminal() -> None:
             for size in _SIZES:
                 if runner.stop:
                     break
-                _show("PC -> console", trips.send(size), "")
+                _show("out", trips.send(size), "")
                 runner.poll_until(give_up, lambda: not trips.waiting)
                 runner.poll_until(time.perf_counter() + _PAUSE)
     click.echo(trips.summary())
@@ -67,4 +67,4 @@ def _run_in_terminal() -> None:
 
 def _show(direction: str, message: bytes, note: str) -> None:
     start = message[:8].hex(" ") + (" .." if len(message) > 8 else "")
-    click.echo(f"{direction} {len(message):4} bytes  {start:27} {note}".rstrip())
+    click.echo(f"{direction:3} {len(message):4} bytes  {start:27} {note}".rstrip())

@@ -10,6 +10,7 @@ from vgc_multiplayer.text import printable
 from vgc_multiplayer.transports.endpoint import Join, Serial, Share, parse_endpoint
 from vgc_multiplayer.transports.invitation import means_an_invitation
 
+from ..endpoints import typed_endpoint
 from ..terminal.output import say, styled
 from ..terminal.signals import stop_on_signals
 from ..traffic import diagnose
@@ -22,8 +23,7 @@ _FAR_ENOUGH: dict[type, Code] = {Share: Code.LISTENING, Join: Code.WAITING}
 
 def _endpoint(ctx: click.Context, param: click.Parameter, text: str) -> str:
     with contextlib.suppress(ValueError):
-        parse_endpoint(text)
-        return text
+        return typed_endpoint(text)
     return ENDPOINT.convert(f"join:{text}" if means_an_invitation(text) else text, param, ctx)
 
 

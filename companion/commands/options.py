@@ -16,6 +16,7 @@ from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE
 from vgc_multiplayer.transports.endpoint import Serial, parse_baud, parse_endpoint, parse_relay
 from vgc_multiplayer.wire.frames import MAX_MESSAGE
 
+from ..endpoints import typed_endpoint
 from ..terminal.output import say
 from ..traffic.decode import Types
 from . import completion
@@ -28,15 +29,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 _WINDOWS = sys.platform == "win32"
 
 
-class _Endpoint(click.ParamType[str]):
+class EndpointType(click.ParamType[str]):
+    """An endpoint or a bare host. ``listen_port`` is as for ``typed_endpoint``."""
+
     name = "endpoint"
+
+    def __init__(self, listen_port: int | None = None) -> None:
+        self._listen_port = listen_port
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         try:
-            parse_endpoint(value)
+            return typed_endpoint(value, listen_port=self._listen_port)
         except ValueError as error:
             self.fail(str(error), param, ctx)
-        return str(value)
 
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> Any:
         return completion.endpoints(incomplete)
@@ -100,7 +105,7 @@ class UserPath(click.ParamType[Any]):
         return completion.names_or_files(self._names, incomplete)
 
 
-ENDPOINT = _Endpoint()
+ENDPOINT = EndpointType()
 RELAY = _Relay()
 RELAY_VARIABLE = "VGC_RELAY"
 SECONDS = Number(min=0)

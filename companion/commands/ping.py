@@ -36,7 +36,7 @@ def command(
     The other side must send each message back, as `vgc echo` and `vgc sim` do. The status is 1
     unless every message returned intact.
 
-    Example: vgc ping connect:localhost --count 100
+    Example: vgc ping localhost --count 100
     """
     link = Link(endpoint, max_message=max_message)
     trips = RoundTrips(link)

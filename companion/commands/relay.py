@@ -2,6 +2,7 @@ import click
 
 from vgc_multiplayer.relay import Relay, RelayLimits
 from vgc_multiplayer.relay.relay import RelayLoad
+from vgc_multiplayer.transports.endpoint import RELAY_PORT
 
 from ..terminal.daemon import DaemonSettings, run_daemon
 from .options import Number, limit_options
@@ -17,7 +18,7 @@ _LIMITS = {
 
 
 @click.command("relay", context_settings={"show_default": True})
-@serving_options(report=60)
+@serving_options(RELAY_PORT, report=60)
 @limit_options(RelayLimits, _LIMITS)
 @click.option(
     "--max-wait",

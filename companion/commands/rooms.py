@@ -10,16 +10,25 @@ from vgc_multiplayer.netcode.protocol import ListedRoom, Rooms
 from vgc_multiplayer.netcode.protocol.listing import phase_name
 from vgc_multiplayer.text import printable
 
+from ..endpoints import typed_endpoint
 from ..terminal.output import print_table, say
 from ..traffic.runner import STOP_CHECK
-from .options import ENDPOINT, timeout_option
+from .options import timeout_option
 
 
 def _check_server(context: click.Context, parameter: click.Parameter, endpoint: str) -> str:
-    """Before ``ENDPOINT``, whose error would offer the forms that no server has."""
-    if not endpoint.strip().startswith(("connect:", "tls:")):
-        raise click.BadParameter("a server is at connect:HOST[:PORT] or tls:HOST[:PORT].")
-    return ENDPOINT.convert(endpoint, parameter, context)
+    """Not an ``ENDPOINT``, whose error would offer the forms that no server has."""
+    try:
+        endpoint = typed_endpoint(endpoint).strip()
+    except ValueError as error:
+        if ":" in endpoint:
+            raise click.BadParameter(str(error)) from None
+    if not endpoint.startswith(("connect:", "tls:")):
+        raise click.BadParameter(
+            "a server is at HOST[:PORT] or tls:HOST[:PORT]. A HOST of one word, other than "
+            "localhost, is written connect:HOST[:PORT]."
+        )
+    return endpoint
 
 
 @click.command("rooms")
@@ -27,11 +36,11 @@ def _check_server(context: click.Context, parameter: click.Parameter, endpoint: 
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON.")
 @timeout_option(10)
 def command(endpoint: str, as_json: bool, timeout: float) -> None:
-    """List a server's public rooms, at connect:HOST[:PORT] or tls:HOST[:PORT].
+    """List a server's public rooms, at HOST[:PORT] or tls:HOST[:PORT].
 
     Those with a free seat come first. Private rooms are neither shown nor counted.
 
-    Example: vgc rooms connect:localhost
+    Example: vgc rooms localhost
     """
     with contextlib.closing(RoomQuery(endpoint, patience=timeout)) as query:
         while (answer := query.outcome) is None:

@@ -9,6 +9,7 @@ from vgc_multiplayer.runtime.gamefile import load_rules
 from vgc_multiplayer.server import Limits, Load, Server
 from vgc_multiplayer.service.listener import parse_listen
 from vgc_multiplayer.text import printable
+from vgc_multiplayer.transports.endpoint import DEFAULT_PORT
 from vgc_multiplayer.transports.online.nearby import announce_games
 from vgc_multiplayer.transports.tls import CertificateError
 from vgc_multiplayer.userfiles import SourceError
@@ -37,7 +38,7 @@ _LIMITS = {
 )
 @click.option("--no-samples", is_flag=True, help="Serve only the games named by --game.")
 @click.option("--announce", is_flag=True, help="Appear on the local network, by mDNS.")
-@serving_options(report=10)
+@serving_options(DEFAULT_PORT, report=10)
 @click.option(
     "--cert", type=UserPath(), metavar="FILE", help="Take only TLS, with this PEM certificate."
 )

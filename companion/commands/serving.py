@@ -10,7 +10,7 @@ from vgc_multiplayer.service.listener import parse_listen
 from vgc_multiplayer.transports.endpoint import Listen
 
 from ..terminal.daemon import DaemonSettings
-from .options import ENDPOINT, SECONDS, F, Number
+from .options import SECONDS, EndpointType, F, Number
 
 
 class _MetricsAddress(click.ParamType[Listen]):
@@ -29,14 +29,20 @@ class _MetricsAddress(click.ParamType[Listen]):
         return Listen(host or "127.0.0.1", port)
 
 
-def serving_options(report: float) -> Callable[[F], F]:
+def serving_options(port: int, report: float) -> Callable[[F], F]:
     """The ``endpoint``, and the options that the command gets as one ``settings``.
 
     Args:
+        port: Where to listen, if the endpoint is a bare host.
         report: The default of ``--report``.
     """
     options = [
-        click.argument("endpoint", type=ENDPOINT, default="listen", metavar="[listen:[HOST:]PORT]"),
+        click.argument(
+            "endpoint",
+            type=EndpointType(port),
+            default="listen",
+            metavar="[HOST[:PORT] | listen:PORT]",
+        ),
         click.option(
             "--report",
             type=Number(min=0.1),
@@ -65,7 +71,7 @@ def serving_options(report: float) -> Callable[[F], F]:
         ),
         click.option(
             "--advertise",
-            metavar="HOST:PORT",
+            metavar="HOST[:PORT]",
             help="With --cluster, where clients and the other nodes reach this one.",
         ),
     ]

@@ -20,7 +20,7 @@ from .options import (
     timeout_option,
 )
 
-_LABELS = {"A": "game", "B": "friend", "in": "G>F", "out": "F>G"}
+_NAMES = {"A": "game", "B": "friend"}
 _CLAIM_TIME = 2.0
 
 
@@ -59,7 +59,7 @@ def play_with_friend(
     """Bridge a game to a ``share`` or ``join`` endpoint, until a signal comes."""
     game, friend = GatedLink(game_endpoint, max_message=max_message), GatedLink(friend_endpoint)
     links, types = {"A": game, "B": friend}, take_types(options)
-    with open_bridge(links, types, labels=_LABELS, **options) as session, friend:
+    with open_bridge(links, types, names=_NAMES, **options) as session, friend:
         say = session.say
         if friend.invitation:
             _print_invitation(friend)

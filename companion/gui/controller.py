@@ -19,6 +19,7 @@ from vgc_multiplayer.text import printable
 from vgc_multiplayer.transports.job import Job
 from vgc_multiplayer.transports.ports import list_ports
 
+from ..endpoints import typed_endpoint
 from ..traffic.capture import CaptureError, Record, Recorder
 from ..traffic.compose import compose, explain_refusal
 from ..traffic.decode import Types
@@ -132,6 +133,7 @@ class Controller:
     def connect(self, endpoint: str) -> bool:
         """Change to another device. False if that is no endpoint."""
         try:
+            endpoint = typed_endpoint(endpoint)
             link = Link(endpoint, max_message=self._max_message)
         except (ValueError, ImportError) as error:
             self.notice.error(str(error))

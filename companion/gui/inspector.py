@@ -210,7 +210,7 @@ class Inspector:
             with controls.region("event", body.inset(2, 4)) as area:
                 controls.text(describe_event(record)[:2000], theme.DIM, wrap=area.w)
             return
-        note = f"{len(record.data):,} {record.direction} at {record.t:.6f} s"
+        note = f"{record.direction}, {len(record.data):,} bytes at {record.t:.6f} s"
         with controls.font(size=theme.SMALL):
             chosen_note = f"{len(lit):,} from offset {lit.start:,}   ·   " if lit else ""
             controls.write(heading.inset(2, 0), chosen_note + note, theme.DIM, 1)

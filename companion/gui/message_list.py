@@ -11,7 +11,7 @@ from vgc_multiplayer.text import printable
 from ..traffic.capture import Record
 from ..traffic.preview import as_hex, as_text, as_words, describe_event, text_of
 from . import controls, formats, theme
-from .theme import ROW, Icon
+from .theme import ROW
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class MessageList:
                 self._draw_rows(body, columns)
             last = ("TYPE", "FIELDS") if self._history.has_fields else ("HEX", "TEXT")
             with controls.font(size=theme.SMALL):
-                titles = zip(columns, ("TIME", "WAY", "BYTES", *last), (1, 0, 1, 0, 0), strict=True)
+                titles = zip(columns, ("TIME", "DIR", "BYTES", *last), (1, 0, 1, 0, 0), strict=True)
                 for column, title, align in titles:
                     cell = column._replace(y=heading.y, h=heading.h)
                     controls.write(cell, title, theme.DIM, align)
@@ -165,7 +165,7 @@ class MessageList:
         unit, store = controls.width_of("0"), self._history.store
         latest = store.time_of(store.end - 1) if store.end > store.first else 0
         time, rest = body.inset(6, 0).cut_left(max(7, len(f"{latest:.3f}")) * unit, 2 * unit)
-        way, rest = rest.cut_left(5 * unit, unit)
+        way, rest = rest.cut_left(3 * unit, unit)
         size, rest = rest.cut_left(5 * unit, 2 * unit)
         longest = max(len(group.name) for group in self._history.groups)
         width = (
@@ -176,7 +176,6 @@ class MessageList:
     def _draw_rows(self, body: Rect, columns: list[Rect]) -> None:
         picked = self._workspace.picked
         low, high = sorted((picked.row, self._workspace.anchor)) if picked else (-1, -1)
-        arrows = []
         for index, (row, (record, name, fields)) in enumerate(self._cache.items()):
             y = body.y + index * ROW
             if low <= row <= high or index % 2:
@@ -188,17 +187,13 @@ class MessageList:
             if record.kind != "message":
                 controls.write(way._replace(w=second.right - way.x), describe_event(record), colour)
                 continue
-            arrows.append((way, Icon.IN if record.direction == "in" else Icon.OUT, colour))
-            controls.write(way.cut_left(14)[1], record.direction, colour)
+            controls.write(way, record.direction, colour)
             controls.write(size, str(len(record.data)), theme.DIM, 1)
             if name:
                 controls.write(first, name, theme.ACCENT)
                 _draw_fields(second, fields)
             else:
                 self._draw_bytes(first, second, record.data)
-        with controls.font(size=theme.SMALL):
-            for arrow in arrows:
-                controls.write(*arrow)
 
     def _draw_bytes(self, first: Rect, second: Rect, data: bytes) -> None:
         if self._history.has_fields:  # The columns are a type's and its fields'.

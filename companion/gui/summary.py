@@ -15,8 +15,8 @@ from .workspace import Workspace
 MAX_LOG_LINES = 200_000
 """How many of the latest debug lines are listed. ImGui cannot scroll precisely through more."""
 
-_COLUMNS = {"WAY": 2, "COUNT": 5, "PER S": 4, "BYTES": 5, "MIN GAP": 7, "MEAN": 7, "MAX": 7}
-_NARROW = ("WAY", "COUNT", "PER S", "MAX")
+_COLUMNS = {"DIR": 2, "COUNT": 5, "PER S": 4, "BYTES": 5, "MIN GAP": 7, "MEAN": 7, "MAX": 7}
+_NARROW = ("DIR", "COUNT", "PER S", "MAX")
 
 
 class TypeTable:
@@ -83,7 +83,7 @@ class TypeTable:
             if controls.menu_item("Hide these", enabled=bool(like)):
                 workspace.narrow_filter(like.replace("==", "!=", 1))
             imgui.end_popup()
-        colours = {"TYPE": theme.ACCENT, "WAY": theme.OF_RECORD[cells["WAY"]]}
+        colours = {"TYPE": theme.ACCENT, "DIR": theme.OF_RECORD[cells["DIR"]]}
         with controls.font(mono=True):
             for title, cell in _cells(row, widths).items():
                 controls.write(

@@ -56,7 +56,7 @@ class Picker:
             self._box.text = list(choices)[self._highlight]
 
         row = controls.next_rect(theme.CONTROL_HEIGHT)
-        entered = self._box.draw(row, "usb, auto, listen, connect:HOST", on_arrow=step)
+        entered = self._box.draw(row, "usb, auto, listen, or a host", on_arrow=step)
         for index, (endpoint, note) in enumerate(choices.items()):
             row = controls.next_rect(theme.ROW)
             if imgui.selectable(f"##{index}", endpoint == self._box.text, 0, (0, row.h))[0]:

@@ -19,7 +19,8 @@ class Formatter:
     ) -> None:
         self._as_json = as_json
         self._types = types
-        self.labels = {"in": "in", "out": "out"}
+        self.side_names: dict[str, str] = {}
+        """What to call a bridge's sides, if not A and B."""
         self._colour = colour
         self._full = full
 
@@ -35,10 +36,10 @@ class Formatter:
         time = self._paint("dim", f"{record.t:9.3f}")
         if record.kind != "message":
             label = "log" if record.kind == "text" else "--"
-            event = describe_event(record, self.labels)
+            event = describe_event(record, self.side_names)
             return f"{time}  {self._paint(record.kind, f'{label:<3}  {event}')}"
         data = record.data
-        label = self._paint(record.direction, f"{self.labels[record.direction]:<3}")
+        label = self._paint(record.direction, f"{record.direction:<3}")
         if decoded:
             return f"{time}  {label} {len(data):5}  {fields}"
         hexed = as_hex(data, len(data) if self._full else _HEX_BYTES)

@@ -10,6 +10,7 @@ import click
 from vgc_multiplayer.transports.endpoint import Join, parse_endpoint, parse_invitation
 from vgc_multiplayer.transports.invitation import MAX_TEXT
 
+from ..endpoints import typed_endpoint
 from .output import say
 
 # Endpoints that cannot be English words, and so are recognised anywhere in a pasted sentence.
@@ -29,7 +30,7 @@ def split_invitation_and_endpoint(words: Sequence[str]) -> tuple[str | None, str
     """
     words = [word for word in words if word.strip()]
     if len(words) == 1 and not _invitation_in(words) and _is_endpoint(words[0]):
-        return None, words[0]
+        return None, typed_endpoint(words[0])
     if _ends_with_endpoint(words):
         message, endpoints = words[:-1], words[-1:]
     else:
@@ -37,8 +38,7 @@ def split_invitation_and_endpoint(words: Sequence[str]) -> tuple[str | None, str
         endpoints = list(dict.fromkeys(filter(None, map(_endpoint_in, words))))
     if len(endpoints) > 1:
         raise ValueError("more than one word names an endpoint; put the invitation in quotes")
-    endpoint = endpoints[0] if endpoints else "usb"
-    parse_endpoint(endpoint)
+    endpoint = typed_endpoint(endpoints[0]) if endpoints else "usb"
     return str(parse_invitation(" ".join(message))) if message else None, endpoint
 
 
@@ -66,8 +66,8 @@ def _ends_with_endpoint(words: Sequence[str]) -> bool:
     invitation = _invitation_in(words[:-1])
     if not invitation or invitation == _invitation_in(words[:-2]):
         return False
-    if _is_endpoint(words[-1]):
-        return True
+    if _is_endpoint(words[-1]):  # Unless it is the end of a relay's name that a space has cut.
+        return ":" in words[-1] or invitation == _invitation_in(words)
     # After a bare invitation, one more word may be a mistyped endpoint, which must be refused.
     is_bare = words[0][0].isdigit() and invitation == _invitation_in(words)
     return is_bare and words[-1][0].isalnum() and not _endpoint_in(words[-1])
@@ -86,7 +86,7 @@ def _invitation_in(words: Sequence[str]) -> Join | None:
 
 def _is_endpoint(word: str) -> bool:
     with contextlib.suppress(ValueError):
-        return not isinstance(parse_endpoint(word), Join)
+        return not isinstance(parse_endpoint(typed_endpoint(word)), Join)
     return False
 
 

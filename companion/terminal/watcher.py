@@ -36,7 +36,7 @@ def open_watcher(
     force: bool,
     types: Types | None,
     filter: Filter | None,
-    labels: dict[str, str] | None = None,
+    names: dict[str, str] | None = None,
     messages: bool = True,
 ) -> Iterator[Watcher]:
     """Yield a tap that feeds the display and any recording. Ends cleanly on a signal.
@@ -45,7 +45,7 @@ def open_watcher(
     """
     make_output_private()
     formatter = Formatter(colour=wants_colour(sys.stdout), full=full, as_json=as_json, types=types)
-    formatter.labels |= labels or {}
+    formatter.side_names = names or {}
     selection = Selection(types, filter, connections=not as_json)
 
     def describe(record: Record) -> str | None:

@@ -60,7 +60,7 @@ class Traffic(Sequence[Sent]):
 
     def __repr__(self) -> str:
         lines = [
-            f"  {sent.t:7.3f}  {'A>B' if sent.dir == 'in' else 'B>A'} "
+            f"  {sent.t:7.3f}  {sent.dir:3} "
             + (
                 printable(f"{sent.type} {sent.fields}")
                 if sent.type

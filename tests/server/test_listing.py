@@ -151,7 +151,7 @@ def test_a_hosting_player_nobody_and_silence_are_explained(stack, port):
         assert host.session is None
     silent = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
     assert ask(lambda: None, silent, patience=0.05).code is Code.TIMED_OUT
-    for endpoint in ("usb", "localhost", "connect:localhost:port"):
+    for endpoint in ("usb", "atuo", "connect:localhost:port"):
         assert CliRunner().invoke(vgc, ["rooms", endpoint]).exit_code == 2
     assert "usb" not in CliRunner().invoke(vgc, ["rooms", "localhost"]).output
 

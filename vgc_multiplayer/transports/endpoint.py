@@ -9,6 +9,7 @@ from .invitation import CODE_DIGITS, find_invitation, hide_codes, means_an_invit
 DEFAULT_PORT = 12977  # 0x32B1, fixed in the SDK.
 RELAY_PORT = 12978
 
+KINDS = ("auto", "listen", "connect", "tls", "usb", "serial", "share", "join")
 FORMS = (
     "auto[:PORT], listen[:[HOST:]PORT], connect:HOST[:PORT], tls:HOST[:PORT], usb[:WHICH], "
     "serial:PORT, share[:HOST[:PORT]] or join:INVITATION"
@@ -112,7 +113,7 @@ def _parse(text: str, listen_port: int) -> Endpoint:
     if not text.isprintable():
         raise ValueError("it holds a control character")
     kind, colon, rest = text.partition(":")
-    if kind not in ("auto", "listen", "connect", "tls", "usb", "serial", "share", "join"):
+    if kind not in KINDS:
         if not is_port_name(text):
             invitation = means_an_invitation(text)
             raise ValueError(
@@ -166,7 +167,8 @@ def is_port_name(text: str) -> bool:
 
 def split_address(text: str, default_port: int = DEFAULT_PORT) -> tuple[str, int]:
     """Split ``HOST[:PORT]``, where an IPv6 host stands in brackets."""
-    if "@" in text:  # Looking it up would send the invitation's secret to a name server.
+    # Looking up an invitation would send its secret to a name server.
+    if "@" in text or re.fullmatch(r"[0-9-]{11,}(:.*)?", text):
         raise ValueError("that is no host name or address; is it an invitation?")
     if text.startswith("["):
         host, bracket, rest = text[1:].partition("]")

@@ -61,7 +61,7 @@ def test_the_window_opens_on_a_pair(program, spawn_on_port, monkeypatch):
     flags = ["--headless", "--gui", "--seconds", "0.3", "--types", HEADER]
     pair = spawn_on_port("pair", program, *flags, "--", "--say", "x")
     assert pair.wait(PATIENCE) == 0 and "B: connected" in pair.out(), pair.err()
-    assert "A>B" not in pair.out()
+    assert "  in  " not in pair.out()
 
 
 @pytest.mark.parametrize(("last", "status", "said"), [(b"quit", 0, "quit"), (b"crash", 1, "words")])

@@ -94,7 +94,7 @@ def test_monitor_and_bridge_decode_live(console, spawn):
     done = run_vgc("monitor", console("player").endpoint, "--types", HEADER, "--count", 2)
     assert done.stdout.count("PlayerState(x=") == 2
     bridge = spawn("bridge", console("player").endpoint, console().endpoint, "--types", HEADER)
-    until(lambda: "B>A     6  PlayerState(x=" in bridge.out())
+    until(lambda: "out     6  PlayerState(x=" in bridge.out())
 
 
 def test_a_file_with_no_types_or_a_broken_one_is_named(tmp_path):

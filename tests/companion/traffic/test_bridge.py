@@ -136,7 +136,8 @@ def test_a_console_plays_a_desktop_game_with_a_wiretap(spawn, console, link, tmp
     records = [json.loads(line) for line in path.read_text().splitlines()]
     for direction in ("in", "out"):
         assert [bytes.fromhex(r["hex"]) for r in records if r.get("dir") == direction] == messages
-    assert bridge.out().count("A>B") == 3
+    assert bridge.out().count("  in  ") == 3
+    assert "in is from A to B" in bridge.err()
 
 
 def test_two_consoles_play_each_other_across_a_replug(spawn, console):
