@@ -42,7 +42,7 @@ def catalogue(tmp_path):
 
 
 def test_all_of_it_is_read(header):
-    assert (header.left_out, header.strays) == ({}, [])
+    assert (header.left_out, header.stray_comments) == ({}, [])
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,7 @@ def test_a_comment_that_makes_no_sense_is_reported(tmp_path):
     assert {name: words[name] in why for name, why in header.left_out.items()} == dict.fromkeys(
         words, True
     )
-    assert header.unreadable == set(words) and [at[-2:] for at in header.strays] == [":7"]
+    assert header.unreadable == set(words) and [at[-2:] for at in header.stray_comments] == [":7"]
 
 
 def test_a_hook_decodes_hand_packed_bytes(catalogue):

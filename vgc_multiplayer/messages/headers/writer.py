@@ -92,7 +92,7 @@ class _Writer:
             lists += ["# Parts of other messages, which give way to them."]
             lists += [f"PARTS = {_bracket(list(parts), 10)}"]
         source = re.sub(r"[^\w. +-]", "_", self._header.path.name)
-        top = f'"""The messages of {source}. Clause by `vgc types --python`: edit the header."""'
+        top = f'"""The messages of {source}. Written by `vgc types --python`: edit the header."""'
         skipped = [f"# {name} is left out: {why}" for name, why in self._header.left_out.items()]
         notes = "\n".join(re.sub(r"[^ -~]", "?", note) for note in skipped)
         blocks.append("# Every message, as each machine lays it out.\n" + "\n".join(lists))
