@@ -5,7 +5,8 @@ import socket
 from support import frame, shake
 
 from vgc_multiplayer.games import pong
-from vgc_multiplayer.netcode.protocol import PING, PROTOCOL, Join, Kind
+from vgc_multiplayer.netcode.protocol import CONTROLS, PING, PROTOCOL, Can, Join, Kind
+from vgc_multiplayer.netcode.protocol import pong as pong_to
 from vgc_multiplayer.netcode.protocol.hello import make_hello
 
 A_PING, A_PONG = PING.pack(Kind.PING, 7), PING.pack(Kind.PONG, 7)
@@ -82,3 +83,20 @@ def redial(client, endpoint=None):
 
 def fallbacks_of(client):
     return client._addresses._fallbacks
+
+
+class MenuPlayer:
+    """A raw client that, like a console in its system menu, can stop playing and answer pings."""
+
+    def __init__(self, peer, rules, **options):
+        self.peer, self.in_menu, self._answered = peer, False, 0
+        peer.write(opening(rules, capabilities=Can.REJOIN, **options))
+
+    def turn(self):
+        pings = messages_in(self.peer, Kind.PING)
+        for ping in pings[self._answered :]:
+            self.peer.write(frame(pong_to(ping)))
+        self._answered = len(pings)
+        if not self.in_menu and (seats := messages_in(self.peer, Kind.SEATED)):
+            received = len(self.peer.seen) - self.peer.seen.index(frame(seats[0]))
+            self.peer.write(frame(CONTROLS.pack(Kind.CONTROLS, 1, 0, 0, 0, 0, received, 0)))

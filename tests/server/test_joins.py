@@ -202,6 +202,7 @@ def test_silent_sockets_from_many_addresses_give_way_to_players(serve, clock, st
 
 
 @needs_linux
+@pytest.mark.slow
 def test_silent_sockets_give_way_when_descriptors_have_run_out(spawn, dial, port):
     source = (
         "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40));"

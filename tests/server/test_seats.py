@@ -4,11 +4,13 @@ import contextlib
 import dataclasses
 import math
 import os
+import select
 import socket
 
 import pytest
 from netcode import tally
 from server.helpers import (
+    MenuPlayer,
     cut,
     fallbacks_of,
     guest_of,
@@ -18,7 +20,7 @@ from server.helpers import (
     pipes_of,
     seated,
 )
-from support import frame, free_port, needs_linux, shake
+from support import RawPeer, frame, free_port, needs_linux, shake, wired
 
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.clock import monotonic
@@ -26,6 +28,7 @@ from vgc_multiplayer.games import maze
 from vgc_multiplayer.messages import Message, f32
 from vgc_multiplayer.netcode import Phase, Session
 from vgc_multiplayer.netcode.protocol import Fallbacks, Kind, Redirect
+from vgc_multiplayer.netcode.protocol.goodbye import LEFT, make_goodbye
 from vgc_multiplayer.server import Server
 from vgc_multiplayer.server.players.player import Player
 
@@ -80,6 +83,33 @@ def test_a_goodbye_and_a_bare_sessions_drop_free_the_seat_at_once(serve, stack, 
     s.leave(polite)
     s.wait(lambda: len(watcher.session.names) == 1)
     assert not metric(s.server, "away_players") and "refused" not in caplog.text
+
+
+@pytest.mark.parametrize("then", ["resumes", "quits", "stays"])
+def test_a_player_in_the_system_menu_is_away(serve_in_steps, clock, dial, port, caplog, then):
+    s = serve_in_steps(rules := replace(tally.RULES, grace=4))
+    watcher, console = s.join(tally), MenuPlayer(dial(port), rules)
+    names = lambda: watcher.session.names  # noqa: E731
+
+    def wait(condition):
+        s.wait(lambda: clock.skip(0.04) or console.turn() or condition())
+
+    wait(lambda: len(names()) == 2)
+    console.in_menu, until = True, clock() + 7
+    wait(lambda: clock() > until)
+    assert watcher.session.away == {1} and metric(s.server, "away_players") == 1
+    if then == "resumes":
+        console.in_menu = False
+        wait(lambda: not watcher.session.away)
+        assert len(names()) == 2 and not metric(s.server, "drops_total")
+    elif then == "quits":
+        console.peer.write(frame(make_goodbye(LEFT)))
+        wait(lambda: len(names()) == 1)
+        assert metric(s.server, "drops_total", code="left") == 1
+    else:
+        wait(lambda: len(names()) == 1)
+        assert "away for too long" in caplog.text
+    assert "too slow" not in caplog.text
 
 
 def test_a_stranger_waits_for_a_kept_seat_until_its_time_is_up(serve):
@@ -227,6 +257,33 @@ def test_datagrams_come_from_the_address_that_was_dialled(serve, port, host):
     player = s.join(tally, address=f"127.0.0.5:{port}")
     s.wait(lambda: player.session.figures.udp)
     s.flowing(player)
+
+
+def test_a_server_published_under_another_port_number_gives_its_players_udp(serve, stack, port):
+    s, published = serve(tally.RULES), free_port()
+    outer = stack.enter_context(socket.create_server(("127.0.0.1", published)))
+    outer_udp, inner_udp = (
+        stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in "ab"
+    )
+    outer_udp.bind(("127.0.0.1", published))
+    inner_udp.connect(("127.0.0.1", port))
+    player, sources = s.dial(tally, address=f"127.0.0.1:{published}"), []
+    s.wait(lambda: select.select([outer], [], [], 0)[0])
+    sockets = outer.accept()[0], socket.create_connection(("127.0.0.1", port))
+    stack.enter_context(wired(*(RawPeer.on_socket(stack.enter_context(each)) for each in sockets)))
+
+    def map_datagrams():
+        while ready := select.select([outer_udp, inner_udp], [], [], 0)[0]:
+            datagram, source = ready[0].recvfrom(2000)
+            if ready[0] is outer_udp:
+                sources.append(source)
+                inner_udp.send(datagram)
+            else:
+                outer_udp.sendto(datagram, sources[-1])
+        return metric(s.server, "lane_players") and player.session.figures.udp
+
+    s.wait(map_datagrams)
+    pipes_of(player).stop()
 
 
 @pytest.fixture

@@ -10,9 +10,11 @@ import sys
 from itertools import pairwise
 
 import pytest
+from click.testing import CliRunner
 from server.helpers import A_PING, context_of, guest_of, messages_in, opening, pipes_of
 from support import ROOT, frame, free_port, needs_linux, run_vgc, shake, until
 
+from companion.cli import vgc
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong, pongbreak
 from vgc_multiplayer.netcode import Phase
@@ -298,6 +300,7 @@ def test_running_out_of_descriptors_is_survived_and_refused_in_words(spawn, dial
     assert server.poll() is None
 
 
+@pytest.mark.slow
 def test_vgc_serve_runs_a_users_game_and_a_console_and_says_goodbye(spawn, console, port):
     coins = ROOT / "docs" / "examples" / "coins.py"
     server = spawn("serve", f"listen:127.0.0.1:{port}", "--game", coins, "--report", 0.5)
@@ -316,6 +319,19 @@ def test_vgc_serve_runs_a_users_game_and_a_console_and_says_goodbye(spawn, conso
         assert bot.wait(20) == 1 and "the server is shutting down" in bot.err()
         assert json.loads(bot.out())["players"] == 2
     assert "'console' from" in server.err() and sim.findings == []
+
+
+@pytest.mark.slow
+def test_no_samples_serves_only_the_games_that_are_named(spawn, port):
+    coins = ROOT / "docs" / "examples" / "coins.py"
+    server = spawn("serve", f"listen:127.0.0.1:{port}", "--no-samples", "--game", coins)
+    until(lambda: "serving" in server.err())
+    assert "serving coins on" in server.err()
+
+
+def test_no_samples_needs_a_game():
+    done = CliRunner().invoke(vgc, ["serve", "--no-samples"])
+    assert done.exit_code == 2 and "name a game with --game" in done.output
 
 
 def test_a_port_in_use_or_a_wrong_endpoint_is_explained(stack):

@@ -224,7 +224,7 @@ class Server(Daemon[Load]):
         admission = Admission(limits, lobby.seats_by_address, is_node)
         context = Context(pool, listener, admission, lobby, limits, clock, set(), {})
         self._players = Players(context, make_player)
-        self._watchdog = Watchdog(self._lobby, self._limits.rules_ms / 1000)
+        self._watchdog = Watchdog(lobby, limits.rules_ms / 1000, self._clock)
         opened.callback(self._watchdog.close)
         if not listener.udp:
             why = listener.udp_failure or missing_extra("server", "with TLS it")

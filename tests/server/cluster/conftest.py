@@ -57,10 +57,10 @@ class Cluster:
         self.scheme, self._stack = "connect", stack
         stack.callback(self._close)
 
-    def node(self, *games, tls=None, **limits):
+    def node(self, *games, tls=None, clock=monotonic, **limits):
         files = {"cert": tls.cert, "key": tls.key} if tls else {}
         games = games or (pong.RULES, maze.RULES)
-        return self._add(partial(Server, games, limits=Limits(**limits), **files))
+        return self._add(partial(Server, games, limits=Limits(**limits), clock=clock, **files))
 
     def relay(self, **limits):
         return self._add(partial(Relay, limits=RelayLimits(**limits)))

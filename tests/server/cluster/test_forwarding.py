@@ -4,12 +4,12 @@ import socket
 from types import SimpleNamespace
 
 import pytest
-from server.helpers import context_of, fallbacks_of, messages_in, metric, opening
+from server.helpers import MenuPlayer, context_of, fallbacks_of, messages_in, metric, opening
 from support import RawPeer, frame, free_port, manager_of, needs_linux, shake
 
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.clock import monotonic
-from vgc_multiplayer.games import pong
+from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.link import pool
 from vgc_multiplayer.netcode.protocol import PING, Can, Forward, Kind, Seated
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
@@ -79,6 +79,24 @@ def test_a_forwarded_client_is_tbare_to_try_again_when_its_owner_goes(
         monkeypatch.setattr(tunnel, "SILENCE", 0.05)
     nodes.wait(lambda: make_goodbye(NO_NODE) in peer.seen)
     assert not b.cluster_load.forwarding
+
+
+def test_a_forwarded_console_keeps_its_tunnel_while_its_player_is_in_the_menu(nodes, dial, clock):
+    a, b = nodes.node(clock=clock), nodes.node(clock=clock)
+    consoles = []
+
+    def wait(condition, step=0.0):
+        nodes.wait(lambda: ([each.turn() for each in consoles], clock.skip(step), condition())[-1])
+
+    for node in (a, b):
+        consoles.append(MenuPlayer(dial(node.port), maze.RULES, room="den"))
+        wait(lambda: a.load.players == len(consoles))
+    consoles[1].in_menu, until = True, clock() + 10
+    wait(lambda: clock() > until, step=0.05)
+    assert metric(a, "away_players") == 1 == b.cluster_load.forwarding
+    consoles[1].in_menu = False
+    wait(lambda: not metric(a, "away_players"))
+    assert a.load.players == 2 and not metric(a, "drops_total")
 
 
 def test_a_stranger_is_seated_where_it_dialled_if_the_other_node_is_gone(nodes, raw):
