@@ -256,13 +256,13 @@ def test_handshakes_take_turns_by_address_and_one_begun_is_finished_first(
     monkeypatch.setattr(
         AcceptedChannel, "take_turn", lambda c: turns.append(c.origin) or take_turn(c)
     )
-    queue._rested_at = inf
+    queue._next_step_at = inf
     for source in ["127.0.0.2"] * 6 + ["127.0.0.3"] * 6:
         sock = socket.create_connection(("127.0.0.1", port), source_address=(source, 0))
         stack.enter_context(sock).send(client_hello)
     player = s.dial(tally)
     s.wait(lambda: sum(map(len, queue._by_origin.values())) == 13)
-    queue._rested_at = inf
+    queue._next_step_at = inf
     for _ in range(3):
         queue.run_next(monotonic())
     s.wait(lambda: queue._answered)
@@ -277,11 +277,11 @@ def test_handshakes_get_only_their_share_of_the_time(
     clock.hold()
     s = serve(tls=certificate, clock=clock)
     queue = context_of(s.server).listener.handshakes
-    queue._rested_at = inf
+    queue._next_step_at = inf
     for _ in range(2):
         dial(port).write(client_hello)
     s.wait(lambda: sum(map(len, queue._by_origin.values())) == 2)
-    queue._rested_at = now = clock()
+    queue._next_step_at = now = clock()
     clock.skip(0.01)
     queue.run_next(now)
     assert queue.due == pytest.approx(now + 0.01 / handshakes.SHARE, abs=1e-6, rel=0)

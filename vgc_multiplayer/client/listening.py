@@ -6,7 +6,7 @@ from math import inf
 from ..clock import Clock, monotonic
 from ..link.loop import Loop
 from ..link.manager import OFF
-from ..link.pool import Peer, Pool
+from ..link.pool import Pool, PooledPeer
 from ..netcode.protocol.goodbye import make_goodbye
 from ..reasons import Code, Reason, Status
 from ..transports.base import Channel, Finder
@@ -20,7 +20,7 @@ MAX_UNSEATED = 64
 _LONGEST_WAIT = 0.1 if sys.platform == "win32" else LONGEST_WAIT  # There Ctrl-C cannot end a wait.
 
 
-class _Guest(Peer):
+class _Guest(PooledPeer):
     """One accepted connection, which is a ``Pipe`` from each handshake on."""
 
     def __init__(self, pool: Pool, channel: Channel, on_open: OnOpen, clock: Clock) -> None:

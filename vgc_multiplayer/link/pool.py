@@ -1,6 +1,6 @@
 """Many connections of the pipe on one loop: for a hosting client, the server and its tunnels.
 
-A ``Pool`` holds the connections, and a subclass of ``Peer`` says what each one is for.
+A ``Pool`` holds the connections, and a subclass of ``PooledPeer`` says what each one is for.
 """
 
 from abc import ABC, abstractmethod
@@ -50,15 +50,15 @@ class Pool:
     """
 
     def __init__(
-        self, loop: Loop, on_error: Callable[["Peer", Exception], None] | None = None
+        self, loop: Loop, on_error: Callable[["PooledPeer", Exception], None] | None = None
     ) -> None:
         self.loop, self.on_error = loop, on_error
-        self.peers: set[Peer] = set()
-        self.newcomers: dict[Peer, float] = {}
+        self.peers: set[PooledPeer] = set()
+        self.newcomers: dict[PooledPeer, float] = {}
         """The peers that have yet to say what they came for, oldest first, and since when."""
-        self.pending: dict[Peer, Reason] = {}
+        self.pending: dict[PooledPeer, Reason] = {}
         """The peers that ``drop_pending`` will drop."""
-        self.closing: set[Peer] = set()
+        self.closing: set[PooledPeer] = set()
         """Dropped, and kept until the reason has reached them."""
 
     def due(self, now: float) -> float:
@@ -100,7 +100,7 @@ class Pool:
             peer.drop(reason, now, linger=False)
 
 
-class Peer(ABC):
+class PooledPeer(ABC):
     """One connection in a pool, which it enters when it is made.
 
     Args:
@@ -119,7 +119,7 @@ class Peer(ABC):
         self.connection = self.stream.connection
         self.open = True
         """False from ``on_close`` on."""
-        self.partner: Peer | None = None
+        self.partner: PooledPeer | None = None
         """See ``pair_with``."""
         self._flooding = False
         self._watched = 0
@@ -152,7 +152,7 @@ class Peer(ABC):
         """It has said what it came for, so it is no longer a newcomer."""
         self.pool.newcomers.pop(self, None)
 
-    def pair_with(self, partner: "Peer") -> None:
+    def pair_with(self, partner: "PooledPeer") -> None:
         """Until either is dropped, read each only as fast as the other takes what it is sent."""
         self.partner, partner.partner = partner, self
 

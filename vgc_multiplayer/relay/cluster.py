@@ -6,7 +6,7 @@ from ..clock import Clock
 from ..link.loop import Loop
 from ..service.cluster.dial import Dial
 from ..service.cluster.directory import Miss
-from ..service.cluster.member import MAX_HOPS, Member
+from ..service.cluster.member import MAX_HOPS, ClusterMember
 from ..service.cluster.node import Node
 from ..transports.online.protocol import HELLO_SIZE, Reply
 from ..transports.sockets import SocketChannel
@@ -36,7 +36,12 @@ class RelayCluster:
     """
 
     def __init__(
-        self, member: Member, loop: Loop, clients: Clients, mailboxes: Mailboxes, clock: Clock
+        self,
+        member: ClusterMember,
+        loop: Loop,
+        clients: Clients,
+        mailboxes: Mailboxes,
+        clock: Clock,
     ) -> None:
         self._member, self._loop, self._clock = member, loop, clock
         self._clients, self._mailboxes = clients, mailboxes
@@ -91,15 +96,15 @@ class RelayCluster:
         elif self._clients.is_outgoing(client):
             self._member.forwarding -= 1
 
-    # The next three are what a ``Member`` asks of the node that it speaks for.
+    # The next three are what a ``ClusterMember`` asks of the node that it speaks for.
 
     def describe(self, node: Node) -> Node:
         return node  # Relays do not even out their load, so they publish none.
 
-    def uses(self, key: bytes) -> bool:
+    def needs_key(self, key: bytes) -> bool:
         return key in self._in_use
 
-    def lose(self, key: bytes) -> None:
+    def on_key_lost(self, key: bytes) -> None:
         """Another relay has this mailbox. Whoever waits here dials again, and is forwarded."""
         if key in self._in_use and (client := self._mailboxes.waiting_at(self._in_use[key])):
             self._clients.refuse(client, Reply.EXPIRED, self._clock())
@@ -116,7 +121,7 @@ class RelayCluster:
         else:
             self._in_use.pop(key, None)
             self._unclaimed.discard(key)
-            self._member.review(key)
+            self._member.release_if_unused(key)
 
     def _on_claim(self, client: RelayClient, owner: Node | Miss) -> None:
         self._clients.run_for(client, partial(self._go_to, owner), self._clock())
@@ -141,7 +146,7 @@ class RelayCluster:
             if key in self._in_use:
                 self._unclaimed.add(key)
         elif owner.id != self._member.id:
-            self.lose(key)
+            self.on_key_lost(key)
 
     def _advance_dial(self, client: RelayClient, now: float) -> None:
         self._dials[client].advance(now)

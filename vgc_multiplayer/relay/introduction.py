@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..service.cluster import tickets
 from ..service.cluster.directory import key_for
-from ..service.cluster.member import Member
+from ..service.cluster.member import ClusterMember
 from ..service.cluster.node import Node
 from ..transports.endpoint import is_numeric
 from ..transports.online.protocol import HELLO_SIZE, Hello, parse_hello
@@ -36,7 +36,7 @@ def introduce(node: Node, hello: Hello, client: Introduction, now: float) -> byt
     return _HEADER.pack(MAGIC, ticket, host) + hello.encode()
 
 
-def read_introduction(data: bytes, member: Member, now: float) -> Introduction | None:
+def read_introduction(data: bytes, member: ClusterMember, now: float) -> Introduction | None:
     """Return None unless it is from a relay of our cluster, and has not been seen before."""
     _, ticket, padded = _HEADER.unpack_from(data)
     hello, host = parse_hello(data[_HEADER.size :]), padded.rstrip(b"\0")

@@ -22,7 +22,7 @@ from .mailboxes import Mailboxes
 if TYPE_CHECKING:  # A lone relay with no --metrics loads none of these.
     from prometheus_client.core import Metric
 
-    from ..service.cluster.member import Member
+    from ..service.cluster.member import ClusterMember
     from .cluster import RelayCluster
 
 HEALING_TIME = 2.0
@@ -71,12 +71,12 @@ class Relay(Daemon[RelayLoad]):
         self._endpoint = parse_listen(endpoint, RELAY_PORT)
         self._limits = limits or RelayLimits()
         self._real_clock, self._clock = clock, StallFreeClock(clock)
-        self._member: Member | None = None
+        self._member: ClusterMember | None = None
         if cluster is not None or advertise is not None:
             from ..service.cluster import member
 
             port = self._endpoint.port
-            self._member = member.Member("relay", cluster, advertise, port, log, clock)
+            self._member = member.ClusterMember("relay", cluster, advertise, port, log, clock)
         super().__init__(log, self._limits.connections, in_cluster=self._member is not None)
         self._totals = Totals()
         self._next_timer = self._next_sweep = self._pair_ended_at = -inf

@@ -18,7 +18,7 @@ class Limits:
     rooms: int = 1024
     """Rooms in all."""
     rate: int = 300
-    """Messages a second from one client, on both channels. Two seconds' worth may come at once."""
+    """Messages a second from one client, on pipe and lane. Six seconds' worth may come at once."""
     name: int = 24
     """Characters in a player's or a room's name."""
     chat: int = 80

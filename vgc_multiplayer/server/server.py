@@ -31,7 +31,7 @@ from .stats import Load
 if TYPE_CHECKING:
     from prometheus_client.core import Metric
 
-    from ..service.cluster.member import Member
+    from ..service.cluster.member import ClusterMember
     from .cluster.coordinator import Coordinator
 
 _SWEEP_INTERVAL = 0.02
@@ -77,7 +77,7 @@ class Server(Daemon[Load]):
         self._clock = clock
         self._stall_free = StallFreeClock(clock)
         """The time by which clients are judged, so that our own stalls cost them nothing."""
-        self._member: Member | None = None
+        self._member: ClusterMember | None = None
         elsewhere: RoomsElsewhere = no_other_nodes
         if cluster is not None or advertise is not None:
             # Imported only now, so that a lone server loads no cluster code.
@@ -85,7 +85,8 @@ class Server(Daemon[Load]):
             from .cluster.shared_rooms import SharedRooms
 
             realm = "tls" if self._certificate else "clear"  # So no client is sent between them.
-            self._member = member.Member(realm, cluster, advertise, self._endpoint.port, log, clock)
+            port = self._endpoint.port
+            self._member = member.ClusterMember(realm, cluster, advertise, port, log, clock)
             self._shared_rooms = SharedRooms(self._member)
             elsewhere = self._shared_rooms.rooms
         self._lobby = Lobby(
@@ -101,10 +102,8 @@ class Server(Daemon[Load]):
     @property
     def load(self) -> Load:
         """How many rooms and players there are, and the totals so far."""
-        seated, totals = (
-            len(self._players.context.seated) if self._players else 0,
-            self._lobby.totals,
-        )
+        seated = len(self._players.context.seated) if self._players else 0
+        totals = self._lobby.totals
         ticks = totals.ticks, totals.late_ticks, totals.tick_seconds
         return Load(len(self._lobby.rooms), seated, *ticks, totals.refused_messages)
 
@@ -195,7 +194,7 @@ class Server(Daemon[Load]):
         for _ in countdown(CLOSE_TIMEOUT):
             if not (pool.closing or (cluster and cluster.tunnels.busy)):
                 break
-            self._next_sweep = 0.0
+            self._next_sweep = 0.0  # Sweeps are what finish closing connections.
             self.poll(0)
             time.sleep(_CLOSING_PAUSE)
         self._opened.close()

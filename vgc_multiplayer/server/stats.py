@@ -15,7 +15,7 @@ class Load(NamedTuple):
     players: int
     """Seated now."""
     ticks: int
-    """Run, over all rooms."""
+    """Ticks run, over all rooms."""
     late_ticks: int
     """Ticks that started a whole tick's length after they were due."""
     tick_seconds: float
@@ -39,8 +39,9 @@ class Totals:
     """How many of the rooms' turns took up to each of ``TICK_BUCKETS``, and then longer."""
     refused_messages: int = 0
     joins: Counter[str] = field(default_factory=Counter)
-    """By game, as is ``rejoins``."""
+    """New seats, by game."""
     rejoins: Counter[str] = field(default_factory=Counter)
+    """Seats taken back, by game."""
     refusals: Counter[Code] = field(default_factory=Counter)
     """Connections that were turned away with no seat."""
     drops: Counter[Code] = field(default_factory=Counter)

@@ -1,4 +1,4 @@
-"""The server's end of TLS: handshakes that wait their turn, and turning clear clients away."""
+"""The server's end of TLS: handshakes that wait their turn, and clients that speak no TLS."""
 
 from collections import deque
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from .certificate import Certificate
 SHARE = 0.5
 """Of the server's time, the most that handshakes get."""
 
-_BURST = 0.02  # Seconds' worth of that share that may be saved up.
+_BURST = 0.02  # Seconds of unused share that may be saved up.
 _HANDSHAKE_RECORD = 0x16
 _TOO_LONG = Reason(Code.TLS_FAILED, "the TLS handshake was over 16 KiB long")
 
@@ -30,7 +30,7 @@ class Handshakes:
         self.certificate, self._clock = certificate, clock
         self.due = inf
         """When to call ``run_next``."""
-        self._rested_at = -inf
+        self._next_step_at = -inf
         self._answered: deque[AcceptedChannel] = deque()
         self._by_origin: dict[str, deque[AcceptedChannel]] = {}
 
@@ -49,7 +49,7 @@ class Handshakes:
             self._answered.append(channel)
         else:
             self._by_origin.setdefault(channel.origin, deque()).append(channel)
-        self._plan()
+        self._update_due()
 
     def discard(self, channel: "AcceptedChannel") -> None:
         if channel.answered:
@@ -58,7 +58,7 @@ class Handshakes:
             (queue := self._by_origin[channel.origin]).remove(channel)
             if not queue:
                 del self._by_origin[channel.origin]
-        self._plan()
+        self._update_due()
 
     def run_next(self, now: float) -> None:
         if not (queue := self._answered):
@@ -66,19 +66,19 @@ class Handshakes:
             queue = self._by_origin[origin] = self._by_origin.pop(origin)  # To the back.
         self.discard(channel := queue[0])
         channel.take_turn()
-        self._rested_at = max(self._rested_at, now - _BURST) + (self._clock() - now) / SHARE
-        self._plan()
+        self._next_step_at = max(self._next_step_at, now - _BURST) + (self._clock() - now) / SHARE
+        self._update_due()
 
-    def _plan(self) -> None:
-        self.due = self._rested_at if self._answered or self._by_origin else inf
+    def _update_due(self) -> None:
+        self.due = self._next_step_at if self._answered or self._by_origin else inf
 
 
 class AcceptedChannel(TlsChannel):
-    """A client's channel. If the client turns out clear, it can be written to but never read.
+    """A client's channel. A client that speaks no TLS is written to, and never read.
 
     Args:
         origin: The address whose turns it shares.
-        on_turn: Called after each step of the handshake, and when it turns out clear.
+        on_turn: Called after each step of the handshake, and if the client speaks no TLS.
         charge: Called with each count of bytes that were not data, which cost time all the same.
     """
 
@@ -93,7 +93,7 @@ class AcceptedChannel(TlsChannel):
         super().__init__(inner, handshakes.certificate.context, server_side=True)
         self.origin = origin
         self.answered = False
-        """Its last turn sent it something."""
+        """Our last step sent the client something, so its handshake is under way."""
         self._clear = False
         self._handshakes, self._on_turn, self._charge = handshakes, on_turn, charge
         self._queued = self._closed = False
@@ -132,7 +132,7 @@ class AcceptedChannel(TlsChannel):
             self._queued = False
             self._handshakes.discard(self)
         if not self._closed:
-            # Now, and not when the collector gets round to it: it cannot see OpenSSL's memory.
+            # Free OpenSSL's memory at once. The garbage collector does not know its size.
             self._closed, self.secured = True, False
             del self._tls, self._on_turn, self._charge
         super().close()

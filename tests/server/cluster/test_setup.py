@@ -13,15 +13,15 @@ NODE = Node(bytes(6), "x:1", b"k" * 32, clock=50.0, heard_at=7000.0)
 
 
 def test_a_ticket_works_once_for_its_room_at_its_node():
-    inspector, ticket = tickets.Inspector(NODE.secret), tickets.issue(NODE, b"den", 2, 7000.0)
+    checker, ticket = tickets.TicketChecker(NODE.secret), tickets.issue(NODE, b"den", 2, 7000.0)
     assert len(ticket) == 32 and ticket != tickets.issue(NODE, b"den", 2, 7000.0)
-    assert not inspector.take(ticket, b"lair", 50.0)
-    assert not tickets.Inspector(b"j" * 32).take(ticket, b"den", 50.0)
+    assert not checker.take(ticket, b"lair", 50.0)
+    assert not tickets.TicketChecker(b"j" * 32).take(ticket, b"den", 50.0)
     for index in range(32):
         changed = bytearray(ticket)
         changed[index] ^= 1
-        assert not inspector.take(bytes(changed), b"den", 50.0)
-    assert [inspector.take(ticket, b"den", clock) for clock in (50.0, 50.0, 59.0, 99.0)] == [
+        assert not checker.take(bytes(changed), b"den", 50.0)
+    assert [checker.take(ticket, b"den", clock) for clock in (50.0, 50.0, 59.0, 99.0)] == [
         2,
         0,
         0,
@@ -31,17 +31,17 @@ def test_a_ticket_works_once_for_its_room_at_its_node():
 
 @pytest.mark.parametrize("clock", [0.0, 50.0, 2**32 / 10 - 3605])
 def test_a_ticket_expires_by_its_nodes_clock_however_old_the_view(clock):
-    inspector, node = tickets.Inspector(NODE.secret), NODE._replace(clock=clock)
+    checker, node = tickets.TicketChecker(NODE.secret), NODE._replace(clock=clock)
     early, late = (tickets.issue(node, b"", 1, node.heard_at + 3600) for _ in range(2))
-    assert inspector.take(early, b"", clock + 3609) and not inspector.take(late, b"", clock + 3611)
+    assert checker.take(early, b"", clock + 3609) and not checker.take(late, b"", clock + 3611)
 
 
 def test_spent_tickets_are_bounded_and_forgotten(monkeypatch):
     monkeypatch.setattr(tickets, "MAX_SPENT", 3)
-    inspector = tickets.Inspector(NODE.secret)
+    checker = tickets.TicketChecker(NODE.secret)
 
     def take(later):
-        return inspector.take(tickets.issue(NODE, b"", 1, 7000.0 + later), b"", 50.0 + later)
+        return checker.take(tickets.issue(NODE, b"", 1, 7000.0 + later), b"", 50.0 + later)
 
     assert [take(0) for _ in range(4)] == [1, 1, 1, 0] and take(21)
 

@@ -8,7 +8,7 @@ from ...clock import Clock
 from ...link.pool import Pool
 from ...netcode.authority.room import Seat
 from ...service.cluster.directory import DirectoryError, Miss
-from ...service.cluster.member import Member
+from ...service.cluster.member import ClusterMember
 from ...service.cluster.node import Node
 from ..limits import Limits
 from ..log import log
@@ -33,7 +33,7 @@ class Coordinator:
 
     def __init__(
         self,
-        member: Member,
+        member: ClusterMember,
         shared_rooms: SharedRooms,
         lobby: Lobby,
         pool: Pool,
@@ -86,7 +86,7 @@ class Coordinator:
         member.advance(now)
         for key in [key for key, room in self._private_rooms.items() if room.closed]:
             del self._private_rooms[key]
-            member.review(key)
+            member.release_if_unused(key)
         for matchmaker in self._matchmakers.values():
             matchmaker.advance(now, self._router.connection_share)
         self._displaced.advance(now)
@@ -110,11 +110,11 @@ class Coordinator:
             key_version=KEY_VERSION,
         )
 
-    def uses(self, key: bytes) -> bool:
+    def needs_key(self, key: bytes) -> bool:
         matchmaker = self._matchmakers.get(key)
         return matchmaker.wants_key if matchmaker else key in self._private_rooms
 
-    def lose(self, key: bytes) -> None:
+    def on_key_lost(self, key: bytes) -> None:
         if room := self._private_rooms.get(key):
             log.warning("another node took a private room's name while we were out of touch")
             self._displaced.add(key, room)

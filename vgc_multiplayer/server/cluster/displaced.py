@@ -5,7 +5,7 @@ from functools import partial
 from math import inf
 
 from ...service.cluster.directory import Miss
-from ...service.cluster.member import Member
+from ...service.cluster.member import ClusterMember
 from ...service.cluster.node import Node
 from ..rooms.lobby import HostedRoom
 from .matchmaker import CLAIM_INTERVAL
@@ -21,7 +21,7 @@ class DisplacedRooms:
         on_taken: Given a room and the node that has its key, after each claim that fails.
     """
 
-    def __init__(self, member: Member, on_taken: Callable[[HostedRoom, Node], None]) -> None:
+    def __init__(self, member: ClusterMember, on_taken: Callable[[HostedRoom, Node], None]) -> None:
         self._member, self._on_taken = member, on_taken
         self._claim_at: dict[tuple[bytes, HostedRoom], float] = {}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...netcode.rules import Rules
 from ...service.cluster.directory import Miss
-from ...service.cluster.member import Member
+from ...service.cluster.member import ClusterMember
 from ...service.cluster.node import Node
 from ..rooms.lobby import HostedRoom, Lobby
 from .keys import game_of, room_key
@@ -15,7 +15,7 @@ CLAIM_INTERVAL = 0.5
 
 
 class Matchmaker:
-    """A node with a public seat to fill keeps claiming the game's key, and one node gets it.
+    """Claims one game's key for as long as this node has a public seat to fill. One node gets it.
 
     The key's owner is sent the newcomers of nodes that have no such seat, and the players whom
     other nodes have kept waiting from one claim to the next. It never sends any away, so none go
@@ -33,7 +33,7 @@ class Matchmaker:
         self,
         rules: Rules[Any, Any],
         lobby: Lobby,
-        member: Member,
+        member: ClusterMember,
         move: Callable[[HostedRoom, Node], None],
         can_move: Callable[[HostedRoom], bool],
     ) -> None:
@@ -59,7 +59,7 @@ class Matchmaker:
         self._connection_share = connection_share
         if not self._wants_players:
             self._claim_at = 0.0
-            self._member.review(self.key)
+            self._member.release_if_unused(self.key)
         elif now >= self._claim_at and not self._claiming:
             self._claim_at, self._claiming = now + CLAIM_INTERVAL, True
             self._giving_way = self._has_better_node() and not self.is_stranded

@@ -4,7 +4,7 @@ import random
 from math import inf
 
 from ...netcode.protocol import CONSOLE_LARGEST, MAX_FALLBACKS
-from ...service.cluster.member import Member
+from ...service.cluster.member import ClusterMember
 from ...service.cluster.node import Node
 from ...transports.endpoint import split_address
 
@@ -15,7 +15,7 @@ _MAX_SOURCES = 4096
 class Neighbours:
     """It reads only the member's view, so nothing here costs a Redis command."""
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, member: ClusterMember) -> None:
         self._member = member
         self._fallbacks: dict[str, list[str]] = {}
         self._chosen_at = -inf

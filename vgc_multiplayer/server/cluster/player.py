@@ -14,7 +14,7 @@ from ...reasons import Code, Reason
 from ...service.admission import origin_of
 from ...service.cluster import tickets
 from ...service.cluster.directory import Miss
-from ...service.cluster.member import Member
+from ...service.cluster.member import ClusterMember
 from ...service.cluster.node import Node
 from ..players.player import Context, Player
 from .neighbours import Neighbours
@@ -24,13 +24,13 @@ from .router import (
     NO_SEAT,
     Ask,
     ClusterRequest,
-    Forward,
+    ForwardTo,
     JoinRouter,
-    Redirect,
+    RedirectTo,
     Refuse,
     SeatHere,
 )
-from .tunnel import Route, Tunnel, Tunnels
+from .tunnel import Tunnel, TunnelPlan, Tunnels
 
 MAX_HELD = 512
 """Messages from a client that may wait while its room is found."""
@@ -45,7 +45,7 @@ class ClusterContext(NamedTuple):
     """What a node's players share, beyond what a lone server's do."""
 
     router: JoinRouter
-    member: Member
+    member: ClusterMember
     neighbours: Neighbours
     tunnels: Tunnels
     on_seated: Callable[["ClusterPlayer", Seat, ClusterRequest], None]
@@ -160,9 +160,9 @@ class ClusterPlayer(Player):
         match self._cluster.router.decide(request, now):
             case SeatHere():
                 self._take_seat(request, now)
-            case Redirect(node):
+            case RedirectTo(node):
                 self.drop(self._redirect(request, node, self.send), now)
-            case Forward(node):
+            case ForwardTo(node):
                 self._open_tunnel(request, node, now)
             case Refuse(reason, own_reason):
                 member.retries += reason in (NO_DIRECTORY, NO_NODE, NO_SEAT)
@@ -202,13 +202,13 @@ class ClusterPlayer(Player):
 
     def _open_tunnel(self, request: ClusterRequest, node: Node, now: float) -> None:
         ticket = self._issue_ticket(node, request.key + self.host.encode(), request.hops + 1)
-        route = Route(
+        plan = TunnelPlan(
             node,
             protocol.Forward(ticket, request.key, self.host).encode(),
             partial(self._on_tunnel_open, request),
             lambda goodbye, now: self.contain(self._on_tunnel_end, request, goodbye, now),
         )
-        self._cluster.tunnels.open(route, now)
+        self._cluster.tunnels.open(plan, now)
 
     def _on_tunnel_open(self, request: ClusterRequest, tunnel: Tunnel, now: float) -> None:
         if request is not self._request:

@@ -8,7 +8,7 @@ from ...netcode.authority.handshake import JoinRequest
 from ...netcode.protocol.goodbye import RefusedError
 from ...reasons import Code, Reason
 from ...service.cluster.directory import Miss
-from ...service.cluster.member import MAX_HOPS, Member
+from ...service.cluster.member import MAX_HOPS, ClusterMember
 from ...service.cluster.node import ID_SIZE, Node
 from ..limits import Limits
 from ..rooms.lobby import Lobby
@@ -55,11 +55,11 @@ class SeatHere(NamedTuple):
     """Hand the client to this node's lobby."""
 
 
-class Redirect(NamedTuple):
+class RedirectTo(NamedTuple):
     node: Node
 
 
-class Forward(NamedTuple):
+class ForwardTo(NamedTuple):
     node: Node
 
 
@@ -77,14 +77,19 @@ class Ask(Enum):
     CLAIM_ROOM = auto()
 
 
-Decision = SeatHere | Redirect | Forward | Refuse | Ask
+Decision = SeatHere | RedirectTo | ForwardTo | Refuse | Ask
 
 
 class JoinRouter:
     """It changes nothing, and waits for nothing."""
 
     def __init__(
-        self, lobby: Lobby, member: Member, shared_rooms: SharedRooms, pool: Pool, limits: Limits
+        self,
+        lobby: Lobby,
+        member: ClusterMember,
+        shared_rooms: SharedRooms,
+        pool: Pool,
+        limits: Limits,
     ) -> None:
         self.games = {game_of(rules): rules for rules in lobby.games.values()}
         """Ours, by their ids in the directory."""
@@ -211,4 +216,4 @@ class JoinRouter:
 def _send_to(node: Node, request: ClusterRequest) -> Decision:
     if request.hops >= MAX_HOPS:
         return Refuse(NO_SEAT)
-    return Redirect(node) if request.can_redial else Forward(node)
+    return RedirectTo(node) if request.can_redial else ForwardTo(node)

@@ -11,17 +11,17 @@ from itertools import islice
 
 from ...netcode.protocol import ListedRoom, Rooms
 from ...netcode.protocol.listing import shortlist
-from ...service.cluster.member import Member
+from ...service.cluster.member import ClusterMember
 from ...service.cluster.node import MAX_GAMES, Node
 
 ROOMS_IN_A_VIEW = 512
-"""The nodes of a view divide these between them, which bounds a heartbeat's answer."""
+"""The other nodes' listings hold this many rooms in all, which bounds a heartbeat's answer."""
 MAX_SHARED = 170
-"""Of one node's public rooms: 4 KiB of them."""
+"""The most rooms in one node's listing, which is then 4 KiB."""
 
 
 def make_listing(games: Iterable[str], rooms: list[ListedRoom], others: int) -> bytes:
-    """A node's listing, for a view of this many others."""
+    """Make this node's listing. The more ``others`` there are, the fewer rooms it shows."""
     counts = Counter(room.game for room in rooms)
     totals = {game: counts[game] for game in islice(games, MAX_GAMES)}
     line = json.dumps(totals, ensure_ascii=False, separators=(",", ":")).encode()
@@ -34,7 +34,7 @@ def read_listing(listing: bytes) -> tuple[dict[str, int], list[ListedRoom]]:
     line, _, rest = listing.partition(b"\n")
     try:
         totals, rooms = json.loads(line), Rooms.decode(rest)
-        rooms.encode()  # Or one bad name would spoil every answer.
+        rooms.encode()  # Check that it can be sent on, or one bad name would spoil every answer.
     except (ValueError, RecursionError):
         return {}, []
     valid = isinstance(totals, dict) and all(type(total) is int for total in totals.values())
@@ -44,14 +44,14 @@ def read_listing(listing: bytes) -> tuple[dict[str, int], list[ListedRoom]]:
 class SharedRooms:
     """The other nodes' listings. It reads only the member's view, so it costs no Redis command."""
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, member: ClusterMember) -> None:
         self._member = member
         self._view: dict[bytes, Node] = {}
         self._shown: dict[int, tuple[ListedRoom, Node]] = {}
         self._unshown: dict[str, int] = {}
 
     def rooms(self) -> tuple[list[ListedRoom], dict[str, int]]:
-        """Those that are shown, and for every game that another node serves, how many are not."""
+        """Return the other nodes' listed rooms, and by game how many more they have."""
         self._follow_view()
         return [room for room, _ in self._shown.values()], self._unshown
 

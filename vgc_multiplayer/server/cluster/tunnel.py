@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...clock import Clock
-from ...link.pool import Peer, Pool
+from ...link.pool import Pool, PooledPeer
 from ...netcode.protocol import TIMEOUT, goodbye, hello
 from ...reasons import Code, Reason
 from ...service.cluster.dial import Dial
@@ -27,7 +27,7 @@ _WRONG_CERTIFICATE = Reason(Code.TLS_FAILED, "its certificate is not the one in 
 _HELLO_START = hello.SERVER_HELLO[:5]
 
 
-class Route(NamedTuple):
+class TunnelPlan(NamedTuple):
     """Where a tunnel goes, and whom it tells."""
 
     node: Node
@@ -44,7 +44,7 @@ def pin_of(certificate: bytes) -> bytes:
     return hashlib.sha256(certificate).digest()
 
 
-class Tunnel(Peer):
+class Tunnel(PooledPeer):
     """Passes what the other node sends to its partner, the client.
 
     Args:
@@ -52,10 +52,10 @@ class Tunnel(Peer):
     """
 
     def __init__(
-        self, pool: Pool, channel: SocketChannel, route: Route, now: float, *, secure: bool
+        self, pool: Pool, channel: SocketChannel, plan: TunnelPlan, now: float, *, secure: bool
     ) -> None:
         super().__init__(pool, _with_tls(channel) if secure else channel, now)
-        self._route, self._secure = route, secure
+        self._plan, self._secure = plan, secure
         self._heard_at, self._introduced = now, False
         self._goodbye: Reason | None = None
 
@@ -69,13 +69,13 @@ class Tunnel(Peer):
     def on_connect(self, now: float) -> None:
         # Until here only the pipe's handshake has been sent, which gives nothing away.
         shown = getattr(self.stream.channel, "peer_certificate", None) or b""
-        if self._secure and not hmac.compare_digest(pin_of(shown), self._route.node.pin):
+        if self._secure and not hmac.compare_digest(pin_of(shown), self._plan.node.pin):
             self.drop(_WRONG_CERTIFICATE, now, linger=False)
             return
         self.settle()
         self._heard_at, self._introduced = now, True
-        self.send(self._route.introduction)
-        self._route.on_open(self, now)
+        self.send(self._plan.introduction)
+        self._plan.on_open(self, now)
 
     def on_message(self, message: bytes, now: float) -> None:
         self._heard_at = now
@@ -90,8 +90,8 @@ class Tunnel(Peer):
 
     def on_close(self, reason: Reason, now: float) -> None:
         if not self._introduced:
-            log.info("cannot forward to %s: %s", self._route.node.address, reason)
-        self._route.on_end(self._goodbye, now)
+            log.info("cannot forward to %s: %s", self._plan.node.address, reason)
+        self._plan.on_end(self._goodbye, now)
 
 
 class Tunnels:
@@ -106,16 +106,16 @@ class Tunnels:
         """Whether a forwarded client's last messages may still be on their way."""
         return bool(self._dials or self.pool.peers or self.pool.closing)
 
-    def open(self, route: Route, now: float) -> None:
+    def open(self, plan: TunnelPlan, now: float) -> None:
         def on_dialled(channel: SocketChannel | None) -> None:
             self._dials.remove(dial)
             if channel:
-                Tunnel(self.pool, channel, route, self._clock(), secure=self._secure)
+                Tunnel(self.pool, channel, plan, self._clock(), secure=self._secure)
             else:
-                log.info("cannot forward to %s: %s", route.node.address, _NO_ANSWER)
-                route.on_end(None, self._clock())
+                log.info("cannot forward to %s: %s", plan.node.address, _NO_ANSWER)
+                plan.on_end(None, self._clock())
 
-        dial = Dial(route.node, self.pool.loop, on_dialled, now)
+        dial = Dial(plan.node, self.pool.loop, on_dialled, now)
         self._dials.add(dial)
         dial.advance(now)
 

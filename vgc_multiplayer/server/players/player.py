@@ -5,10 +5,10 @@ import socket
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...clock import Clock
-from ...link.pool import BYTES_PER_MESSAGE, Peer, Pool
-from ...netcode.authority import sender
+from ...link.pool import BYTES_PER_MESSAGE, Pool, PooledPeer
 from ...netcode.authority.connection import GuestConnection
 from ...netcode.authority.handshake import Handshake, JoinRequest
+from ...netcode.authority.sender import Peer
 from ...netcode.protocol import TIMEOUT, Can, Forward, LaneOffer, ListRooms
 from ...netcode.protocol.goodbye import FINAL, RefusedError, make_goodbye
 from ...netcode.protocol.hello import SERVER_HELLO
@@ -54,7 +54,7 @@ class Context(NamedTuple):
     """The seated players who have a lane, by its token."""
 
 
-class Player(Peer):
+class Player(PooledPeer):
     """A client's pipe and lane. Once it is seated, its messages go to ``guest``."""
 
     __slots__ = (
@@ -157,7 +157,7 @@ class Player(Peer):
         lane = PlayerLane(udp, self._dialled) if udp else None
         # Inside TLS, a lane is offered only together with its keys.
         offer = lane.offer if lane and not self.tls else LaneOffer()
-        peer = sender.Peer(self.send, self.drop_later, origin_of(self.host), offer)
+        peer = Peer(self.send, self.drop_later, origin_of(self.host), offer)
         guest = self.guest = context.lobby.admit(request, peer, now, self.no_new_seat)
         context.seated.add(self)
         verb, seat = "rejoined" if guest.resumed else "joined", guest.seat

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...link.pool import Peer
+from ...link.pool import PooledPeer
 from ...netcode.protocol import MAX_DATAGRAM, TOKEN
 from ...netcode.protocol.goodbye import make_goodbye
 from ...reasons import Code, Reason
@@ -21,7 +21,7 @@ _SWEEPS_PER_ROUND = 25  # Each sweep checks this share of the players, so that n
 _TOKEN_SIZE = TOKEN.size
 
 
-def report_failure(peer: Peer, error: Exception) -> None:
+def report_failure(peer: PooledPeer, error: Exception) -> None:
     """Log an exception that one connection's input caused. The pool then drops that connection."""
     log.error("dropping %s, whose input raised", peer.stream.channel.name, exc_info=error)
 

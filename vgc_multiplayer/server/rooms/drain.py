@@ -10,7 +10,7 @@ _IN_A_MATCH = (Phase.COUNTDOWN, Phase.PLAYING)
 
 
 class Drain:
-    """Making one stops the lobby from seating newcomers or starting matches."""
+    """Making one stops the lobby from opening rooms or starting matches."""
 
     def __init__(self, lobby: Lobby) -> None:
         self._lobby = lobby

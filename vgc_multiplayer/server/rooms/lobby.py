@@ -31,7 +31,7 @@ DRAINING = Reason(Code.SHUTTING_DOWN, "the server is shutting down, and starts n
 RoomsElsewhere = Callable[[], tuple[list[ListedRoom], dict[str, int]]]
 """Returns the public rooms that a cluster's other nodes show, and by game how many they do not."""
 
-_LISTING_LIFE = 0.2  # However many ask, the rooms are gone through only this often.
+_LISTING_LIFE = 0.2  # Seconds for which an answer to ListRooms is reused, however many ask.
 _RULES_FAILED = Reason(Code.RULES_FAILED, "the room closed after an error in the game's rules")
 
 
@@ -42,7 +42,7 @@ class HostedRoom(Room[Any, Any]):
     """In its normal spelling. Empty if the room is public."""
     number = 0
     id: int
-    """What the list of rooms calls it, if it is public."""
+    """Its random id in the list of rooms, or 0 if it is private."""
     closed = False
 
     @property
@@ -83,7 +83,7 @@ class Lobby(Authority):
     ) -> None:
         super().__init__(games, limits.name, limits.chat)
         self.rooms: dict[int, HostedRoom] = {}
-        """Those that are open, by number."""
+        """Every room that has not closed, by number."""
         self.draining = False
         """It opens no room and starts no match. Friends may still enter a private one."""
         self.totals = Totals()
@@ -126,7 +126,7 @@ class Lobby(Authority):
         return _lacks_players(room) and not any(seat.away for seat in room.seats.values())
 
     def listing(self) -> list[ListedRoom]:
-        """This node's public rooms. ``netcode.listing.shortlist`` picks the best of them."""
+        """This node's public rooms. An answer to ``ListRooms`` has only the best of them."""
         return [
             ListedRoom(
                 room.id,
@@ -157,6 +157,7 @@ class Lobby(Authority):
         return room if room and room.rules is rules and room.is_open and not self.draining else None
 
     def room_for(self, rules: Rules[Any, Any], name: str, now: float) -> HostedRoom:
+        """Find or make the private room of this name, or with no name a public one."""
         room = self.named_room(rules, name) if name else self._oldest_open_room(rules)
         if self.draining and not (name and room and room.is_open):
             raise RefusedError(DRAINING.code, DRAINING)
@@ -177,6 +178,7 @@ class Lobby(Authority):
         self.seats_by_address.remove(seat)
 
     def vacate(self, seat: Seat) -> None:
+        """Take a seat out of its room, and merge or close that room if it is left short."""
         room = room_of(seat)
         if room.closed:
             return
@@ -208,7 +210,7 @@ class Lobby(Authority):
         while rooms:
             if (room := next(iter(rooms))).is_open:
                 return room
-            del rooms[room]  # Until someone leaves it.
+            del rooms[room]  # ``vacate`` puts it back when someone leaves it.
         return None
 
     def _merge(self, room: HostedRoom) -> None:

@@ -47,14 +47,14 @@ class Schedule:
 
     def add(self, room: Room[Any, Any], now: float) -> None:
         period = room.ticks_per_snapshot / room.rules.tick_rate
-        places = ceil(period / GROUPING)
-        moment = floor((now - self._began) / period * places)
-        key = room.rules.tick_rate, room.ticks_per_snapshot, moment % places
+        offsets = ceil(period / GROUPING)
+        offset = floor((now - self._began) / period * offsets)
+        key = room.rules.tick_rate, room.ticks_per_snapshot, offset % offsets
         if key not in self._groups:
-            self._groups[key] = _Group(key, self._began + moment * period / places)
+            self._groups[key] = _Group(key, self._began + offset * period / offsets)
         group = self._group_of[room] = self._groups[key]
         group.rooms[room] = None
-        # A group that is behind makes up its turns for every room, so start this one as far back.
+        # A group that is behind will run its missed turns for this room too, so set the room back.
         room.tick -= group.ticks_per_turn * group.turns.owed(now)
         self.due = min(self.due, group.turns.due)
 
@@ -71,17 +71,17 @@ class Schedule:
         self.due = min([group.turns.due for group in self._groups.values()], default=inf)
 
     def _run(self, group: _Group, clock: Clock) -> None:
-        totals, rooms, each = self._totals, group.rooms, group.ticks_per_turn
+        totals, rooms, per_turn = self._totals, group.rooms, group.ticks_per_turn
         late_at, began = group.turns.due + group.tick_length, clock()
-        now, ticks, buckets = began, each * group.turns.take(began), totals.tick_buckets
+        now, ticks, buckets = began, per_turn * group.turns.take(began), totals.tick_buckets
         for room in list(rooms) if ticks else ():
             if room not in rooms:  # Closed by an earlier room's failure.
                 continue
             totals.ticks += ticks
             if now >= late_at:
                 late_turns = 1 + int((now - late_at) / group.turns.period)
-                totals.late_ticks += min(ticks, each * late_turns)
-                room.skip(each * group.turns.skipped)
+                totals.late_ticks += min(ticks, per_turn * late_turns)
+                room.skip(per_turn * group.turns.skipped)
             room.advance(self._without_stalls(now), ticks)
             before, now = now, clock()
             buckets[bisect_left(TICK_BUCKETS, now - before)] += 1

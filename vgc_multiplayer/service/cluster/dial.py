@@ -12,7 +12,7 @@ DIAL_TIME = 2.0
 
 
 class Dial:
-    """One attempt. It must be given an ``advance`` at once, and often until it is over.
+    """One attempt to connect. Call ``advance`` at once, and then often until it is over.
 
     Args:
         on_done: Called once, with the channel or with None, unless the dial is cancelled.

@@ -1,4 +1,4 @@
-"""One node's life in a directory: heartbeats, its view of the others, and the keys that it has."""
+"""One node's use of the directory: heartbeats, its view of the others, and the keys that it has."""
 
 import logging
 import random
@@ -15,29 +15,29 @@ from ...transports.waiting import READ
 from ..cluster_load import ClusterLoad
 from .directory import Answer, Directory, Miss, View
 from .node import ID_SIZE, SECRET_SIZE, Node, parse_advertise
-from .tickets import Inspector
+from .tickets import TicketChecker
 
 BEAT_INTERVAL = 1.0
 QUIET_AFTER = 3.0
 """Seconds without a heartbeat after which a node, though not yet dead, is sent nobody new."""
 PATIENCE = 4.0
-"""How long a question may wait: longer than a directory settles, and less than a client waits."""
+"""Seconds that a question may wait: longer than the directory settles, less than a client waits."""
 MAX_QUESTIONS = 4096
 MAX_HOPS = 3
-"""How many nodes may send one caller on."""
+"""How many nodes may send one client on."""
 
 _ASK_AGAIN = 0.25
 
 
-class Tenant(Protocol):
+class NodeService(Protocol):
     """What a member speaks for: a game server or a relay."""
 
     def describe(self, node: Node) -> Node:
-        """Add what it offers now."""
+        """Return the node with what it offers now filled in, for a heartbeat."""
 
-    def uses(self, key: bytes) -> bool: ...
+    def needs_key(self, key: bytes) -> bool: ...
 
-    def lose(self, key: bytes) -> None:
+    def on_key_lost(self, key: bytes) -> None:
         """Another node took this key while ours was out of touch."""
 
 
@@ -57,8 +57,10 @@ def directory_at(url: str, realm: str) -> Directory:
     return RedisDirectory(url, realm)
 
 
-class Member:
-    """It never waits between ``start`` and ``close``, and must be given an ``advance`` often.
+class ClusterMember:
+    """Keeps this node registered, and asks the directory questions for it.
+
+    It never blocks between ``start`` and ``close``. Call ``advance`` often.
 
     Args:
         realm: Nodes see only those of the same one.
@@ -99,21 +101,21 @@ class Member:
         self._log = log
         self._up, self._nodes = True, 1
         self._viewed_at = self._next_beat = 0.0
-        self._beating = self._has_twin = False
+        self._beating = self._reported_duplicate = False
         self._held: set[bytes] = set()
         self._questions: dict[_Question, None] = {}
-        self._asked: Counter[bytes] = Counter()  # Those that the directory has yet to answer.
+        self._asked: Counter[bytes] = Counter()  # Unanswered questions, by key.
 
     @property
     def load(self) -> ClusterLoad:
         totals = self.redirects, self.forwards, self.forwarding, self.retries
         return ClusterLoad(self._up, self._nodes, *totals)
 
-    def start(self, tenant: Tenant, loop: Loop) -> None:
+    def start(self, service: NodeService, loop: Loop) -> None:
         """Register. Raises ``DirectoryError``, an ``OSError``, if that cannot be done."""
-        self._tenant, self._began = tenant, self.clock()
+        self._service, self._began = service, self.clock()
         self.id, self._secret = secrets.token_bytes(ID_SIZE), secrets.token_bytes(SECRET_SIZE)
-        self._inspector = Inspector(self._secret)
+        self._tickets = TicketChecker(self._secret)
         self._on_view(self._directory.open(self._describe(self._began)))
         self._next_beat = self._began + BEAT_INTERVAL
         if self._directory.fd is not None:
@@ -135,16 +137,16 @@ class Member:
             if now >= question.give_up_at:
                 self._conclude(question, Miss.DOWN)
             else:
-                self._put(question)
+                self._send_question(question)
 
     def beat_soon(self) -> None:
-        """What the tenant offers has changed in a way that should not wait."""
+        """Send the next heartbeat at once, since what the service offers has changed."""
         self._next_beat = 0.0
 
     def claim(self, key: bytes, answer: Answer, *, cautious: bool = True) -> None:
-        """As a directory's, but a cautious one waits while it settles.
+        """Call ``Directory.claim``. A ``cautious`` claim is repeated while the directory settles.
 
-        A key that is won is released again unless the tenant then ``uses`` it.
+        A key that is won is released again unless the service then ``needs_key``.
         """
         self._ask(key, partial(self._directory.claim, key, cautious=cautious), answer)
 
@@ -152,7 +154,7 @@ class Member:
         self._ask(key, partial(self._directory.find, key, cautious=cautious), answer)
 
     def find_node(self, node_id: bytes, answer: Answer) -> None:
-        """The view answers where it can, so players can rejoin while the directory is down."""
+        """Look in the last view first, so that players can rejoin while the directory is down."""
         if (node := self.others.get(node_id)) and self.can_send_to(node):
             answer(node)
         else:
@@ -161,15 +163,15 @@ class Member:
     def holds(self, key: bytes) -> bool:
         return key in self._held
 
-    def review(self, key: bytes) -> None:
-        """Release a key that the tenant no longer uses."""
+    def release_if_unused(self, key: bytes) -> None:
+        """Release a key that the service no longer uses."""
         # Not with a claim on its way: the release would undo that one too, after its answer.
-        if key in self._held and key not in self._asked and not self._tenant.uses(key):
+        if key in self._held and key not in self._asked and not self._service.needs_key(key):
             self._held.remove(key)
             self._directory.release(key)
 
     def can_send_to(self, node: Node) -> bool:
-        """Whether it is another node, and was beating when we last heard from the directory.
+        """Whether it is another node, and sent heartbeats when we last heard from the directory.
 
         One with our own address is usually this node before a restart. Whoever was sent there
         would come straight back.
@@ -184,11 +186,11 @@ class Member:
         return random.sample(found, len(found))
 
     def take_ticket(self, ticket: bytes, subject: bytes, now: float) -> int:
-        """How many nodes have sent its bearer on, or 0 if it is no good."""
-        return self._inspector.take(ticket, subject, now - self._began)
+        """How many nodes have sent its bearer on, or 0 if the ticket is not valid."""
+        return self._tickets.take(ticket, subject, now - self._began)
 
     def _describe(self, now: float) -> Node:
-        return self._tenant.describe(Node(self.id, self._address, self._secret, now - self._began))
+        return self._service.describe(Node(self.id, self._address, self._secret, now - self._began))
 
     def _on_view(self, view: View | None) -> None:
         self._beating = False
@@ -200,18 +202,22 @@ class Member:
         if not self._up:
             self._log.info("the directory is back")
         self._up, self._nodes, self._viewed_at = True, view.nodes, self.clock()
-        self._look_for_twin(view.others)
+        self._report_duplicate_address(view.others)
         self.others = {node.id: node for node in view.others}
         for key in view.lost:
             self._held.discard(key)
-            self._tenant.lose(key)
+            self._service.on_key_lost(key)
 
-    def _look_for_twin(self, others: list[Node]) -> None:
-        """Report a node that has our address and, unlike a former self, is still beating."""
+    def _report_duplicate_address(self, others: list[Node]) -> None:
+        """Report a node with our address that is still alive, so is not us before a restart."""
         for node in others:
             before = self.others.get(node.id, node)
-            if node.address == self._address and node.clock > before.clock and not self._has_twin:
-                self._has_twin = True
+            if (
+                node.address == self._address
+                and node.clock > before.clock
+                and not self._reported_duplicate
+            ):
+                self._reported_duplicate = True
                 text = "another node also advertises %s; each needs an --advertise of its own"
                 self._log.warning(text, self._address)
 
@@ -221,9 +227,9 @@ class Member:
             return
         question = _Question(key, ask, answer, self.clock())
         self._questions[question] = None
-        self._put(question)
+        self._send_question(question)
 
-    def _put(self, question: _Question) -> None:
+    def _send_question(self, question: _Question) -> None:
         question.ask_again_at = question.give_up_at
         self._asked[question.key] += 1
         question.ask(partial(self._on_answer, question))
@@ -239,7 +245,7 @@ class Member:
         self._asked[key] -= 1
         if not self._asked[key]:
             del self._asked[key]
-            self.review(key)
+            self.release_if_unused(key)
 
     def _conclude(self, question: _Question, found: Node | Miss) -> None:
         if question in self._questions:

@@ -1,4 +1,4 @@
-"""What a node tells the others of itself."""
+"""What a node tells the others about itself. In the directory this is JSON, called its card."""
 
 import json
 import math
@@ -34,7 +34,7 @@ class Node(NamedTuple):
     stranded: frozenset[str] = frozenset()
     """The games of which it has a waiting player who cannot be moved to another node."""
     listing: bytes = b""
-    """See ``shared_rooms.py``. It is stored apart from the card, which every answer carries."""
+    """Its public rooms. They are stored apart from the card, which every answer carries."""
     heard_at: float = 0.0
     """When that heartbeat was, by the reader's own clock."""
     key_version: int = 1

@@ -1,4 +1,4 @@
-"""Tickets: one node's word to another that it sent this client there, for this room.
+"""Tickets: proof for one node that another sent this client to it, for this room.
 
 A ticket is signed with the key of the node that it is for, and dated by that node's own clock,
 which its heartbeats show. So it costs no Redis command, and nobody's clocks need agree.
@@ -26,8 +26,8 @@ def issue(node: Node, subject: bytes, hops: int, now: float) -> bytes:
     return body + _sign(node.secret, body, subject)
 
 
-class Inspector:
-    """Takes each of a node's tickets once."""
+class TicketChecker:
+    """Accepts each of a node's tickets once."""
 
     def __init__(self, secret: bytes) -> None:
         self._secret = secret
