@@ -108,6 +108,7 @@ def test_a_server_that_is_started_again_seats_players_and_keeps_its_totals(serve
 
 
 @needs_sigterm
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["the match", "the time", "a second signal"])
 def test_sigterm_drains_until(ending, spawn, stack, port):
     metrics, seconds = free_port(), 0.3 if ending == "the time" else 600

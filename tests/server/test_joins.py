@@ -141,7 +141,7 @@ def test_the_busiest_honest_client_plays_on_after_a_hiccup(serve_in_steps, clock
     loop, fd, held_until = peer.pool.loop, peer.stream.channel.fd, clock() + 4.4
     handler = loop.selector.get_key(fd).data
     loop.selector.modify(fd, 1, lambda now: clock() > held_until and handler(now))
-    s.wait(lambda: clock() > held_until + 1)
+    s.wait(lambda: clock.skip(0.01) or clock() > held_until + 1)
     assert player.status.code is Code.CONNECTED and not metric(s.server, "drops_total")
 
 

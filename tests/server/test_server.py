@@ -57,10 +57,10 @@ def test_seats_and_rooms_are_freed_and_the_abandoned_are_matched_again(serve):
     s.wait(lambda: s.server.load[:2] == (0, 0))
 
 
-def test_a_rematch_is_run_when_both_agree(serve):
-    s = serve(dataclasses.replace(pong.RULES, winner=lambda state: 1))
+def test_a_rematch_is_run_when_both_agree(serve_in_steps, clock):
+    s = serve_in_steps(dataclasses.replace(pong.RULES, winner=lambda state: 1))
     players = s.join(), s.join()
-    s.wait(lambda: all(player.session.winner == 1 for player in players))
+    s.wait(lambda: clock.skip(0.05) or all(player.session.winner == 1 for player in players))
     for player in players:
         player.session.ask_rematch()
     s.wait(lambda: all(player.session.phase is Phase.COUNTDOWN for player in players))
@@ -81,7 +81,7 @@ def test_maze_players_come_and_go_mid_game_and_chat(serve):
 def test_an_exception_in_the_rules_closes_that_room_alone(serve, part, caplog):
     faulty = dataclasses.replace(maze.RULES, **{part: lambda *arguments: 1 / 0})
     s = serve(pongbreak.RULES, faulty)
-    bystander, victim = s.join(pongbreak), s.join(maze)
+    bystander, victim = s.join(pongbreak), s.join(maze, maze.RULES)
     if part == "leave":
         s.leave(s.join(maze))
     s.wait(lambda: victim.ended)
@@ -123,7 +123,7 @@ def test_repeated_inputs_cover_lost_datagrams_and_duplicates_are_dropped(serve_i
         applied.append(intent.heading)
 
     s = serve_in_steps(dataclasses.replace(maze.RULES, move=move))
-    player = s.join(maze)
+    player = s.join(maze, maze.RULES)  # Not the server's, whose moves alone are noted.
     session, count = player.session, iter(range(10**6))
     s.wait(lambda: session.figures.udp)
     send, sizes = guest_of(player).connection.lane._send, []
@@ -252,13 +252,14 @@ def test_garbled_and_flooding_clients_are_dropped_and_others_play_on(
     assert s.server.load[:2] == (1, 1)
 
 
-def test_silent_and_non_reading_clients_are_dropped(serve_in_steps, dial, port, caplog):
+def test_silent_and_non_reading_clients_are_dropped(serve_in_steps, clock, dial, port, caplog):
     s = serve_in_steps(rate=10_000)
     mute, seated, deaf = dial(port), dial(port), dial(port)
     seated.write(opening())
     deaf.write(opening(room="deaf"))
 
     def keep_talking():
+        clock.skip(0.04)
         with contextlib.suppress(OSError):
             deaf.offer(frame(A_PING))
         return "stopped reading" in caplog.text and mute.has_ended() and seated.has_ended()
