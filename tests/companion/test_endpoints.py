@@ -8,7 +8,7 @@ from support import run_vgc, until
 
 from companion.cli import vgc
 from companion.endpoints import typed_endpoint
-from companion.terminal.invitation import split_words
+from companion.terminal.invitation import split_invitation_and_endpoint
 
 CODE = "481516-234200"
 
@@ -80,7 +80,7 @@ def test_what_is_no_host_is_refused_without_a_look_up(arguments, words, monkeypa
     ],
 )
 def test_join_tells_its_games_host_from_the_invitations(words, meaning):
-    assert split_words(words) == meaning
+    assert split_invitation_and_endpoint(words) == meaning
 
 
 @pytest.mark.slow
