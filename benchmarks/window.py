@@ -53,9 +53,9 @@ def show(folder, endpoint, script, record=None):
     """Run the window, and step ``script(workspace, frames)`` at each turn of its loop."""
     os.environ["SDL_VIDEODRIVER"] = "dummy"
     from companion.gui.companion_view import CompanionView
-    from companion.gui.controller import Controller
+    from companion.gui.model.controller import Controller
+    from companion.gui.model.workspace import Workspace
     from companion.gui.windows import run_windows
-    from companion.gui.workspace import Workspace
 
     frames = []
 
@@ -83,7 +83,7 @@ def wait(seconds):
 
 
 def plot(workspace):
-    from companion.gui.plots.arrangement import Arrangement, Source
+    from companion.gui.model.arrangement import Arrangement, Source
 
     for name in PLOTTED:
         workspace.arrange(Arrangement.placed, Source(workspace.history.groups[1].key, name))

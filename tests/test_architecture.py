@@ -51,7 +51,7 @@ def test_the_librarys_imports_run_downward():
             assert rest.partition(".")[0] in BELOW[layer] | EVERYWHERE | {layer}, (
                 f"{path} imports {name}"
             )
-        assert top != "sdl2" or path.match("runtime/sdl.py"), path
+        assert top != "sdl2" or path.match("runtime/sdl/__init__.py"), path
 
 
 def test_the_runtime_loads_without_its_shell_the_netcode_or_sdl():

@@ -10,8 +10,8 @@ from vgc_multiplayer.runtime.events import Key, Pointer, RightButton, Typed
 
 imgui = pytest.importorskip("imgui_bundle").imgui
 
-from companion.gui import controls  # noqa: E402
-from companion.gui.canvas import Canvas  # noqa: E402
+from companion.gui.toolkit import controls  # noqa: E402
+from companion.gui.toolkit.canvas import Canvas  # noqa: E402
 from companion.traffic.capture import Record  # noqa: E402
 
 TYPES = """

@@ -83,7 +83,7 @@ class BridgeSession:
                 while not (self.stop or done()):
                     poll(STOP_CHECK)
             return
-        from ..gui.bridge_controller import BridgeController
+        from ..gui.model.bridge_controller import BridgeController
         from ..gui.windows import run_companion
 
         controller = BridgeController(

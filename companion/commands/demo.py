@@ -5,7 +5,7 @@ import click
 
 from vgc_multiplayer import Link
 
-from ..gui.controller import Controller
+from ..gui.model.controller import Controller
 from ..gui.windows import has_windows, run_companion
 from ..terminal.output import say
 from ..terminal.signals import run_link, stop_on_signals

@@ -6,7 +6,7 @@ import click
 from vgc_multiplayer.runtime.events import NoDisplayError
 from vgc_multiplayer.transports.endpoint import Serial, parse_endpoint
 
-from ..gui.controller import Controller
+from ..gui.model.controller import Controller
 from ..gui.windows import require_windows, run_companion
 from ..terminal.output import say
 from ..terminal.signals import stop_on_signals

@@ -9,18 +9,18 @@ from vgc_multiplayer.runtime.events import Dropped, Key, ToolEvent
 from vgc_multiplayer.runtime.geometry import Rect
 
 from ..traffic.capture import CaptureError
-from . import controls, theme
-from .file_dialog import FileDialog, is_csv
-from .filter_bar import FilterBar
-from .inspector import Inspector
-from .message_list import MessageList
+from .model.workspace import Workspace
+from .panels.file_dialog import FileDialog, is_csv
+from .panels.filter_bar import FilterBar
+from .panels.inspector import Inspector
+from .panels.message_list import MessageList
+from .panels.send_box import SendBox
+from .panels.summary import Log, TypeTable
+from .panels.toolbar import Picker, draw_toolbar
 from .plots.panel import Plots
-from .send_box import SendBox
-from .summary import Log, TypeTable
-from .theme import CONTROL_HEIGHT, GAP
-from .toolbar import Picker, draw_toolbar
-from .view import View
-from .workspace import Workspace
+from .toolkit import controls, theme
+from .toolkit.theme import CONTROL_HEIGHT, GAP
+from .toolkit.view import View
 
 _FOOT = (
     "F1: all keys        Ctrl +  D: device     F: filter     P: pause     L: clear     E: send"

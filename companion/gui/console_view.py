@@ -11,12 +11,12 @@ from vgc_multiplayer.runtime.geometry import Rect
 
 from ..terminal.faults import KEYS, FaultKeys
 from ..terminal.output import say
-from . import controls, theme
-from .theme import GAP, Icon
-from .view import View
+from .toolkit import controls, theme
+from .toolkit.theme import GAP, Icon
+from .toolkit.view import View
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.runtime.window import Window
+    from vgc_multiplayer.runtime.sdl.window import Window
 
 # Each button's place on a grid, and its label.
 _PAD = {

@@ -15,13 +15,13 @@ from vgc_multiplayer.runtime.display import open_window, require_display
 from vgc_multiplayer.runtime.events import Closed, Key, NoDisplayError
 
 from ..terminal.output import say
-from .view import View
+from .toolkit.view import View
 
 if TYPE_CHECKING:
     from firmware_sim import Console
 
-    from .canvas import Canvas
-    from .controller import Controller
+    from .model.controller import Controller
+    from .toolkit.canvas import Canvas
 
 FRAME = 1 / 32  # A little over 30 a second, so that a late frame is made up for.
 _BUSY_FRAME = 1 / 8  # While work is left and the user does nothing, the work gets the time.
@@ -78,8 +78,8 @@ def run_companion(
     """Run a controller and show its window, beside a simulated console's if one is given."""
     from .companion_view import CompanionView
     from .console_view import ConsoleView
-    from .plots.settings import PlotSettings
-    from .workspace import Workspace
+    from .model.plot_settings import PlotSettings
+    from .model.workspace import Workspace
 
     settings = PlotSettings(controller.types.path if controller.types else None, controller.notice)
     with Workspace(controller, settings) as workspace, controller:
@@ -99,7 +99,7 @@ def run_console(console: "Console", done: Callable[[], object]) -> None:
 
 def run_windows(views: Sequence[View], done: Callable[[], object]) -> None:
     """Show the views side by side until one is closed, or ``done()``."""
-    from .canvas import Canvas
+    from .toolkit.canvas import Canvas
 
     with ExitStack() as stack:
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())

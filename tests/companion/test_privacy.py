@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from support import DATA, needs_linux, until
 
 from companion.cli import vgc
-from companion.gui.files import OpenCapture, Save
+from companion.gui.model.files import OpenCapture, Save
 from companion.privacy import hide_secret_arguments, make_output_private
 from companion.traffic.capture import CaptureError, Recorder
 

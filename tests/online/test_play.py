@@ -46,7 +46,7 @@ def test_inviting_and_joining_from_the_menu(stack, relay):
 
 def test_an_invitation_is_copied_from_one_window_and_pasted_into_another(stack, relay, window):
     window((128, 128))
-    from vgc_multiplayer.runtime import clipboard
+    from vgc_multiplayer.runtime.sdl import clipboard
 
     host, guest = open_stage(stack, endpoint=f"share:{relay.address}"), open_stage(stack)
     assert "copied" not in host.wait("copy (ctrl+c)")

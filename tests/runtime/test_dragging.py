@@ -7,7 +7,7 @@ import time
 import pytest
 from support import PATIENCE
 
-from companion.gui.controller import Controller
+from companion.gui.model.controller import Controller
 from companion.gui.windows import run_companion
 from vgc_multiplayer.runtime import Scene, run
 

@@ -82,7 +82,7 @@ def test_a_shortcut_types_nothing(push):
 
 
 def test_shift_insert_pastes(push):
-    from vgc_multiplayer.runtime import clipboard
+    from vgc_multiplayer.runtime.sdl import clipboard
 
     clipboard.write("words")
     assert push("Insert", "Insert", "LSHIFT") == [Typed("words")]

@@ -29,7 +29,7 @@ def test_the_screen_is_scaled_by_whole_pixels_and_clipped(window):
 
 @pytest.mark.parametrize("system_font", [True, False])
 def test_text_is_drawn_with_or_without_a_font_file(window, monkeypatch, system_font):
-    from vgc_multiplayer.runtime import fonts
+    from vgc_multiplayer.runtime.sdl import fonts
 
     if not system_font:
         monkeypatch.setattr(fonts, "_font", lambda pixels: None)
@@ -103,7 +103,7 @@ def test_a_shortcut_presses_no_button():
 
 def test_the_largest_message_can_be_pasted_whole_as_a_c_array(window):
     window((50, 50))
-    from vgc_multiplayer.runtime import clipboard
+    from vgc_multiplayer.runtime.sdl import clipboard
 
     assert clipboard.write(array := "{" + "0xff, " * 65535 + "}")
     assert clipboard.read() == array

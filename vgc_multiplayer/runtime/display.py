@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .window import Window
+    from .sdl.window import Window
 
 
 def require_display() -> None:
@@ -15,7 +15,7 @@ def require_display() -> None:
 
 def copy_text(text: str) -> bool:
     """Put text on the clipboard. False if that failed, as it does with no window open."""
-    from . import clipboard
+    from .sdl import clipboard
 
     return clipboard.write(text)
 
@@ -24,6 +24,6 @@ def open_window(
     title: str, size: tuple[int, int], *, minimum: tuple[int, int], offset: int = 0
 ) -> "Window":
     """Open a window, with sizes in points. Raises ``NoDisplayError``."""
-    from .window import Window
+    from .sdl.window import Window
 
     return Window(title, size, minimum, offset)

@@ -13,7 +13,7 @@ from .geometry import Rect
 from .screen import Screen
 
 if TYPE_CHECKING:
-    from .window import Window
+    from .sdl.window import Window
 
 TICK = 0.01
 FRAME = 1 / 60

@@ -1,1 +1,1 @@
-"""The plots: what is plotted, its numbers, and drawing them."""
+"""Drawing the plots. ``model`` says what is plotted, and holds the numbers."""

@@ -7,8 +7,8 @@ from imgui_bundle import imgui, implot
 
 from vgc_multiplayer.runtime.geometry import Colour, Rect
 
-from .. import controls, theme
-from .arrangement import Arrangement, Source
+from ..model.arrangement import Arrangement, Source
+from ..toolkit import controls, theme
 from .lines import Line, stretch_ends
 from .scale import Scale
 

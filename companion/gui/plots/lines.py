@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..store import IN, OUT, Column, Store
-from .series import Floats, Rows, Series
+from ..model.series import Floats, Rows, Series
+from ..model.store import IN, OUT, Column, Store
 
 # A silence is a gap if it lasts five of the usual intervals, within these bounds in seconds.
 # Without the lower one, the pause between two frames' bursts of messages would be a gap.

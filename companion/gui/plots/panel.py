@@ -8,11 +8,12 @@ from imgui_bundle import imgui
 from vgc_multiplayer.runtime.geometry import Rect
 from vgc_multiplayer.text import printable
 
-from .. import controls, formats, theme
-from ..theme import Icon
-from ..workspace import Workspace
+from ..model import formats
+from ..model.arrangement import RATES, Arrangement, Plot
+from ..model.workspace import Workspace
+from ..toolkit import controls, theme
+from ..toolkit.theme import Icon
 from . import drawing
-from .arrangement import RATES, Arrangement, Plot
 from .lines import View
 from .time_axis import AXIS_HEIGHT, TimeAxis
 from .time_plot import FieldPlot, RatePlot

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .. import formats
-from .series import Floats
+from ..model import formats
+from ..model.series import Floats
 
 _HUGE = 1e300  # Larger values are drawn at the edge, since their differences would overflow.
 _LABEL_ERROR = 0.005  # As a share of the range.

@@ -6,8 +6,8 @@ from imgui_bundle import imgui
 
 from vgc_multiplayer.runtime.geometry import Rect
 
-from .. import controls, theme
-from ..workspace import Workspace
+from ..model.workspace import Workspace
+from ..toolkit import controls, theme
 
 LIVE_SPAN = 10.0
 AXIS_HEIGHT = 17

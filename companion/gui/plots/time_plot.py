@@ -9,13 +9,14 @@ from imgui_bundle import imgui
 from vgc_multiplayer.runtime.geometry import Colour, Rect
 from vgc_multiplayer.text import printable
 
-from .. import controls, formats, theme
-from ..groups import name_of
-from ..store import DIRECTIONS, IN, OUT
-from ..theme import Icon
-from ..workspace import Workspace
-from . import drawing, handling, lines
-from .arrangement import Arrangement, Plot, Source
+from ..model import formats
+from ..model.arrangement import Arrangement, Plot, Source
+from ..model.groups import name_of
+from ..model.store import DIRECTIONS, IN, OUT
+from ..model.workspace import Workspace
+from ..toolkit import controls, theme
+from ..toolkit.theme import Icon
+from . import arranging, drawing, lines
 from .lines import Line, View
 from .scale import Scale
 from .time_axis import NEAR, TimeAxis
@@ -125,13 +126,13 @@ class FieldPlot(TimePlot):
         note = f"{series.not_finite:,} NaN or infinite" if series.not_finite else note
         controls.fill(Rect(rect.x + 2, rect.y, 3, rect.h), colour)
         controls.hit(rect, "legend")
-        handling.offer_drag(workspace, source)
+        arranging.offer_drag(workspace, source)
         readings = self._readings(source)
         controls.tooltip("\n".join([f"{name}: {note}", *(words for words, _ in readings)]))
         if imgui.begin_popup_context_item("legend menu"):
             if controls.menu_item("Plot by itself", enabled=len(self._plot.fields) > 1):
                 workspace.arrange(Arrangement.placed, source)
-            handling.draw_menu(workspace, source, handling.plotted_beside(workspace, source))
+            arranging.draw_menu(workspace, source, arranging.plotted_beside(workspace, source))
             if controls.menu_item("Close the plot"):
                 workspace.arrange(Arrangement.closed, self._plot)
             imgui.end_popup()

@@ -6,12 +6,12 @@ from imgui_bundle import imgui
 from vgc_multiplayer.runtime.geometry import Colour, Rect
 from vgc_multiplayer.text import printable
 
-from .. import controls, theme
-from ..groups import name_of
-from ..theme import Icon
-from ..workspace import Workspace
+from ..model.arrangement import Arrangement, Plot
+from ..model.groups import name_of
+from ..model.workspace import Workspace
+from ..toolkit import controls, theme
+from ..toolkit.theme import Icon
 from . import drawing, lines
-from .arrangement import Arrangement, Plot
 from .lines import Line, View
 from .scale import Scale
 from .time_axis import AXIS_HEIGHT

@@ -1,6 +1,6 @@
 import pytest
 
-from companion.gui.controller import Controller
+from companion.gui.model.controller import Controller
 from companion.traffic.decode import Types
 
 
@@ -9,7 +9,7 @@ def open_gui(window, stack, tmp_path, monkeypatch):
     from window_driver import TYPES, Driver  # It skips the test where there is no ImGui.
 
     from companion.gui.companion_view import CompanionView
-    from companion.gui.workspace import Workspace
+    from companion.gui.model.workspace import Workspace
 
     monkeypatch.chdir(tmp_path)
 

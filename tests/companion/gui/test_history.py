@@ -8,9 +8,9 @@ from support import until
 
 np = pytest.importorskip("numpy")
 
-from companion.gui import controller, files, history  # noqa: E402
-from companion.gui.bridge_controller import BridgeController  # noqa: E402
-from companion.gui.plots.arrangement import Source  # noqa: E402
+from companion.gui.model import controller, files, history  # noqa: E402
+from companion.gui.model.arrangement import Source  # noqa: E402
+from companion.gui.model.bridge_controller import BridgeController  # noqa: E402
 from companion.traffic.capture import Record  # noqa: E402
 from companion.traffic.tap import Tap  # noqa: E402
 

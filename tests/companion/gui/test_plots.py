@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from support import colour_at
 from window_driver import telemetry
 
-from companion.gui import theme
-from companion.gui.history import History
-from companion.gui.notice import Notice
+from companion.gui.model.arrangement import Arrangement, Plot, Source
+from companion.gui.model.history import History
+from companion.gui.model.notice import Notice
+from companion.gui.model.plot_settings import PlotSettings
 from companion.gui.plots import lines
-from companion.gui.plots.arrangement import Arrangement, Plot, Source
 from companion.gui.plots.scale import Scale
-from companion.gui.plots.settings import PlotSettings
+from companion.gui.toolkit import theme
 from companion.traffic.capture import Record
 from vgc_multiplayer.runtime.events import Dropped, Pointer, RightButton
 

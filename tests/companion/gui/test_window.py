@@ -12,9 +12,9 @@ import pytest
 from support import colour_at, run_python, run_vgc, until
 from window_driver import Driver, telemetry
 
-from companion.gui import theme
 from companion.gui.companion_view import CompanionView
 from companion.gui.console_view import ConsoleView
+from companion.gui.toolkit import theme
 from companion.traffic.capture import Record
 from companion.traffic.tap import Tap
 from vgc_multiplayer.runtime.events import Dropped, Key, Pasted, Pointer, Wheel
@@ -62,7 +62,7 @@ def test_a_form_sends_a_typed_message_and_says_what_does_not_fit(open_gui, conso
 def test_a_slow_frame_does_not_repeat_a_key_that_was_only_tapped(open_gui, monkeypatch):
     gui = open_gui(typed=True)
     a_second_a_frame = SimpleNamespace(perf_counter=itertools.count(time.perf_counter()).__next__)
-    monkeypatch.setattr("companion.gui.canvas.time", a_second_a_frame)
+    monkeypatch.setattr("companion.gui.toolkit.canvas.time", a_second_a_frame)
     gui.keys("ctrl+t", "tab")
     assert "pos.x" in (drawn := gui.type("70000")) and "does not fit i16" in drawn
 

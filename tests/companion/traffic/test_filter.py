@@ -8,7 +8,7 @@ from support import DATA, run_vgc
 from companion.traffic.capture import Record
 from companion.traffic.decode import Types
 from companion.traffic.filter import FilterError, parse_filter
-from companion.traffic.filter_syntax import MAX_DEPTH, MAX_LENGTH
+from companion.traffic.filter.syntax import MAX_DEPTH, MAX_LENGTH
 from companion.traffic.selection import Selection
 
 ROBOT = Types(DATA / "robot.py", [], None)

@@ -1,0 +1,1 @@
+"""The parts of the companion's window, apart from the plots."""

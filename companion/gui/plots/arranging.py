@@ -1,0 +1,48 @@
+"""Arranging plots with the mouse, from a field in the tree or in a plot's legend."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from imgui_bundle import imgui
+
+from vgc_multiplayer.text import printable
+
+from ..model.arrangement import Arrangement, Source
+from ..model.workspace import Workspace
+from ..toolkit import controls
+
+_MAX_CHOICES = 30
+
+
+def offer_drag(workspace: Workspace, source: Source) -> None:
+    """Let the last item be dragged onto a plot."""
+    if imgui.is_item_active() and imgui.is_mouse_dragging(0) and not workspace.dragged:
+        workspace.dragged = source
+
+
+def draw_menu(workspace: Workspace, source: Source, siblings: Iterable[Source]) -> None:
+    """A menu's items for plotting a field with others, or against one of the same message."""
+    others = [plot for plot in workspace.arrangement.over_time if source not in plot.fields]
+    if imgui.begin_menu("Plot with", bool(others)):
+        for index, plot in enumerate(others):
+            if _item(index, ", ".join(each.name for each in plot.fields)):
+                workspace.arrange(Arrangement.placed, source, plot)
+        imgui.end_menu()
+    choices = list(islice((each for each in siblings if each != source), _MAX_CHOICES))
+    if imgui.begin_menu("Plot against", bool(choices)):
+        for index, across in enumerate(choices):
+            if _item(index, across.name):
+                workspace.arrange(Arrangement.with_xy, source, across)
+        imgui.end_menu()
+
+
+def plotted_beside(workspace: Workspace, source: Source) -> list[Source]:
+    """The plotted fields of the same messages."""
+    return [each for each in workspace.arrangement.fields if each.group == source.group]
+
+
+def _item(index: int, name: str) -> bool:
+    imgui.push_id(index)
+    chosen = controls.menu_item(printable(name[:60]).replace("#", "# "))  # ImGui reads "##".
+    imgui.pop_id()
+    return chosen
