@@ -1,4 +1,4 @@
-"""A server's stdout and stderr, which may be full, closed or blocked without anyone waiting."""
+"""A server's stdout and stderr, written from threads, so that a blocked one never stops play."""
 
 import io
 import logging
@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from logging.handlers import QueueHandler
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, TextIO
 
 from vgc_multiplayer.text import printable
@@ -18,32 +20,31 @@ QUEUE_LIMIT = 1 << 20
 """Bytes that may wait for one stream. What is printed may take half, so the log has the rest."""
 
 _LONGEST_RECORD = 16_384  # Characters.
-_CHUNK = 65_536
 _GATHER = 0.01  # Seconds between writes, so that the thread wakes for many lines at once.
 _RETRY = 0.2
-_PATIENCE = 0.25  # At the end, for what is still queued.
+_EXIT_TIMEOUT = 0.25
 
 
-class Outlet(io.RawIOBase):
+class BackgroundStream(io.RawIOBase):
     """A stream whose writes never wait or fail. A thread passes them on to the real one.
 
     Lines that do not fit the queue, or that the real stream refuses, are counted in ``lost``, and
-    the stream is told how many once it works again.
+    the stream is told how many once it works again. ``logging``'s own ``QueueListener`` will not
+    do: it cannot be stopped while its stream is blocked, and rules ``print`` as well as log.
     """
 
     def __init__(self, stream: TextIO | None) -> None:
         super().__init__()
         self.lost = 0
+        self.waiting = 0
+        """Bytes that are queued or being written."""
         self.encoding: str = getattr(stream, "encoding", "utf-8")
-        # Past its buffer: blocked in that, our thread would hold a lock that Python needs to exit.
+        # Bypass its buffer: blocked in that, the thread would hold a lock that exiting needs.
         buffer = getattr(stream, "buffer", None)
         self._raw: io.RawIOBase | None = getattr(buffer, "raw", buffer)
-        # Writers take the lock itself. The condition's ``with`` is written in Python, so rules that
-        # were interrupted in a print could leave it held, and the log would stop.
+        # Both are written in C, so rules that are interrupted in a print cannot leave a lock held.
         self._lock = threading.RLock()
-        self._changed = threading.Condition(self._lock)
-        self._queue = bytearray()
-        self._reported = 0
+        self._queue: SimpleQueue[bytes] = SimpleQueue()
         self._mid_line = self._finishing = False
         self._thread = threading.Thread(target=self._run, name="vgc-output", daemon=True)
         self._thread.start()
@@ -52,7 +53,7 @@ class Outlet(io.RawIOBase):
         return True
 
     def close(self) -> None:
-        """Nothing, since every game shares it."""
+        """Do nothing, since every game shares the stream."""
 
     def isatty(self) -> bool:
         return self._raw is not None and self._raw.isatty()
@@ -61,111 +62,100 @@ class Outlet(io.RawIOBase):
         return self._raw.fileno() if self._raw else super().fileno()
 
     def write(self, data: "ReadableBuffer", /) -> int:
-        self.add(data := bytes(data), QUEUE_LIMIT // 2)
+        self.put_nowait(data := bytes(data), QUEUE_LIMIT // 2)
         return len(data)
 
-    def add(self, data: bytes, limit: int = QUEUE_LIMIT) -> None:
+    def put_nowait(self, data: bytes, limit: int = QUEUE_LIMIT) -> None:
+        """Queue some lines, or count them as lost if over ``limit`` bytes would then wait."""
         with self._lock:
-            if len(self._queue) + len(data) > limit:
-                self.lost += data.count(b"\n")
-            else:
-                self._queue += data
-            self._changed.notify_all()
+            if self.waiting + len(data) <= limit:
+                self.waiting += len(data)
+                self._queue.put(data)
+                return
+            self.lost += data.count(b"\n")
+            if not self.waiting:  # Wake the thread, to report the loss.
+                self._queue.put(b"")
 
-    def finish(self) -> None:
-        """Have the thread end once it has tried to write what is queued."""
-        with self._changed:
-            self._finishing = True
-            self._changed.notify_all()
-
-    def wait(self, seconds: float) -> None:
-        self._thread.join(seconds)
+    def finish(self, timeout: float = 0.0) -> None:
+        """End the thread once it has tried to write what is queued, and wait ``timeout`` for it."""
+        self._finishing = True
+        self._queue.put(b"")
+        self._thread.join(timeout)
 
     def _run(self) -> None:
-        while self._queue or not self._finishing:
-            with self._changed:
-                self._changed.wait_for(
-                    lambda: self._queue or self._finishing or self.lost > self._reported
-                )
-            try:
-                self._pass_on()
-            except (OSError, ValueError):
-                with self._changed:
-                    self.lost += self._queue.count(b"\n")
-                    self._queue.clear()
-                time.sleep(0 if self._finishing else _RETRY)
-            time.sleep(0 if self._finishing else _GATHER)
+        reported = 0
+        while not (self._finishing and self._queue.empty()):
+            first = self._queue.get() if self.lost == reported else b""
+            data = first + b"".join(self._queue.get() for _ in range(self._queue.qsize()))
+            unwritten = self._write(data)
+            with self._lock:
+                self.waiting -= len(data)
+                self.lost += unwritten.count(b"\n")
+            pause = _GATHER
+            if count := self.lost - reported:
+                text = f"{time.strftime('%H:%M:%S')} lost {count} lines that could not be written\n"
+                if self._write((b"\n" if self._mid_line else b"") + text.encode(self.encoding)):
+                    pause = _RETRY
+                else:
+                    reported += count
+            time.sleep(0 if self._finishing else pause)
 
-    def _pass_on(self) -> None:
-        """Write what is queued now, and then say what was lost."""
-        left = len(self._queue)
-        while left:
-            taken = self._write(bytes(self._queue[: min(left, _CHUNK)]))
-            left -= taken
-            with self._changed:
-                del self._queue[:taken]
-        if count := self.lost - self._reported:
-            text = f"{time.strftime('%H:%M:%S')} lost {count} lines that could not be written\n"
-            notice = b"\n" * self._mid_line + text.encode(self.encoding)
-            while notice:
-                notice = notice[self._write(notice) :]
-            self._reported += count
-
-    def _write(self, data: bytes) -> int:
-        if self._raw is None:
-            raise OSError("the stream was closed from the start")
-        while not (taken := self._raw.write(data)):  # It is full, and does not block.
-            time.sleep(_RETRY)
-        self._mid_line = not data[:taken].endswith(b"\n")
-        return taken
+    def _write(self, data: bytes) -> bytes:
+        """Write to the real stream, and return what it refused."""
+        with suppress(OSError, ValueError):
+            while data and self._raw is not None:
+                if taken := self._raw.write(data):
+                    self._mid_line, data = not data.endswith(b"\n", 0, taken), data[taken:]
+                else:  # It is full, and does not block.
+                    time.sleep(_RETRY)
+        return data
 
 
-class Output(logging.Handler):
-    """Both outlets, and the handler that logs to the second."""
+class BackgroundOutput(QueueHandler):
+    """Both streams, and the logging handler that queues on the second."""
 
     def __init__(self) -> None:
-        super().__init__()
+        self.out, self.err = BackgroundStream(sys.stdout), BackgroundStream(sys.stderr)
+        super().__init__(self.err)  # type: ignore[arg-type]
         self.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
-        self.out, self.err = Outlet(sys.stdout), Outlet(sys.stderr)
 
-    def emit(self, record: logging.LogRecord) -> None:
+    def prepare(self, record: logging.LogRecord) -> bytes:
         text = self.format(record)
         if len(text) > _LONGEST_RECORD:
             text = f"{text[: _LONGEST_RECORD // 2]} ... {text[-_LONGEST_RECORD // 2 :]}"
         lines = "".join(printable(line) + "\n" for line in text.split("\n"))
-        self.err.add(lines.encode(self.err.encoding, "backslashreplace"))
+        return lines.encode(self.err.encoding, "backslashreplace")
 
 
-_entered: list[Output] = []
+_entered: list[BackgroundOutput] = []
 
 
 @contextmanager
-def background_output() -> Iterator[Output]:
-    """Put ``sys.stdout`` and ``sys.stderr`` behind outlets.
+def background_output() -> Iterator[BackgroundOutput]:
+    """Replace ``sys.stdout`` and ``sys.stderr`` by background streams.
 
     Enter it before loading a game, which may keep those streams, as ``logging.basicConfig`` does.
-    Within itself, it gives the same ``Output``.
+    A nested use gets the same ``BackgroundOutput``.
     """
     if _entered:
         yield _entered[0]
         return
-    output, real = Output(), (sys.stdout, sys.stderr)
-    outlets = output.out, output.err
-    ours = [
-        io.TextIOWrapper(outlet, outlet.encoding, "backslashreplace", line_buffering=True)  # type: ignore[type-var]
-        for outlet in outlets
+    output, real = BackgroundOutput(), (sys.stdout, sys.stderr)
+    streams = output.out, output.err
+    wrappers = [
+        io.TextIOWrapper(stream, stream.encoding, "backslashreplace", line_buffering=True)  # type: ignore[type-var]
+        for stream in streams
     ]
-    sys.stdout, sys.stderr = ours
+    sys.stdout, sys.stderr = wrappers
     _entered.append(output)
     try:
         yield output
     finally:
         _entered.clear()
-        for stream, outlet in zip(ours, outlets, strict=True):
-            with suppress(ValueError):  # A game has detached it.
-                stream.flush()
-            outlet.finish()
         sys.stdout, sys.stderr = real
-        give_up = time.perf_counter() + _PATIENCE
-        for outlet in outlets:
-            outlet.wait(max(0.0, give_up - time.perf_counter()))
+        for wrapper in wrappers:
+            with suppress(ValueError):  # A game has detached it.
+                wrapper.flush()
+        give_up = time.perf_counter() + _EXIT_TIMEOUT
+        for stream in streams:
+            stream.finish(max(0.0, give_up - time.perf_counter()))

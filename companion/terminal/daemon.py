@@ -14,7 +14,7 @@ from vgc_multiplayer.service.daemon import Daemon
 from vgc_multiplayer.transports.endpoint import Listen
 
 from ..traffic.runner import STOP_CHECK, Stop
-from .background import Output, background_output
+from .background import BackgroundOutput, background_output
 from .signals import record_sighups, stop_on_first_sigterm, stop_on_signals
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def run_daemon(
                 before, report_at = load, now + settings.report
 
 
-def _monitor(endpoint: Listen, daemon: Daemon[object], output: Output) -> "Monitor":
+def _monitor(endpoint: Listen, daemon: Daemon[object], output: BackgroundOutput) -> "Monitor":
     require("server", "--metrics", "prometheus_client")
     from prometheus_client.core import CounterMetricFamily, Metric
 

@@ -13,8 +13,7 @@ from types import SimpleNamespace
 import pytest
 from support import needs_linux, until
 
-from companion.terminal import background
-from companion.terminal.background import Outlet, background_output
+from companion.terminal.background import BackgroundStream, background_output
 from vgc_multiplayer.server.rooms.overruns import Overrun
 from vgc_multiplayer.service import log_limit as limits
 from vgc_multiplayer.service.log_limit import LogLimit
@@ -33,30 +32,30 @@ class Device(io.RawIOBase):
             if self.fault == "full":
                 raise OSError(errno.ENOSPC, "No space left on device")
             self.mended.wait()
-        self.data += data[:100]
-        return len(data[:100])
+        taken = data[: max(100, len(data) // 2)]
+        self.data += taken
+        return len(taken)
 
 
 @pytest.mark.parametrize("fault", ["blocked", "would block", "full"])
-def test_every_line_is_written_or_counted_and_the_count_is_told(stack, monkeypatch, fault):
-    monkeypatch.setattr(background, "_RETRY", 0.01)
+def test_every_line_is_written_or_counted_and_the_count_is_told(stack, fault):
     device = Device(fault)
-    outlet = Outlet(SimpleNamespace(buffer=device, encoding="utf-8"))
-    stack.callback(outlet.finish)
+    stream = BackgroundStream(SimpleNamespace(buffer=device, encoding="utf-8"))
+    stack.callback(stream.finish)
     for _ in range(500):
-        outlet.add(b"a line\n", 700)
-        assert len(outlet._queue) <= 700
+        stream.put_nowait(b"a line\n", 700)
+        assert stream.waiting <= 700
     device.mended.set()
-    until(lambda: device.data.endswith(b"written\n") and not outlet._queue)
-    assert device.data.count(b"a line\n") + outlet.lost == 500
-    assert f"lost {outlet.lost} lines".encode() in device.data
+    until(lambda: device.data.endswith(b"written\n") and not stream.waiting)
+    assert device.data.count(b"a line\n") + stream.lost == 500
+    assert f"lost {stream.lost} lines".encode() in device.data
 
 
 @pytest.mark.parametrize("calls", range(1, 8))
 def test_rules_that_are_interrupted_in_a_print_leave_the_log_working(stack, calls):
     (device := Device("none")).mended.set()
-    outlet = Outlet(SimpleNamespace(buffer=device, encoding="utf-8"))
-    stack.callback(outlet.finish)
+    stream = BackgroundStream(SimpleNamespace(buffer=device, encoding="utf-8"))
+    stack.callback(stream.finish)
     countdown = iter(range(calls, 0, -1))
 
     def interrupt(*_):  # At the start of a function, which is where a signal's handler runs.
@@ -68,10 +67,10 @@ def test_rules_that_are_interrupted_in_a_print_leave_the_log_working(stack, call
     gc.disable()  # Or the interrupt could strike some other object's finalizer.
     with contextlib.suppress(Overrun):
         sys.settrace(interrupt)
-        outlet.write(b"printed\n")
+        stream.write(b"printed\n")
         sys.settrace(None)
     sys.settrace(before)
-    outlet.add(b"logged\n")
+    stream.put_nowait(b"logged\n")
     until(lambda: device.data.endswith(b"logged\n"))
 
 
@@ -91,7 +90,6 @@ def test_one_game_cannot_close_the_output_of_the_others(monkeypatch, how):
 
 
 def test_printing_waits_for_nobody_and_leaves_the_log_its_share(monkeypatch):
-    monkeypatch.setattr(background, "_PATIENCE", 0.01)
     device = Device("blocked")
     monkeypatch.setattr(sys, "stderr", SimpleNamespace(buffer=device, encoding="ascii"))
     monkeypatch.setattr(sys, "stdout", None)
@@ -102,10 +100,10 @@ def test_printing_waits_for_nobody_and_leaves_the_log_its_share(monkeypatch):
         lost = output.err.lost
         output.handle(logging.makeLogRecord({"msg": "\x1b[2J" + "x" * 100_000 + "end"}))
         assert 0 < lost == output.err.lost
-        assert output.err._queue.endswith(b"xend\n") and b"\x1b" not in output.err._queue
     assert sys.stdout is None
-    device.write = len
     device.mended.set()
+    until(lambda: b"xend\n" in device.data)
+    assert b"\x1b" not in device.data
 
 
 def test_a_flood_of_one_kind_is_summed_up_and_hides_no_other(caplog, clock):
