@@ -47,7 +47,7 @@ def read_header(path: Path, flags: Sequence[str] = ()) -> Header:
             f"libclang crashed on {path}, which is probably nested too deeply or expands too far; "
             + advice
         )
-    result: Header | HeaderError = pickle.loads(done.stdout)  # Clause by our own child.
+    result: Header | HeaderError = pickle.loads(done.stdout)  # Written by our own child.
     if isinstance(result, HeaderError):
         raise result
     return result

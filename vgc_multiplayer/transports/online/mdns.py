@@ -5,6 +5,7 @@ import os
 import secrets
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
 from ipaddress import IPv4Address, IPv4Interface
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,7 +28,8 @@ MAX_HOSTS = 8
 STARTING = Status(Code.CONNECTING, "joining the local network")
 
 _INTERFACE_CHECK = 2.0
-_START_TIMEOUT = 10.0
+_CLOSE_CHECK = 0.1
+_GOODBYE_PAUSES = (0, 0.125, 0.125)  # It is repeated, since multicast is easily lost.
 _MAX_LABEL = 54  # Bytes of a DNS label's 63 that our suffix leaves.
 _MAX_NOTE = 200
 
@@ -71,36 +73,50 @@ class _Session(ABC):
             self._thread.join(wait)
 
     @abstractmethod
-    def _begin(self, zeroconf: "Zeroconf", interfaces: list[IPv4Interface]) -> None:
+    async def _begin(self, zeroconf: "Zeroconf", interfaces: list[IPv4Interface]) -> None:
         """Start the work, which closing ``zeroconf`` ends."""
 
-    def _end(self, zeroconf: "Zeroconf") -> None:  # noqa: B027
-        """Do what must come before closing ``zeroconf``."""
-
     def _run(self) -> None:
+        import asyncio
+
         while not self._closing.is_set():
             try:
-                self._serve()
+                asyncio.run(self._serve())
             except Exception as error:  # No interface, a blocked port, or zeroconf's own errors.
                 self._fail(describe(error))
                 self._closing.wait(_INTERFACE_CHECK)
 
-    def _serve(self) -> None:
-        library = __import__("zeroconf")
+    async def _serve(self) -> None:
+        import asyncio
+
         interfaces = _interfaces()
-        if self._closing.is_set():
-            return
-        with library.Zeroconf([str(interface.ip) for interface in interfaces]) as zeroconf:
+        async with _open_zeroconf(interfaces) as zeroconf:
+            if self._closing.is_set():
+                return
             try:
-                self._begin(zeroconf, interfaces)
+                await self._begin(zeroconf, interfaces)
                 self._descriptors = [reader.fileno for reader in zeroconf.engine.readers]
                 self.obstacle = None
                 self._started.set()
-                while not self._closing.wait(_INTERFACE_CHECK) and _interfaces() == interfaces:
-                    pass
-                self._end(zeroconf)
+                await self._until_closed_or_moved(interfaces)
             finally:
                 self._descriptors = []
+            goodbye = zeroconf.generate_unregister_all_services()
+        if goodbye:
+            # The first instance could still send an answer that it had queued, and list us again.
+            async with _open_zeroconf(_interfaces()) as zeroconf:
+                for pause in _GOODBYE_PAUSES:
+                    await asyncio.sleep(pause)
+                    zeroconf.async_send(goodbye)
+
+    async def _until_closed_or_moved(self, interfaces: list[IPv4Interface]) -> None:
+        import asyncio
+
+        while _interfaces() == interfaces:
+            for _ in range(round(_INTERFACE_CHECK / _CLOSE_CHECK)):
+                await asyncio.sleep(_CLOSE_CHECK)
+                if self._closing.is_set():
+                    return
 
     def _fail(self, cause: str) -> None:
         self.obstacle = Status(Code.NO_DISCOVERY, f"cannot use mDNS: {cause}", "use a relay")
@@ -123,9 +139,7 @@ class Announcement(_Session):
         self._name, self._note = _cut(name.replace(".", " "), _MAX_LABEL), _cut(note, _MAX_NOTE)
         super().__init__()
 
-    def _begin(self, zeroconf: "Zeroconf", interfaces: list[IPv4Interface]) -> None:
-        import asyncio
-
+    async def _begin(self, zeroconf: "Zeroconf", interfaces: list[IPv4Interface]) -> None:
         from zeroconf import ServiceInfo
 
         unique = secrets.token_hex(4)  # Which spares us a second of probing for a rival name.
@@ -138,23 +152,7 @@ class Announcement(_Session):
             server=f"vgc-{unique}.local.",
             parsed_addresses=[self._host] if self._host in own else own,
         )
-        assert zeroconf.loop  # The blocking call would also wait for the repeats to be sent.
-        registering = zeroconf.async_register_service(info, cooperating_responders=True)
-        registered = asyncio.run_coroutine_threadsafe(registering, zeroconf.loop)
-        self._repeats = registered.result(_START_TIMEOUT)
-
-    def _end(self, zeroconf: "Zeroconf") -> None:
-        """Say goodbye. zeroconf would still send what it had put off, and so list us again."""
-        import asyncio
-
-        async def withdraw() -> None:
-            asyncio.ensure_future(self._repeats).cancel()
-            for answers in (zeroconf.out_queue, zeroconf.out_delay_queue):
-                answers.queue.clear()
-            await zeroconf.async_unregister_all_services()
-
-        assert zeroconf.loop
-        asyncio.run_coroutine_threadsafe(withdraw(), zeroconf.loop).result(_START_TIMEOUT)
+        await zeroconf.async_register_service(info, cooperating_responders=True)
 
 
 class Browser(_Session):
@@ -166,7 +164,7 @@ class Browser(_Session):
         self._kind, self._name = kind, name
         super().__init__()
 
-    def _begin(self, zeroconf: "Zeroconf", interfaces: list[IPv4Interface]) -> None:
+    async def _begin(self, zeroconf: "Zeroconf", interfaces: list[IPv4Interface]) -> None:
         import asyncio
 
         from zeroconf import DNSQuestionType, ServiceStateChange
@@ -201,13 +199,8 @@ class Browser(_Session):
             elif self._name in (None, self._label(name)) and len(lookups | found) < MAX_SERVICES:
                 lookups[name] = asyncio.ensure_future(look_up(name))
 
-        async def browse() -> None:
-            await zeroconf.async_wait_for_start()
-            AsyncServiceBrowser(zeroconf, self._kind, [on_change], question_type=multicast)
-
         self.services = []
-        assert zeroconf.loop
-        asyncio.run_coroutine_threadsafe(browse(), zeroconf.loop).result(_START_TIMEOUT)
+        AsyncServiceBrowser(zeroconf, self._kind, [on_change], question_type=multicast)
 
     def _label(self, name: str) -> str:
         return name.removesuffix(f".{self._kind}").rpartition("-")[0]
@@ -225,6 +218,15 @@ def usable_hosts(announced: list[str], interfaces: list[IPv4Interface]) -> tuple
         addresses = [a for a in addresses if a not in own and not a.is_loopback]
     near = [a for a in addresses if any(a in interface.network for interface in interfaces)]
     return tuple(map(str, sorted(near, key=lambda a: (a.is_loopback, a))))[:MAX_HOSTS]
+
+
+@contextlib.asynccontextmanager
+async def _open_zeroconf(interfaces: list[IPv4Interface]) -> AsyncIterator["Zeroconf"]:
+    from zeroconf.asyncio import AsyncZeroconf
+
+    async with AsyncZeroconf([str(interface.ip) for interface in interfaces]) as opened:
+        await opened.zeroconf.async_wait_for_start()
+        yield opened.zeroconf
 
 
 def _interfaces() -> list[IPv4Interface]:
