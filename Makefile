@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-slow test-windows lint lint-cpp soak bench
+.PHONY: demo test test-slow test-oldest test-windows lint lint-cpp soak bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/vgc demo $(ARGS)
@@ -13,6 +13,10 @@ test: $(VENV)/.has-dev
 
 test-slow: $(VENV)/.has-dev
 	$(BIN)/python -m pytest -q -n 4 -m slow $(ARGS)
+
+# With the minimum version of each dependency that pyproject.toml declares, on Python 3.11.
+test-oldest:
+	$(MAKE) VENV=.venv-oldest .venv-oldest/.has-oldest test
 
 # Under Wine, with a Windows Python that it keeps in .cache/wine.
 test-windows:
@@ -40,6 +44,12 @@ $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"Python 3.11 or later is needed; name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/.has-oldest: $(VENV)/.has-dev
+	$(BIN)/python -m pip install -q uv
+	$(BIN)/uv pip install -q --python $(VENV) --upgrade --resolution lowest-direct \
+		--only-binary :all: -r pyproject.toml --extra all
+	@touch $@
 
 $(VENV)/.has-%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install -q -e ".$(if $(filter base,$*),,[$*])"
