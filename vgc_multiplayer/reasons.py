@@ -130,6 +130,7 @@ class Reason(str):
     """What it means, whatever its words."""
 
     def __new__(cls, code: Code, text: str) -> Self:
+        """Give a sentence its code."""
         reason = super().__new__(cls, text)
         reason.code = code
         return reason
@@ -151,6 +152,7 @@ class Status(Reason):
     def __new__(
         cls, code: Code, problem: str, advice: str = "", subject: str = "", *, final: bool = False
     ) -> Self:
+        """Join the problem and the advice into one sentence."""
         status = super().__new__(cls, code, f"{problem}; {advice}" if advice else problem)
         status.problem, status.advice, status.subject = problem, advice, subject
         status.final = final

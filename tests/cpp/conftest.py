@@ -3,8 +3,9 @@ import subprocess
 import sys
 
 import pytest
-from cpp import builds
 from cpp.rig import Driver
+
+from cpp import builds
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,10 @@ import re
 
 import pytest
 from click.testing import CliRunner
-from cpp import builds
 from support import ROOT
 
 from companion.cli import vgc
+from cpp import builds
 from vgc_multiplayer.cpp.names import Scope
 
 COINS = ROOT / "docs" / "examples" / "coins.py"

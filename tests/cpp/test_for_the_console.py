@@ -1,6 +1,7 @@
 """The programs compile for the console's chips, with warnings as errors, and Pong is small."""
 
 import pytest
+
 from cpp import builds
 
 pytestmark = pytest.mark.skipif(not builds.has(builds.ARM), reason=f"needs {builds.ARM}")

@@ -6,10 +6,10 @@ import struct
 from dataclasses import replace
 
 import pytest
-from cpp import bazaar
 from cpp.bazaar import Spot, State, Trader
 from cpp.builds import HERE
 
+from cpp import bazaar
 from vgc_multiplayer.messages import DecodeError
 from vgc_multiplayer.messages.layout import layout_of
 from vgc_multiplayer.netcode import protocol

@@ -3,8 +3,8 @@
 import random
 
 import pytest
-from cpp import builds
 
+from cpp import builds
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.netcode.states import blend
 from vgc_multiplayer.runtime.gamefile import load_globals

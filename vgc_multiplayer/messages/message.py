@@ -282,6 +282,7 @@ class Union(bytes):
             setattr(cls, field.name, _member(field.name))
 
     def __new__(cls, data: bytes = b"", /, **members: Any) -> Self:
+        """Start from ``data``, padded with zeros, and store the members over it."""
         try:
             return super().__new__(cls, cls.__layout__.write(data, members))
         except FieldError as error:

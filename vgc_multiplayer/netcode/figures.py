@@ -57,10 +57,12 @@ class TrafficRate:
         self._since = now
 
     def count(self, message: bytes) -> None:
+        """Count one message towards the next figures."""
         self._packets += 1
         self._bytes += HEADER_SIZE + len(message)
 
     def roll(self, now: float) -> None:
+        """Update the figures, if a second has passed."""
         if (seconds := now - self._since) >= 1:
             self.packets, self.bytes = round(self._packets / seconds), round(self._bytes / seconds)
             self._packets = self._bytes = 0
@@ -87,6 +89,7 @@ class RoundTrips:
 
     @property
     def latest(self) -> float:
+        """The last round trip, in seconds, or 0 before the first."""
         return self.times[-1] if self.times else 0.0
 
     def ping(self, now: float, interval: float = PING_INTERVAL) -> bytes | None:
@@ -104,6 +107,7 @@ class RoundTrips:
         return seconds <= TIMEOUT
 
     def add(self, seconds: float) -> None:
+        """Take one round trip's time."""
         if self.times:
             self.jitter += (abs(seconds - self.times[-1]) - self.jitter) / 8
         self.times.append(seconds)
@@ -111,6 +115,7 @@ class RoundTrips:
 
 
 def make_ping(now: float) -> bytes:
+    """A ping that carries this time."""
     return PING.pack(Kind.PING, _stamp(now))
 
 

@@ -50,6 +50,8 @@ class Pointer(NamedTuple):
 
 
 class Wheel(NamedTuple):
+    """The mouse wheel turned, with the pointer at this place."""
+
     x: float
     y: float
     notches: int

@@ -12,6 +12,8 @@ MAX_SHAPES = 65_536
 
 
 class FilledRect(NamedTuple):
+    """A rectangle that a frame draws."""
+
     x: int
     y: int
     w: int
@@ -20,6 +22,8 @@ class FilledRect(NamedTuple):
 
 
 class Text(NamedTuple):
+    """A piece of text that a frame draws."""
+
     x: int
     y: int
     text: str
