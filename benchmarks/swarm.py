@@ -165,7 +165,7 @@ class SealedBot(Bot):
         if message[0] == Kind.LANE_KEYS:
             offer = read_lane_keys(message)
             self.token = TOKEN.pack(offer.token)
-            self._sealed, self._opened = offer.seal.close, offer.seal.open
+            self._sealed, self._opened = offer.seal.encrypt, offer.seal.decrypt
         else:
             super()._on_message(message, now)
 

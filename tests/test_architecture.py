@@ -1,6 +1,7 @@
 """The import directions of docs/architecture.md."""
 
 import ast
+import graphlib
 import importlib.util
 import subprocess
 import sys
@@ -90,3 +91,12 @@ def test_the_companions_imports_run_downward():
         allowed = layers[layers.index(layer) :]
         if name.startswith("companion."):
             assert name.split(".")[1] in allowed, f"{path} imports {name}"
+
+
+@pytest.mark.parametrize("package", ["netcode", "client"])
+def test_the_netcodes_modules_have_no_import_cycle(package):
+    graph = {}
+    for path in (ROOT / "vgc_multiplayer" / package).rglob("*.py"):
+        module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        graph[module] = set(imports(path)) - {module}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(graph)

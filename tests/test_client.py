@@ -14,6 +14,7 @@ from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode.protocol.goodbye import TIMED_OUT, make_goodbye
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO, make_hello
+from vgc_multiplayer.server import Server
 
 
 class Players:
@@ -187,3 +188,11 @@ def test_two_copies_on_auto_rejoin_in_their_roles(players):
     session.command(tally.Add(1))
     players.wait(lambda: host.session.state.counters[1].commands == 1)
     assert guest.session is session
+
+
+def test_the_figures_of_a_guest_that_has_left_still_say_that_it_used_udp(players):
+    with Server([tally.RULES], f"listen:127.0.0.1:{players.port}") as server:
+        guest = players.add("connect:127.0.0.1:{}")
+        players.wait(lambda: server.poll(0) or (guest.session and guest.session.figures.udp))
+        guest.close()
+        assert guest.session.figures.udp

@@ -10,7 +10,7 @@ from vgc_multiplayer.netcode.protocol.seal import WINDOW, Seal
 
 UP, DOWN = b"u" * 32, b"d" * 32
 _sender = Seal(UP, DOWN)
-SEALED = [_sender.close(b"%d" % number) for number in range(3 * WINDOW)]
+SEALED = [_sender.encrypt(b"%d" % number) for number in range(3 * WINDOW)]
 
 
 def test_a_datagram_is_as_the_manual_says_and_fits():
@@ -28,7 +28,7 @@ def test_each_is_taken_once_in_any_order_within_the_window(numbers):
     seal, taken = Seal(DOWN, UP), set()
     for number in numbers:
         fresh = number not in taken and number > max(taken, default=0) - WINDOW
-        assert seal.open(SEALED[number]) == (b"%d" % number if fresh else None)
+        assert seal.decrypt(SEALED[number]) == (b"%d" % number if fresh else None)
         taken |= {number} if fresh else set()
 
 
@@ -36,5 +36,7 @@ def test_one_that_is_changed_cut_or_reflected_is_refused_and_changes_nothing():
     seal, good = Seal(DOWN, UP), SEALED[0]
     changed = [good[:at] + bytes([good[at] ^ 128]) + good[at + 1 :] for at in range(len(good))]
     cut = [good[:size] for size in range(len(good))]
-    assert {seal.open(bad) for bad in [*changed, *cut, good + b"\0", seal.close(b"0")]} == {None}
-    assert seal.open(good) == b"0"
+    assert {seal.decrypt(bad) for bad in [*changed, *cut, good + b"\0", seal.encrypt(b"0")]} == {
+        None
+    }
+    assert seal.decrypt(good) == b"0"

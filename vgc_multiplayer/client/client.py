@@ -247,7 +247,7 @@ class Client(Generic[S, I]):
             address=pipe.address,
             open_to_anyone=self._listens,
         )
-        if not self._pipes.takes_all_comers:  # Otherwise this peer may be no game at all.
+        if not self._pipes.accepts_any_peer:  # Otherwise this peer may be no game at all.
             self.session = self.session or session
         return Handlers(lambda data: session.receive_from(opened, data, clock()), on_close)
 
@@ -260,7 +260,7 @@ class Client(Generic[S, I]):
         # A host goes on without a guest. We give up if we were the guest, or if there is only one
         # peer to be had and it will never do.
         was_guest = self._current.ended is not None
-        hopeless = not (pipe.was_seated or self._pipes.takes_all_comers)
+        hopeless = not (pipe.was_seated or self._pipes.accepts_any_peer)
         if reason.code in FINAL and (was_guest or hopeless):
             self._give_up(reason)
 

@@ -83,7 +83,7 @@ class ListeningPipes(Pipes):
         return self._finder
 
     @property
-    def takes_all_comers(self) -> bool:
+    def accepts_any_peer(self) -> bool:
         return True
 
     @property

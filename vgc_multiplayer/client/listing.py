@@ -1,6 +1,6 @@
 """Asking a server for its public rooms, without taking a seat and without blocking."""
 
-from ..clock import monotonic
+from ..clock import Clock, monotonic
 from ..netcode.protocol import TIMEOUT, Kind, ListRooms, Rooms, clean
 from ..netcode.protocol.goodbye import RefusedError, is_goodbye, read_goodbye
 from ..netcode.protocol.hello import read_hello
@@ -23,10 +23,13 @@ class RoomQuery:
         patience: Seconds after which to give up.
     """
 
-    def __init__(self, endpoint: str, game: str = "", patience: float = TIMEOUT) -> None:
+    def __init__(
+        self, endpoint: str, game: str = "", patience: float = TIMEOUT, clock: Clock = monotonic
+    ) -> None:
         self.outcome: Rooms | Reason | None = None
         """The answer, or why there is none."""
-        self._game, self._patience, self._began = game, patience, monotonic()
+        self._game, self._patience = game, patience
+        self._clock, self._began = clock, clock()
         self._pipe: Pipe | None = None
         self._asked = False
         self._pipes = LinkPipes(endpoint, self._on_open)
@@ -38,7 +41,7 @@ class RoomQuery:
         status = self._pipes.status
         if not self._pipe and status.code not in _UNDER_WAY:
             self._end(status)
-        elif monotonic() - self._began > self._patience:
+        elif self._clock() - self._began > self._patience:
             silence = "the server sent no list" if self._asked else "no game server answered"
             self._end(Reason(Code.TIMED_OUT, f"{silence} in {self._patience:g} s"))
 

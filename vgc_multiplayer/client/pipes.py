@@ -1,4 +1,4 @@
-"""A client's connections of the pipe, and the kind that one ``Link`` provides."""
+"""Where a client's connections come from: the interface, and its version for one ``Link``."""
 
 import socket
 from abc import ABC, abstractmethod
@@ -11,7 +11,7 @@ from ..reasons import Reason, Status
 from ..transports.base import Finder
 from ..transports.waiting import Watch
 
-_POLLS = 8
+_POLLS = 8  # Extra polls to empty a link, whose poll returns at each connect and disconnect.
 
 
 class Pipe(NamedTuple):
@@ -27,11 +27,15 @@ class Pipe(NamedTuple):
 
 
 class Handlers(NamedTuple):
+    """What to call with a pipe's messages, and when the other side or the network ends it."""
+
     on_message: Callable[[bytes], None]
     on_close: Callable[[Reason], None]
 
 
 class OnOpen(Protocol):
+    """Called with each new pipe."""
+
     def __call__(self, pipe: Pipe, /) -> Handlers: ...
 
 
@@ -53,8 +57,8 @@ class Pipes(ABC):
     def finder(self) -> Finder: ...
 
     @property
-    def takes_all_comers(self) -> bool:
-        """Whether the next peer may well be a different one."""
+    def accepts_any_peer(self) -> bool:
+        """Whether we listen, so that after refusing one peer it is worth waiting for another."""
         return False
 
     @property
@@ -65,18 +69,18 @@ class Pipes(ABC):
     @property
     @abstractmethod
     def stopped(self) -> bool:
-        """Whether ``stop`` has run its course."""
+        """Whether everything has closed since ``stop``."""
 
     @abstractmethod
     def start(self) -> None: ...
 
     @abstractmethod
     def poll(self, timeout: float, others: Watch) -> None:
-        """Do what is due, after waiting this long at most for it or for ``others``."""
+        """Wait up to ``timeout`` for our descriptors or ``others``, and do what is due."""
 
     @abstractmethod
     def stop(self) -> None:
-        """Begin to close, without waiting. Polling goes on with it."""
+        """Begin to close, without waiting. Later calls of ``poll`` finish it."""
 
     @abstractmethod
     def close(self) -> None:
@@ -138,7 +142,7 @@ class LinkPipes(Pipes):
         return self.link.finder
 
     @property
-    def takes_all_comers(self) -> bool:
+    def accepts_any_peer(self) -> bool:
         stream = self.link.stream
         return self.link.is_host and not (stream and stream.connection.serial)
 

@@ -9,7 +9,9 @@ _EARLY = 1e-6  # Of a period, so that rounding never makes a tick miss the time 
 
 
 class Timestep:
-    __slots__ = ("_most", "_origin", "_ticks", "due", "period", "skipped")
+    """Says how many ticks are due."""
+
+    __slots__ = ("_max_ticks", "_origin", "_ticks", "due", "period", "skipped")
 
     def __init__(self, rate: float, now: float) -> None:
         self.period = 1 / rate
@@ -17,7 +19,7 @@ class Timestep:
         """When the next tick is."""
         self.skipped = 0
         """How many ticks the last ``take`` gave up on."""
-        self._most = max(1, round(CATCH_UP / self.period))
+        self._max_ticks = max(1, round(CATCH_UP / self.period))
         self._origin = now
         self._ticks = 0  # Counted from an origin, so that rounding never adds up to drift.
 
@@ -28,8 +30,8 @@ class Timestep:
         if owed <= 0:
             return 0
         self._ticks, self.due = reached, self._origin + (reached + 1) * self.period
-        if owed > self._most:
-            owed, self.skipped = self._most, owed - self._most
+        if owed > self._max_ticks:
+            owed, self.skipped = self._max_ticks, owed - self._max_ticks
         return owed
 
     def owed(self, now: float) -> int:

@@ -27,7 +27,7 @@ IDLE_AFTER = 2.0
 
 TOO_MANY_EVENTS = Reason(Code.TRY_AGAIN, "too slow: the client fell too many events behind")
 
-_CONTROLS = bytes([Kind.CONTROLS])
+_CONTROLS = int(Kind.CONTROLS)  # An enum's members are slow to look up.
 _IDLE_PING_INTERVAL = 1.0
 
 
@@ -90,9 +90,9 @@ class GuestConnection:
         a datagram, and sends to the address that it came from.
         """
         sender = self._sender
-        if self.seat.sender is not sender:
+        if self.seat.sender is not sender or not data:
             return False
-        if data.startswith(_CONTROLS):
+        if data[0] == _CONTROLS:
             if not sender.on_controls(data, now, lane):
                 return False
             self._controls_at = now
@@ -101,10 +101,10 @@ class GuestConnection:
                 self._authority.mark_present(self.seat)
             return True
         self.seat.has_token = True
-        if data and data[0] > LAST_KIND:
+        if data[0] > LAST_KIND:
             return True  # From a later protocol. It is skipped, and is no sign of life.
         try:
-            valid = bool(data) and self._on_message(data, now, lane)
+            valid = self._on_message(data, now, lane)
         except DecodeError:
             return False
         if valid:

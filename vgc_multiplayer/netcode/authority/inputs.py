@@ -15,8 +15,8 @@ from ..states import decode_strictly, neutral_input
 MAX_JUMP = 1024
 """How far an input's number may be ahead of the last one received."""
 
-_MAX_CREDIT = 16
-_MAX_BACKLOG = 0.15  # Seconds.
+_MAX_CREDIT = 16  # Inputs that change something, which a player may catch up on.
+_MAX_BACKLOG = 0.15  # Seconds for which surplus inputs may wait, before they are dropped.
 
 
 @functools.cache
@@ -88,9 +88,9 @@ class InputQueue(Generic[I]):
             except DecodeError:
                 return False
             if count >= fresh:
-                found[:0] = [intent] * fresh
+                found = [intent] * fresh + found
                 break
-            found[:0] = [intent] * count
+            found = [intent] * count + found
             fresh -= count
         if found:
             self._waiting += found

@@ -18,6 +18,8 @@ class _Past(Generic[S]):
 
 
 class Rewinder(Generic[S, I]):
+    """Keeps what each player was sent in the last ``rewind`` seconds."""
+
     def __init__(self, rules: Rules[S, I]) -> None:
         self._rules = rules
         self._max_age = rules.rewind * rules.tick_rate

@@ -253,7 +253,7 @@ class SnapshotSender:
                 self._state = state
                 if self._needs_reset:
                     self._forget_bases()
-                lane(self._make_update(snapshot, flags, now))
+                lane(self._make_update(snapshot, flags, now, 0, self._whole_prefix + state))
                 return
             self._confirm_snapshots(seen)
         self._needs_reset = True
@@ -264,7 +264,8 @@ class SnapshotSender:
         may_skip = self._unchanged or self._lane_bytes or len(self._unconfirmed) >= _LANE_SNAPSHOTS
         if (may_skip or not lane) and not self._reserve_update(now):
             return
-        update, self._sent_at = self._make_update(snapshot, flags, now), now
+        update = self._make_update(snapshot, flags, now, *self._make_delta(snapshot))
+        self._sent_at = now
         if lane and len(update) < _LONG_UPDATE:  # The usual case.
             self._unconfirmed.append((snapshot.tick, state, 0))
             lane(update)
@@ -312,11 +313,9 @@ class SnapshotSender:
             self._lane_bytes -= unconfirmed.popleft()[2]
         return True
 
-    def _make_update(self, snapshot: Snapshot, flags: int, now: float) -> bytes:
-        if self.lane and self._whole_prefix:
-            age, delta = 0, self._whole_prefix + snapshot.state
-        else:
-            age, delta = self._make_delta(snapshot)
+    def _make_update(
+        self, snapshot: Snapshot, flags: int, now: float, age: int, delta: bytes
+    ) -> bytes:
         if self._clock_offset is None:
             echo = 0
         else:  # The stamp, plus the time for which we held it.
@@ -329,6 +328,8 @@ class SnapshotSender:
 
     def _make_delta(self, snapshot: Snapshot) -> tuple[int, bytes]:
         """Return the base's age in ticks, or 0 if there is none, and the changes from it."""
+        if self.lane and self._whole_prefix:
+            return 0, self._whole_prefix + snapshot.state
         base_tick, base, _ = self._base
         if not (base and 0 < (age := snapshot.tick - base_tick) <= 0xFFFF):
             age, base = 0, b""

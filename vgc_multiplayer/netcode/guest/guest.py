@@ -118,7 +118,7 @@ class Guest(Generic[S, I]):
         """Say goodbye, which frees our seat at once. Closing the pipe is left to its owner."""
         if pipe := self._pipe:
             pipe.send(goodbye.make_goodbye(goodbye.LEFT))
-        self._pipe = self.connection = None
+        self._pipe = None  # The connection stays, for the final figures.
 
     def _hang_up(self, reason: Reason, now: float, *, keep_seat: bool) -> None:
         if pipe := self._pipe:

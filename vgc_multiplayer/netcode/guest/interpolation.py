@@ -48,8 +48,15 @@ class Lags:
 
 
 class Interpolator(Generic[S]):
+    """Keeps the recent snapshots, and blends the two on either side of the moment in view.
+
+    Args:
+        interval: Seconds between snapshots.
+    """
+
     def __init__(self, interval: float, leap: float) -> None:
         self.frames = self.starved = 0
+        """How many views have been made, and how many had no newer snapshot to blend towards."""
         self.lags = Lags()
         self._interval, self._leap = interval, leap
         self._states: deque[tuple[float, S]] = deque(maxlen=_MAX_STATES)

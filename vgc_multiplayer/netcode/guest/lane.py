@@ -74,11 +74,11 @@ class GuestLane:
         self._snapshot_due = now + _TIMEOUT + wait
 
     def send(self, message: bytes) -> None:
-        self._send(self._token + (self._seal.close(message) if self._seal else message))
+        self._send(self._token + (self._seal.encrypt(message) if self._seal else message))
 
     def unwrap(self, datagram: bytes) -> bytes:
         """The message inside, or nothing if the token or the seal is not ours."""
         if not datagram.startswith(self._token):
             return b""
         body = datagram[TOKEN.size :]
-        return (self._seal.open(body) or b"") if self._seal else body
+        return (self._seal.decrypt(body) or b"") if self._seal else body

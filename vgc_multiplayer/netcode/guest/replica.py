@@ -45,7 +45,7 @@ MAX_CHAT_LINES = 50
 
 _LATENCIES = 4096
 _ON_SCREEN = 0.25  # Seconds for which the last view counts as what the player is looking at.
-_MAX_NUDGE = 4  # Ticks by which a predicted world's clock may be off, and be eased back.
+_MAX_NUDGE = 4  # Ticks of error in a predicted world's lead, beyond which it jumps.
 
 
 class Header(NamedTuple):
@@ -123,8 +123,9 @@ class Replica(Generic[S, I]):
 
         self.round_trips = RoundTrips()
         self.snapshots = self.confirmed = 0
+        """How many snapshots have been accepted, and how many inputs they have confirmed."""
         self.latencies: deque[float] = deque(maxlen=_LATENCIES)
-        self._acted_at = 0.0
+        self._input_at = 0.0
         self._drawn = (0.0, -math.inf)  # The tick that the last view showed, and when.
 
     def take_seat(self, player: int, ticks_per_snapshot: int, *, same_room: bool = False) -> None:
@@ -147,7 +148,7 @@ class Replica(Generic[S, I]):
         intent = decode_strictly(self.rules.input, data)  # Rounded as the host will see it.
         tick, drawn_at = self._drawn
         tick = tick if now - drawn_at < _ON_SCREEN else self.header.tick
-        self.input_number, self._acted_at = (self.input_number + 1) & 0xFFFF, now
+        self.input_number, self._input_at = (self.input_number + 1) & 0xFFFF, now
         own = OwnInput(self.input_number, intent, data, round(tick * MOMENTS_A_TICK) & 0xFFFF)
         self.unconfirmed.append(own)
         if self.header.playing:
@@ -167,6 +168,7 @@ class Replica(Generic[S, I]):
         return tick if last < 0 else last + ahead32(tick, last)
 
     def view(self, intent: I, fraction: float, now: float, *, linked: bool) -> S | None:
+        """Return the state to draw, with ``intent`` held for this fraction of the next tick."""
         if self.state is None:
             return None
         try:
@@ -176,6 +178,7 @@ class Replica(Generic[S, I]):
             return copy.deepcopy(self.state)
 
     def take_events(self, now: float, *, ended: bool) -> list[Message]:
+        """Return the events that the view has reached, or all if the session has ended."""
         if ended:
             self.events.release()
         if ended or (tick := self.header.tick) < 0:
@@ -261,7 +264,7 @@ class Replica(Generic[S, I]):
             return 0
         if self.local or trip is None or self.header.tick < 0:
             return inputs
-        wanted = (self._acted_at - self.interpolator.lags.typical + trip) * rate + 1 - header.tick
+        wanted = (self._input_at - self.interpolator.lags.typical + trip) * rate + 1 - header.tick
         # Keep to the tick that is on the screen if we can, so that jitter does not shake the world.
         lead = self.header.tick + self.predictor.lead - header.tick
         if not smooth or abs(wanted - lead) > _MAX_NUDGE:

@@ -18,11 +18,11 @@ def shortlist(rooms: Iterable[ListedRoom], most: int = MAX_LISTED) -> list[Liste
     If they are too many, the games take turns, so that a busy one does not hide the others.
     """
     ranked = sorted(rooms, key=lambda room: (not room.open, -room.players, room.id))
-    taken: Counter[str] = Counter()
+    per_game: Counter[str] = Counter()
     turns = []
     for place, room in enumerate(ranked):
-        taken[room.game] += 1
-        turns.append((not room.open, taken[room.game], place))
+        per_game[room.game] += 1
+        turns.append((not room.open, per_game[room.game], place))
     return [ranked[place] for place in sorted(place for *_, place in sorted(turns)[:most])]
 
 

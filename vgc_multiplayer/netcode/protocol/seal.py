@@ -4,7 +4,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 WINDOW = 256
-"""How far behind the newest a datagram may be, and still be taken."""
+"""How far behind the newest a datagram may be, and still be accepted."""
 
 _COUNTER, _NONCE, _TAG = 8, 12, 16  # Bytes.
 _WHOLE_WINDOW = (1 << WINDOW) - 1
@@ -13,25 +13,26 @@ _WHOLE_WINDOW = (1 << WINDOW) - 1
 class Seal:
     """One end's keys and counters. Make only one from a pair of keys, or nonces would repeat.
 
-    AES-GCM, since it costs the least for each call of those that every ``cryptography`` has.
+    It uses AES-GCM, which of the ciphers in every ``cryptography`` costs the least for each call.
     """
 
     def __init__(self, sending: bytes, receiving: bytes) -> None:
         self._encrypt, self._decrypt = AESGCM(sending).encrypt, AESGCM(receiving).decrypt
         self._sent = self._newest = 0
-        self._taken = 1  # Bit n is set if the counter ``_newest - n`` has come. None is 0.
+        # Bit n is set if the counter ``_newest - n`` has come. Counter 0 is never sent.
+        self._received = 1
 
-    def close(self, message: bytes) -> bytes:
+    def encrypt(self, message: bytes) -> bytes:
         self._sent = counter = self._sent + 1  # First, so that no interrupt can repeat a nonce.
         nonce = counter.to_bytes(_NONCE, "little")
         return nonce[:_COUNTER] + self._encrypt(nonce, message, None)
 
-    def open(self, sealed: bytes) -> bytes | None:
-        """The message. None, with nothing changed, if it is forged, repeated or too old."""
+    def decrypt(self, sealed: bytes) -> bytes | None:
+        """Return the message, or None, changing nothing, if it is forged, repeated or too old."""
         counter = int.from_bytes(sealed[:_COUNTER], "little")
         age = self._newest - counter
         if len(sealed) < _COUNTER + _TAG or (
-            age >= 0 and (age >= WINDOW or self._taken >> age & 1)
+            age >= 0 and (age >= WINDOW or self._received >> age & 1)
         ):
             return None
         try:
@@ -39,8 +40,8 @@ class Seal:
         except InvalidTag:
             return None
         if age >= 0:
-            self._taken |= 1 << age
+            self._received |= 1 << age
         else:
             self._newest = counter
-            self._taken = (self._taken << -age | 1) & _WHOLE_WINDOW if -age < WINDOW else 1
+            self._received = (self._received << -age | 1) & _WHOLE_WINDOW if -age < WINDOW else 1
         return message

@@ -49,7 +49,7 @@ class PlayerLane:
         if not self.address:
             return
         if self.seal:
-            message = self.seal.close(message)
+            message = self.seal.encrypt(message)
         try:
             if self._source and sys.platform != "win32":
                 self._udp.sendmsg([self.token, message], self._source, 0, self.address)

@@ -90,7 +90,7 @@ class Players:
             try:
                 message: bytes | None = datagram[_TOKEN_SIZE:]
                 if lane.seal:
-                    message = lane.seal.open(datagram[_TOKEN_SIZE:])
+                    message = lane.seal.decrypt(datagram[_TOKEN_SIZE:])
                 if message is None:
                     continue
                 if player.budget.charge(now, 1):
