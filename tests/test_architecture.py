@@ -93,8 +93,8 @@ def test_the_companions_imports_run_downward():
             assert name.split(".")[1] in allowed, f"{path} imports {name}"
 
 
-@pytest.mark.parametrize("package", ["netcode", "client"])
-def test_the_netcodes_modules_have_no_import_cycle(package):
+@pytest.mark.parametrize("package", ["netcode", "client", "server", "service"])
+def test_a_packages_modules_have_no_import_cycle(package):
     graph = {}
     for path in (ROOT / "vgc_multiplayer" / package).rglob("*.py"):
         module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")

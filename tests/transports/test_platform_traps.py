@@ -12,11 +12,13 @@ from contextlib import closing
 
 import pytest
 import serial
+from server.helpers import messages_in, opening
 from support import PATIENCE, free_port, shake, until
 
 from vgc_multiplayer import Link, poll_all
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import pong
+from vgc_multiplayer.netcode.protocol import Kind
 from vgc_multiplayer.server import Server
 from vgc_multiplayer.transports import ports, sockets, waiting
 from vgc_multiplayer.transports.threaded_port import ThreadedPort
@@ -38,17 +40,24 @@ def small_select(monkeypatch):
     monkeypatch.setattr(waiting, "_HAS_POLL", False)
 
 
-def test_at_the_limit_of_select_a_server_refuses_callers(small_select, stack, dial, port):
-    server = stack.enter_context(Server([pong.RULES], f"listen:127.0.0.1:{port}"))
-    crowd = [server.poll(0) or dial(port) for _ in range(80)]
-    until(lambda: server.poll(0.002) or sum(b"is full" in peer.seen for peer in crowd) == 18)
+def test_at_the_limit_of_select_silent_sockets_give_way_and_then_a_server_is_full(
+    small_select, stack, dial, port
+):
+    server = stack.enter_context(Server([pong.RULES], f"listen:127.0.0.1:{port}", clock=lambda: 1))
+    silent = [server.poll(0) or dial(port) for _ in range(80)]
+    until(lambda: server.poll(0) or sum(peer.has_ended() for peer in silent) >= 18)
+
+    def join():
+        (peer := dial(port)).write(opening())
+        until(lambda: server.poll(0) or messages_in(peer, Kind.SEATED) or peer.has_ended())
+        return peer
+
+    crowd = [join() for _ in range(64)]
+    assert [b"is full" in peer.seen for peer in crowd] == [False] * 62 + [True] * 2
     for peer in crowd:
         peer.close()
-    server.poll(0.05)
-    late = dial(port)
-    late.write(shake(1))
-    until(lambda: server.poll(0.002) or b"VGCN" in late.seen)
-    assert b"is full" not in late.seen
+    until(lambda: server.poll(0) or not server.load.players)
+    assert messages_in(join(), Kind.SEATED)
 
 
 def test_poll_all_takes_more_links_than_select_does(small_select, stack):
