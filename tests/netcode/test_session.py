@@ -223,6 +223,19 @@ def test_a_peer_that_stays_linked_but_silent_times_out(survivor):
     assert pair.run(30, only=[survivor]).sessions[survivor].ended.code is Code.TIMED_OUT
 
 
+def test_a_hosts_guest_whose_game_stops_is_away_and_resumes_on_the_same_connection():
+    pair = Pair().start()
+    for _ in range(8 * 60):  # As in a console's system menu: messages arrive, and nothing ticks.
+        while pair.queues[1]:
+            pair.guest.receive(pair.queues[1].popleft(), pair.now)
+        pair.run(1, only=[0])
+    ball = pair.host.state.ball
+    assert pair.host.away == {1} and pair.run(3, only=[0]).host.state.ball == ball
+    pair.run(5)
+    assert not (pair.host.away or pair.host.ended or pair.guest.ended)
+    assert pair.guest.state.ball != ball
+
+
 def test_a_match_counts_down_is_played_and_is_replayed_only_when_both_agree():
     pair, phases = Pair(), []
     while pair.guest.phase is not Phase.OVER:
@@ -339,7 +352,7 @@ def test_the_local_paddle_moves_on_the_same_frame_as_the_key(round_trip, frame_r
     assert match.guest.view(match.now, Input(1)).paddles[1].y > MIDDLE
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_at_150_ms_with_30_of_jitter_play_is_smooth_and_both_sides_agree(seed):
     def careless(state, player):  # Two good bots would rally for minutes.
         return pong.bot(state, player) if match.now % 3 < 1 else Input(1)
@@ -376,6 +389,7 @@ def test_a_correction_is_counted_and_smoothed_away():
     assert max(b - a for a, b in pairwise(shown)) < 2
 
 
+@pytest.mark.slow
 def test_the_same_inputs_give_the_same_match_at_any_frame_rate():
     def play(frame_rate):
         dice, states = random.Random(3), []
