@@ -4,7 +4,9 @@ import contextlib
 import socket
 import struct
 
+from browsers import REQUEST, trusting, with_empty_mask
 from support import WINDOWS
+from websockets.frames import Frame, Opcode
 
 from vgc_multiplayer.transports.online.protocol import Hello, Reply, Role, short_mailbox
 
@@ -14,9 +16,14 @@ RESET_ON_CLOSE = struct.pack("HH" if WINDOWS else "ii", 1, 0)
 
 
 class Fuzzer:
-    """``turn`` lets the relays run. ``introduction`` puts a relay's words before a hello."""
+    """``turn`` lets the relays run. ``introduction`` puts a relay's words before a hello.
 
-    def __init__(self, chance, ports, turn, introduction=None):
+    A third of the clients are browsers, and with an ``authority`` half of those use TLS.
+    """
+
+    def __init__(self, chance, ports, turn, introduction=None, authority=None):
+        self.tls = authority and trusting(authority)
+        self.framed = set()  # The sockets that have sent a WebSocket's request.
         self.chance, self.ports, self.turn = chance, ports, turn
         self.introduction = introduction or (lambda hello: b"VGCF" + bytes(80) + hello.encode())
         self.unsent = {}  # By socket, the rest of the message that it is in the middle of.
@@ -45,8 +52,26 @@ class Fuzzer:
             chance.choice(list(Reply)).encode(),
             chance.randbytes(chance.choice([1, 38, 122, 70_000])),
         ]
-        data = bytearray(chance.choices(kinds, (6, 3, 1, 1))[0])
-        if chance.random() < 0.3:  # Replace a few bytes with a few others, or with none.
+        return self.spoil(chance.choices(kinds, (6, 3, 1, 1))[0], 0.3)
+
+    def frames(self):
+        """A message in a WebSocket's frames, whole or in two, or a frame of any other kind."""
+        chance, data = self.chance, self.message()
+        cut = chance.randrange(len(data) + 1)
+        kinds = [
+            [Frame(Opcode.BINARY, data)],
+            [Frame(Opcode.BINARY, data[:cut], fin=False), Frame(Opcode.CONT, data[cut:])],
+            [Frame(Opcode.PING, b"?"), Frame(Opcode.BINARY, b"")] * chance.choice([1, 300]),
+            [Frame(chance.choice(list(Opcode)), data[: chance.choice([0, 2, 125])])],
+            [Frame(Opcode.BINARY, data), Frame(Opcode.CLOSE, b"")],
+        ]
+        # A mask of zeros, in place of the library's random one, keeps a seed's run the same.
+        frames = chance.choices(kinds, (8, 3, 1, 1, 1))[0]
+        return self.spoil(b"".join(map(with_empty_mask, frames)), 0.1)
+
+    def spoil(self, data, odds):
+        chance, data = self.chance, bytearray(data)
+        if chance.random() < odds:  # Replace a few bytes with a few others, or with none.
             start = chance.randrange(len(data) + 1)
             data[start : start + chance.randrange(3)] = chance.randbytes(chance.randrange(3))
         return bytes(data)
@@ -57,12 +82,26 @@ class Fuzzer:
         sock = socket.create_connection(("127.0.0.1", self.chance.choice(self.ports)))
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         sock.setblocking(False)
-        self.unsent[sock] = b""
+        request = self.spoil(REQUEST, 0.2) if self.chance.random() < 1 / 3 else b""
+        if request and self.tls and self.chance.random() < 0.5:
+            sock = self.tls.wrap_socket(
+                sock, server_hostname="localhost", do_handshake_on_connect=False
+            )
+            for _ in range(self.chance.choice([1, 2, 20, 20, 20])):
+                with contextlib.suppress(OSError):
+                    sock.do_handshake()
+                    break
+                self.turn()
+        self.unsent[sock] = request
+        if request:
+            self.framed.add(sock)
+            self.send(sock)
+            self.turn()
         if self.chance.random() < 0.9:
             self.send(sock)
 
     def send(self, sock):
-        data = self.unsent[sock] or self.message()
+        data = self.unsent[sock] or (self.frames() if sock in self.framed else self.message())
         size = len(data) if self.chance.random() < 0.7 else self.chance.randrange(len(data) + 1)
         self.unsent[sock] = data[size:]
         sock.send(data[:size])
@@ -71,10 +110,11 @@ class Fuzzer:
         sock.recv(1 << 16)
 
     def shut_down(self, sock):
-        sock.shutdown(socket.SHUT_WR)
+        socket.socket.shutdown(sock, socket.SHUT_WR)  # Beneath TLS, if it has that.
 
     def hang_up(self, sock):
         del self.unsent[sock]
+        self.framed.discard(sock)
         sock.close()
 
     def reset(self, sock):

@@ -14,7 +14,8 @@ from vgc_multiplayer.relay import Relay, RelayLimits
 class RunningRelay:
     """It can be stopped and started again on the same port. Hold ``lock`` to use ``relay``."""
 
-    def __init__(self, **limits):
+    def __init__(self, files=None, **limits):
+        self._tls = {"cert": files.cert, "key": files.key} if files else {}
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.lock = threading.Lock()
@@ -48,7 +49,7 @@ class RunningRelay:
             self.relay.poll(0)
 
     def start(self):
-        self.relay = Relay(f"listen:{self.address}", self._limits, clock=self._clock)
+        self.relay = Relay(f"listen:{self.address}", self._limits, clock=self._clock, **self._tls)
         self.relay.start()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)

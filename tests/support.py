@@ -163,7 +163,7 @@ class RawPeer:
         sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         peer = cls(sock.recv, sock.send, sock.close)
-        peer.socket = sock
+        peer.socket, peer.shut_down = sock, partial(sock.shutdown, socket.SHUT_WR)
         return peer
 
     @classmethod

@@ -8,7 +8,7 @@ from .errors import Error
 LIBRARIES = {
     "emulator": "pyelftools unicorn",
     "headers": "libclang",
-    "online": "cryptography ifaddr spake2 zeroconf",
+    "online": "cryptography ifaddr spake2 websockets zeroconf",
     "server": "cryptography prometheus-client redis",
 }
 """What each extra in ``pyproject.toml`` installs."""

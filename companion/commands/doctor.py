@@ -7,7 +7,7 @@ import click
 from vgc_multiplayer import Link
 from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.endpoint import Join, Serial, Share, parse_endpoint
+from vgc_multiplayer.transports.endpoint import Connect, Join, Serial, Share, parse_endpoint
 from vgc_multiplayer.transports.invitation import means_an_invitation
 
 from ..endpoints import typed_endpoint
@@ -47,6 +47,7 @@ def command(endpoint: str, unstick: bool, timeout: float) -> None:
 
     Given an invitation, it walks from the relay to the friend, and then leaves the seat free. The
     status is 1 unless it linked or reached the friend, or with share, unless a friend could come.
+    Given share:RELAY, it also says whether a browser could reach that relay.
 
     Example: vgc doctor usb --unstick
     """
@@ -68,11 +69,22 @@ def command(endpoint: str, unstick: bool, timeout: float) -> None:
     if ready:
         if isinstance(target, Join):
             say(printable(status))
+        elif isinstance(target, Share) and target.relay:
+            _report_on_browsers(target.relay, timeout)
         return
     if not linked:
         problem, fix = diagnose.explain(target, status, unstuck=unstick)
         raise click.ClickException(f"{printable(problem)}.\nFix: {printable(fix)}.")
     click.echo(f"{styled('ok', sys.stdout, fg='green')}  linked: {printable(status)}")
+
+
+def _report_on_browsers(relay: Connect, timeout: float) -> None:
+    """A relay that no browser can reach still serves `vgc join`, so that is only a note."""
+    from ..traffic.browser_check import check_for_browsers  # Only this check pays for ssl.
+
+    ok, text = check_for_browsers(relay, timeout)
+    mark = styled("ok", sys.stdout, fg="green") if ok else styled("no", sys.stdout, fg="yellow")
+    click.echo(f"{mark}  {printable(text)}")
 
 
 def _attempt(endpoint: str, timeout: float, stop: Stop) -> tuple[bool, Status]:

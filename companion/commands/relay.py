@@ -2,10 +2,12 @@ import click
 
 from vgc_multiplayer.relay import Relay, RelayLimits
 from vgc_multiplayer.relay.relay import RelayLoad
+from vgc_multiplayer.text import printable
 from vgc_multiplayer.transports.endpoint import RELAY_PORT
+from vgc_multiplayer.transports.tls import CertificateError
 
 from ..terminal.daemon import DaemonSettings, run_daemon
-from .options import Number, limit_options
+from .options import Number, UserPath, limit_options
 from .serving import serving_options
 
 _LIMITS = {
@@ -19,6 +21,10 @@ _LIMITS = {
 
 @click.command("relay", context_settings={"show_default": True})
 @serving_options(RELAY_PORT, report=60)
+@click.option(
+    "--cert", type=UserPath(), metavar="FILE", help="Take wss too, with this PEM certificate."
+)
+@click.option("--key", type=UserPath(), metavar="FILE", help="Its key. SIGHUP reloads both.")
 @limit_options(RelayLimits, _LIMITS)
 @click.option(
     "--max-wait",
@@ -28,20 +34,39 @@ _LIMITS = {
     metavar="SECONDS",
     help="Time at a mailbox with nobody coming, or in a pair that sends nothing.",
 )
-def command(endpoint: str, settings: DaemonSettings, **limits: int) -> None:
+def command(
+    endpoint: str, cert: str | None, key: str | None, settings: DaemonSettings, **limits: int
+) -> None:
     """Pair friends who use `vgc share` and `vgc join`, and forward their encrypted bytes.
 
-    It uses one TCP port, 12978 by default, and needs no certificate, account or extra.
+    It uses one TCP port, 12978 by default, and needs no certificate, account or extra. With the
+    online extra that port takes browsers too, and a published page needs --cert and --key.
 
     Example: vgc relay
     """
+    if (cert is None) != (key is None):
+        raise click.UsageError("--cert and --key go together, even if one file holds both.")
     try:
         relay = Relay(
-            endpoint, RelayLimits(**limits), cluster=settings.cluster, advertise=settings.advertise
+            endpoint,
+            RelayLimits(**limits),
+            cert=cert,
+            key=key,
+            cluster=settings.cluster,
+            advertise=settings.advertise,
         )
+    except CertificateError as error:
+        raise click.ClickException(printable(str(error))) from None
     except ValueError as error:
         raise click.UsageError(f"{error}.") from None
-    run_daemon(relay, relay.log, settings, connections=limits["connections"], summarize=_summary)
+    run_daemon(
+        relay,
+        relay.log,
+        settings,
+        connections=limits["connections"],
+        summarize=_summary,
+        reload=relay.reload_certificate if cert else None,
+    )
 
 
 def _summary(before: RelayLoad, now: RelayLoad) -> str:

@@ -7,6 +7,7 @@ import socket
 import time
 
 import pytest
+from browsers import Browser
 from hypothesis import given
 from hypothesis import strategies as st
 from relays import RunningRelay
@@ -41,15 +42,18 @@ def dial_from(stack):
     return dial_from
 
 
-@pytest.fixture
-def start(stack, dial, dial_from):
-    """Start a relay with these limits, and give it ways to be called."""
+@pytest.fixture(params=["tcp", pytest.param("wss", marks=pytest.mark.slow)])
+def start(request, stack, dial, dial_from):
+    """Start a relay with these limits, and give it ways to be called, by a player or a page."""
+    authority = request.getfixturevalue("authority") if request.param == "wss" else None
 
     def start(**limits):
-        relay = stack.enter_context(RunningRelay(**limits))
+        relay = stack.enter_context(RunningRelay(authority and authority.files, **limits))
 
         def call(role, mailbox, reply, token=None, source=None):
             peer = dial_from(relay, source) if source else dial(relay.port)
+            if authority:
+                peer = stack.enter_context(Browser(peer.socket, authority))
             peer.write(Hello(role, mailbox, token or os.urandom(16)).encode())
             expect(peer, reply)
             return peer
@@ -120,7 +124,7 @@ def test_a_client_takes_over_from_its_own_dead_connection(start):
 @pytest.mark.parametrize(
     ("data", "reply"),
     [
-        (b"G", Reply.BAD_HELLO),
+        (b"X", Reply.BAD_HELLO),
         (b"32BLMLTI\x01", Reply.BAD_HELLO),
         (b"VGCR\x02", Reply.BAD_VERSION),
         (b"VGCR\x01\x02" + bytes(32), Reply.BAD_HELLO),
@@ -294,8 +298,8 @@ def test_a_peer_that_never_reads_holds_back_only_its_own_partner(start):
     assert carries(*others)
     sleeper.write(b"the other way is open")
     writer.expect(b"the other way is open")
-    writer.socket.shutdown(socket.SHUT_WR)
-    until(sleeper.has_ended)
+    writer.shut_down()
+    until(lambda: writer.seen is not None and sleeper.has_ended())
     assert len(sleeper.seen) == sent
 
 
@@ -303,7 +307,9 @@ def test_a_partner_that_never_hangs_up_is_closed(start):
     relay = start()
     leaver, stayer = relay.pair()
     leaver.close()
-    until(stayer.has_ended)
+    if not isinstance(stayer, Browser):  # A browser would answer by hanging up.
+        until(stayer.has_ended)
+    relay.pass_time(1)
     assert relay.load.pairs == 1
     relay.pass_time(16)
     assert not relay.load.pairs

@@ -9,13 +9,16 @@ from math import inf
 from typing import Any
 
 from ..link.loop import Handler, Loop
+from ..transports.base import Channel
 from ..transports.online.greeting import Greeting
 from ..transports.online.protocol import Hello
-from ..transports.sockets import tcp_channel
+from ..transports.sockets import SocketChannel, tcp_channel
 from ..transports.waiting import READ, WRITE
 from .limits import Account
 
 HELLO_TIMEOUT = 5.0
+MAX_GREETING = 32 * 1024
+"""The most that a browser may send before it is paired, with its handshakes."""
 READ_SIZE = 32 * 1024
 """Also the most that is held for a client, since its partner is not read until that has gone."""
 PARTING_TIME = 15.0
@@ -33,6 +36,16 @@ class Stage(Enum):
     CLOSED = auto()
 
 
+def relay_channel(sock: socket.socket, address: tuple[Any, ...]) -> SocketChannel:
+    """Set a new socket up for a ``RelayClient``."""
+    for option in (socket.SO_SNDBUF, socket.SO_RCVBUF):
+        with contextlib.suppress(OSError):
+            sock.setsockopt(socket.SOL_SOCKET, option, _KERNEL_BUFFER)
+    channel = tcp_channel(sock, address)
+    sock.setblocking(False)  # The channel made it block; its own methods are quicker this way.
+    return channel
+
+
 class RelayClient:
     """A socket, how far it has got, and the account that it is charged to.
 
@@ -40,6 +53,7 @@ class RelayClient:
         on_ready: Called when its socket is ready, with this client and the time.
     """
 
+    is_browser = False
     hello: Hello
     """Set from ``Stage.WAITING`` on."""
     partner: "RelayClient"
@@ -47,20 +61,16 @@ class RelayClient:
 
     def __init__(
         self,
-        sock: socket.socket,
-        address: tuple[Any, ...],
+        tcp: SocketChannel,
+        host: str,
         account: Account,
         loop: Loop,
         on_ready: Callable[["RelayClient", float], None],
         now: float,
     ) -> None:
-        for option in (socket.SO_SNDBUF, socket.SO_RCVBUF):
-            with contextlib.suppress(OSError):
-                sock.setsockopt(socket.SOL_SOCKET, option, _KERNEL_BUFFER)
-        self.channel = tcp_channel(sock, address)
-        sock.setblocking(False)  # The channel made it block; its own methods are quicker this way.
-        self.host, self.account = address[0], account
-        self.greeting = Greeting(self.channel, now + HELLO_TIMEOUT)
+        self.tcp, self.host, self.account = tcp, host, account
+        self.channel: Channel = tcp
+        self.greeting: Greeting[Channel] = Greeting(tcp, now + HELLO_TIMEOUT)
         self.stage, self.stage_began = Stage.GREETING, now
         self.hops = 0
         """How many relays have forwarded it to us."""
@@ -71,13 +81,19 @@ class RelayClient:
         self.throttled = False
         """It is not being read, since its address has sent too many bytes."""
 
-        self._receive, self._send = sock.recv, sock.send
+        self._receive: Callable[[int], bytes] = tcp.socket.recv
+        self._send: Callable[[bytes], int] = tcp.socket.send
         self._backlog = b""  # What its partner sent, and its socket has not yet taken.
-        self._loop, self._watching = loop, 0
+        self.loop, self.on_ready, self._watching = loop, on_ready, 0
         self._handler: Handler | None = partial(on_ready, self)
 
     def start_reading(self) -> None:
         self._watch(READ)
+
+    def read_greeting(self, size: int, now: float) -> str | None:
+        """Read up to ``size`` bytes into ``greeting``. Returns what is wrong with how they came."""
+        self.greeting.read_up_to(size)
+        return None
 
     def wait_at_mailbox(self, hello: Hello, now: float) -> None:
         self.hello, self.stage, self.stage_began = hello, Stage.WAITING, now
@@ -110,7 +126,7 @@ class RelayClient:
         # Only shut the partner's socket down: closing it could discard what it has not yet read.
         self.ended_at = now
         self.update_watch()
-        self.partner.channel.shut_down()
+        self.partner.shut_down()
         return None if self.partner.ended_at < inf else 0
 
     def write(self, data: bytes) -> None:
@@ -126,21 +142,36 @@ class RelayClient:
             self.update_watch()
             self.partner.update_watch()
 
+    def shut_down(self) -> None:
+        """Tell it that its partner's stream has ended."""
+        self.channel.shut_down()
+
+    def keep_alive(self, now: float) -> None:
+        """Show it that the relay is still there. For a plain socket, TCP does that."""
+
+    @property
+    def is_reading(self) -> bool:
+        """Whether this paired client may be read."""
+        return not (self.ended_at < inf or self.throttled or self.partner.has_backlog)
+
     @property
     def has_backlog(self) -> bool:
         return bool(self._backlog)
 
     def update_watch(self) -> None:
         """Have the loop wait for whatever this paired client can do next."""
-        reading = not (self.ended_at < inf or self.throttled or self.partner.has_backlog)
-        self._watch((READ if reading else 0) | (WRITE if self._backlog else 0))
+        self._watch((READ if self.is_reading else 0) | (WRITE if self._backlog else 0))
 
-    def close(self) -> None:
+    def let_go(self) -> None:
+        """Have no more to do with its socket, but leave that open."""
         self._watch(0)
         self.stage, self._backlog, self._handler = Stage.CLOSED, b"", None
+
+    def close(self) -> None:
+        self.let_go()
         self.channel.close()
 
     def _watch(self, mask: int) -> None:
         if mask != self._watching and self.stage is not Stage.CLOSED:
             self._watching = mask
-            self._loop.watch(self.channel.fd, mask, self._handler)
+            self.loop.watch(self.channel.fd, mask, self._handler)

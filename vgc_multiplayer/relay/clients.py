@@ -13,7 +13,7 @@ from ..link.loop import Loop
 from ..service.admission import origin_of
 from ..service.listener import descriptor_limit
 from ..transports.online.protocol import HELLO_SIZE, REFUSALS, Reply
-from .client import PARTING_TIME, RelayClient, Stage
+from .client import PARTING_TIME, RelayClient, Stage, relay_channel
 from .limits import Account, Accounts, RelayLimits
 
 log = logging.getLogger("vgc_multiplayer.relay")
@@ -108,14 +108,29 @@ class Clients:
         if account.connections > self._limits.per_address:
             self.refuse(client, Reply.ADDRESS_FULL, now)
 
-    def refuse(self, client: RelayClient, reply: Reply, now: float) -> None:
-        """Tell a client that is not paired why it cannot stay, and close it."""
+    def replace(self, client: RelayClient, successor: RelayClient) -> None:
+        """Give a new client's socket and its place in every count to ``successor``."""
+        client.let_go()
+        self._all.remove(client)
+        self._all.add(successor)
+        self._set_idle(successor, idle=True)
+        self._set_idle(client, idle=False)
+
+    def refuse(
+        self, client: RelayClient, reply: Reply, now: float, why: str = "", answer: bytes = b""
+    ) -> None:
+        """Tell a client that is not paired why it cannot stay, and close it.
+
+        Args:
+            why: What to log in place of the reply's meaning.
+            answer: What to send in place of the reply.
+        """
         if reply is not Reply.EXPIRED:  # That one is routine: whoever still waits dials again.
             self._totals.refusals[reply] += 1
-            log.info("refused %s: %s", client.channel.name, REFUSALS[reply])
+            log.info("refused %s: %s", client.channel.name, why or REFUSALS[reply])
         # Closing with unread input would reset the connection, and the reply might be lost.
         client.greeting.read_up_to(4 * HELLO_SIZE)
-        client.greeting.write(reply.encode())
+        client.greeting.write(answer or reply.encode())
         self.close(client, now)
 
     def close(self, client: RelayClient, now: float) -> None:
@@ -144,7 +159,8 @@ class Clients:
     def _add(
         self, sock: socket.socket, address: tuple[Any, ...], account: Account, now: float
     ) -> RelayClient:
-        client = RelayClient(sock, address, account, self._loop, self._on_ready, now)
+        tcp = relay_channel(sock, address)
+        client = RelayClient(tcp, address[0], account, self._loop, self._on_ready, now)
         self._all.add(client)
         return client
 
@@ -176,6 +192,7 @@ class Clients:
             client.update_watch()
 
     def _check_timeouts(self, client: RelayClient, now: float) -> None:
+        client.keep_alive(now)
         waited_too_long = now - client.stage_began > self._limits.wait
         if client.stage is _PAIRED:
             pair = client, client.partner

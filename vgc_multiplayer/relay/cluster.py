@@ -56,7 +56,7 @@ class RelayCluster:
             Whether to go on and read its hello.
         """
         greeting = client.greeting
-        if client.hops or not greeting.received.startswith(MAGIC):
+        if client.hops or client.is_browser or not greeting.received.startswith(MAGIC):
             return True
         if not greeting.read_up_to(INTRODUCTION_SIZE):
             if greeting.ended:

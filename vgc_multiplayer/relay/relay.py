@@ -7,15 +7,17 @@ from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..clock import Clock, StallFreeClock, monotonic
+from ..extras import require
 from ..link.loop import Loop
 from ..service.cluster_load import ALONE, ClusterLoad
 from ..service.daemon import Daemon
-from ..service.listener import Listener, parse_listen
+from ..service.listener import FilePath, Listener, load_certificate, parse_listen
 from ..transports.endpoint import RELAY_PORT
 from ..transports.online.protocol import HELLO_SIZE, Hello, Reply, is_short, parse_hello
 from ..transports.waiting import READ
 from .client import RelayClient, Stage
 from .clients import Clients, Totals, log
+from .doorway import HTTP, TLS, Doorway
 from .limits import RelayLimits
 from .mailboxes import Mailboxes
 
@@ -47,14 +49,17 @@ class Relay(Daemon[RelayLoad]):
     ``vgc_multiplayer.relay``.
 
     Args:
+        cert: a PEM file of certificates, the relay's own first. With it, browsers may use ``wss``.
+        key: a PEM file with that certificate's private key, not encrypted.
         cluster: the URL of a Redis or Valkey, to be one relay of many. See ``docs/cluster.md``.
         advertise: with ``cluster``, the ``HOST[:PORT]`` at which the other relays reach this one.
         clock: the time in seconds. Gaps in which the relay did not run count against no client.
 
     Raises:
-        ValueError: the endpoint is not ``listen[:[HOST:]PORT]``, or ``cluster`` and ``advertise``
-            are not a pair that can be used.
-        ImportError: ``cluster`` is given, and the ``server`` extra is not installed.
+        ValueError: the endpoint is not ``listen[:[HOST:]PORT]``, or ``cert`` and ``key``, or
+            ``cluster`` and ``advertise``, are not a pair that can be used.
+        ImportError: ``cluster`` is given without the ``server`` extra, or ``cert`` without the
+            ``online`` extra.
     """
 
     draining = False
@@ -64,12 +69,17 @@ class Relay(Daemon[RelayLoad]):
         endpoint: str = "listen",
         limits: RelayLimits | None = None,
         *,
+        cert: FilePath | None = None,
+        key: FilePath | None = None,
         cluster: str | None = None,
         advertise: str | None = None,
         clock: Clock = monotonic,
     ) -> None:
         self._endpoint = parse_listen(endpoint, RELAY_PORT)
         self._limits = limits or RelayLimits()
+        self._certificate = load_certificate(cert, key)
+        if self._certificate:
+            require("online", "a relay with a certificate, which is for browsers,", "websockets")
         self._real_clock, self._clock = clock, StallFreeClock(clock)
         self._member: ClusterMember | None = None
         if cluster is not None or advertise is not None:
@@ -83,6 +93,7 @@ class Relay(Daemon[RelayLoad]):
         # These are made afresh by each start.
         self._loop: Loop
         self._clients: Clients
+        self._doorway: Doorway
         self._mailboxes: Mailboxes
         self._cluster: RelayCluster | None = None
 
@@ -104,11 +115,23 @@ class Relay(Daemon[RelayLoad]):
         return not (self._listener and any(each.stage is Stage.PAIRED for each in self._clients))
 
     def collect(self) -> Iterator["Metric"]:
-        from .metrics import relay_metrics  # Only now, as it needs the server extra.
+        from ..service.metrics import certificate_metric  # Only now: they need the server extra.
+        from .metrics import relay_metrics
 
         throttled = len(self._clients.throttled) if self._listener else 0
+        browsers = sum(each.is_browser for each in self._clients) if self._listener else 0
         yield from super().collect()
-        yield from relay_metrics(self.load, throttled, self._totals.refusals)
+        yield from relay_metrics(self.load, throttled, browsers, self._totals.refusals)
+        if self._certificate:
+            yield certificate_metric(self._certificate)
+
+    def reload_certificate(self) -> bool:
+        """Read ``cert`` and ``key`` again, for new connections, and log the outcome.
+
+        Returns:
+            False if the old certificate stays, as the files are bad, or if there is none.
+        """
+        return self._certificate is not None and self._certificate.reload(log)
 
     def poll(self, timeout: float) -> None:
         """Serve for ``timeout`` seconds. Raises ``RuntimeError`` unless it has been started."""
@@ -149,13 +172,14 @@ class Relay(Daemon[RelayLoad]):
             self.draining = False
 
     def _listen(self) -> Listener:
-        return Listener(self._endpoint, udp=False)
+        return Listener(self._endpoint, udp=False, certificate=self._certificate, clock=self._clock)
 
     def _open(self, listener: Listener, opened: ExitStack) -> None:
         self._loop = loop = Loop()
         opened.callback(loop.close)
         loop.watch(listener.tcp.fileno(), READ, partial(self._accept, listener))
         self._clients = Clients(self._limits, loop, self._totals, self._read_hello, self._on_close)
+        self._doorway = Doorway(self._clients, listener.handshakes, self._read_hello)
         self._mailboxes = Mailboxes(self._clients, self._totals, self._limits.mailboxes)
         if member := self._member:
             from .cluster import RelayCluster
@@ -164,6 +188,8 @@ class Relay(Daemon[RelayLoad]):
             member.start(self._cluster, loop)
             opened.callback(member.close)
         log.info("relaying on %s", listener.address)
+        if self._certificate:
+            self._certificate.report(log)
 
     def _count_connections(self) -> int:
         return len(self._clients) if self._listener else 0
@@ -174,9 +200,19 @@ class Relay(Daemon[RelayLoad]):
 
     def _read_hello(self, client: RelayClient, now: float) -> None:
         greeting = client.greeting
-        greeting.read_up_to(HELLO_SIZE + 1)  # One more, since nothing may follow it until paired.
-        if self._cluster and not self._cluster.read_introduction(client, now):
-            return
+        # One more byte, since nothing may follow a hello until it is paired.
+        problem = client.read_greeting(HELLO_SIZE + 1, now)
+        if problem:
+            self._clients.refuse(client, Reply.BAD_HELLO, now, problem)
+        elif not client.is_browser and greeting.received.startswith((HTTP, TLS)):
+            self._doorway.enter(client, now)
+        elif not self._cluster or self._cluster.read_introduction(client, now):
+            self._parse_hello(client, now)
+        if self._certificate:
+            self._next_timer = min(self._next_timer, self._doorway.due)
+
+    def _parse_hello(self, client: RelayClient, now: float) -> None:
+        greeting = client.greeting
         hello = parse_hello(greeting.received)
         if isinstance(hello, Reply):
             self._clients.refuse(client, hello, now)
@@ -211,7 +247,8 @@ class Relay(Daemon[RelayLoad]):
     def _run_timers(self, now: float) -> None:
         self._clients.resume_throttled(now)
         if now >= self._next_timer:
-            self._next_timer = now + _TIMER_INTERVAL
+            self._doorway.advance(now)
+            self._next_timer = min(now + _TIMER_INTERVAL, self._doorway.due)
             if self._cluster:
                 self._cluster.advance(now)
         if now >= self._next_sweep:

@@ -14,7 +14,7 @@ from prometheus_client.core import HistogramMetricFamily as Histogram
 from prometheus_client.core import Metric
 
 from ..reasons import Code
-from ..service.metrics import labelled
+from ..service.metrics import certificate_metric, labelled
 from .limits import Limits
 from .rooms.lobby import Lobby
 from .stats import TICK_BUCKETS
@@ -69,5 +69,4 @@ def server_metrics(
     yield Counter("vgc_refused_messages_total", "Players' bad messages.", totals.refused_messages)
     yield Counter("vgc_listings_total", "Requests for the list of rooms.", totals.listings)
     if certificate:
-        name = "vgc_certificate_expiry_timestamp_seconds"
-        yield Gauge(name, "When the TLS certificate ends.", certificate.expires)
+        yield certificate_metric(certificate)

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 from prometheus_client.core import CounterMetricFamily as Counter
@@ -13,6 +13,9 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
 from .cluster_load import ClusterLoad
+
+if TYPE_CHECKING:
+    from .certificate import Certificate
 
 
 def labelled(
@@ -23,6 +26,11 @@ def labelled(
     for label_value, value in values.items():
         metric.add_metric([str(label_value)], value)
     return metric
+
+
+def certificate_metric(certificate: "Certificate") -> Metric:
+    name = "vgc_certificate_expiry_timestamp_seconds"
+    return Gauge(name, "When the TLS certificate ends.", certificate.expires)
 
 
 def daemon_metrics(

@@ -1,4 +1,6 @@
-"""What the encrypted channels share: a socket that is written to a record at a time."""
+"""What the layered channels share: a socket that is written to a record at a time."""
+
+import socket
 
 from .base import Channel
 from .sockets import SocketChannel
@@ -9,8 +11,9 @@ class RecordChannel(Channel):
 
     layered = True
 
-    def __init__(self, inner: SocketChannel, name: str) -> None:
-        self.fd, self.name, self.linger, self.socket = inner.fd, name, inner.linger, inner.socket
+    def __init__(self, inner: "SocketChannel | RecordChannel", name: str) -> None:
+        self.fd, self.name, self.linger = inner.fd, name, inner.linger
+        self.socket: socket.socket = inner.socket
         self._inner = inner
         self._unwritten = b""
 

@@ -3,8 +3,10 @@
 import os
 import random
 import socket
+from functools import partial
 
 import pytest
+from browsers import Browser
 from relay_fuzz import Fuzzer
 from support import RawPeer, needs_linux
 
@@ -88,6 +90,24 @@ def test_clients_in_the_same_instant_are_paired_and_nothing_is_left_behind(clust
         second.close()
     cluster.wait(lambda: is_empty(a) and is_empty(b) and not redis.call("HLEN", OWNERS))
     assert a.cluster_load.forwarding == b.cluster_load.forwarding == 0
+
+
+@pytest.mark.parametrize("browsers", [{SHARE}, {JOIN}, {SHARE, JOIN}], ids=len)
+def test_a_browser_is_forwarded_since_it_could_follow_no_redirect(nodes, stack, dial, browsers):
+    peers = []
+    for role, relay in zip(Role, (nodes.relay(), nodes.relay()), strict=True):
+        peer = dial(relay.port)
+        if role in browsers:
+            peer = stack.enter_context(Browser(peer.socket))
+        nodes.wait(partial(peer.offer, Hello(role, MAILBOX, bytes(16)).encode()))
+        assert reply(nodes, peer) is (Reply.PAIRED if peers else Reply.WAITING)
+        peers.append(peer)
+    first, second = peers
+    assert reply(nodes, first) is Reply.PAIRED
+    first.write(b"there"), second.write(b"and back")
+    nodes.wait(lambda: (second.seen, first.seen) == (b"there", b"and back"))
+    second.shut_down()
+    nodes.wait(first.has_ended)
 
 
 def test_a_place_that_is_taken_is_taken_at_every_relay(nodes, call):

@@ -1,13 +1,16 @@
 """Reading and writing the few small messages that come before the records."""
 
-from ..base import is_from_os
-from ..sockets import SocketChannel
+from typing import Generic, TypeVar
+
+from ..base import Channel, is_from_os
+
+C_co = TypeVar("C_co", bound=Channel, covariant=True)
 
 
-class Greeting:
+class Greeting(Generic[C_co]):
     """A new socket. It never reads past what is asked for, so the next stage misses nothing."""
 
-    def __init__(self, channel: SocketChannel, deadline: float) -> None:
+    def __init__(self, channel: C_co, deadline: float) -> None:
         self.channel, self.deadline = channel, deadline
         self.received = b""
         self.ended = False

@@ -64,7 +64,7 @@ class RelayRoute(Route):
         """A try has ended without a pairing."""
         self._dialler, self._hello = ConnectFinder(*relay, timeout), hello
         self._name = f"the relay at {join_address(*relay)}"
-        self._call: Greeting | None = None
+        self._call: Greeting[SocketChannel] | None = None
         self._paused_until = 0.0
         self.obstacle = self._connecting = Status(Code.CONNECTING, f"connecting to {self._name}")
 
@@ -102,7 +102,7 @@ class RelayRoute(Route):
             self.failed = True
             self.obstacle = Status(status.code, f"no relay: {status.problem}", status.advice)
 
-    def _on_reply(self, call: Greeting, now: float) -> list[SocketChannel]:
+    def _on_reply(self, call: Greeting[SocketChannel], now: float) -> list[SocketChannel]:
         reply, call.received = parse_reply(call.received), b""
         self.taken = reply is Reply.TAKEN
         if reply is Reply.WAITING:
@@ -133,7 +133,7 @@ class AnnouncedRoute(Route):
     def __init__(self, hello: Hello) -> None:
         self._hello, self._listener = hello, ListenFinder("0.0.0.0", 0)
         self._announcement: mdns.Announcement | None = None
-        self._callers: list[Greeting] = []
+        self._callers: list[Greeting[SocketChannel]] = []
         self._next_pairing = 0.0
 
     def watch(self) -> Watch:
@@ -160,7 +160,7 @@ class AnnouncedRoute(Route):
         if self._announcement:
             self._announcement.close()
 
-    def _answer(self, caller: Greeting, now: float) -> bool:
+    def _answer(self, caller: Greeting[SocketChannel], now: float) -> bool:
         """Return whether the caller has come to our mailbox."""
         caller.read_up_to(HELLO_SIZE)
         hello = parse_hello(caller.received)

@@ -1,0 +1,80 @@
+"""Telling a browser from a Python player by its first byte. It needs no extra."""
+
+from importlib.util import find_spec
+from math import inf
+from typing import TYPE_CHECKING
+
+from ..extras import missing_extra
+from ..service.admission import origin_of
+from ..transports.online.protocol import Reply
+from ..transports.records import RecordChannel
+from ..transports.sockets import SocketChannel
+from .client import MAX_GREETING, RelayClient
+from .clients import Clients, Step
+
+if TYPE_CHECKING:
+    from ..service.handshakes import Handshakes
+
+HTTP, TLS = b"G", b"\x16"
+"""The first byte of a GET, and of a TLS handshake. A player's hello begins with neither."""
+
+_NO_EXTRA = missing_extra("online", "taking browsers", "python")  # Our own path stays private.
+_NO_EXTRA_RESPONSE = (
+    "HTTP/1.1 501 Not Implemented\r\n"
+    "Access-Control-Allow-Origin: *\r\n"  # A page can read this only by fetching it.
+    "Content-Type: text/plain\r\n"
+    "Connection: close\r\n"
+    f"\r\nThis is a vgc relay. For its owner: {_NO_EXTRA}\n"
+).encode()
+
+
+class Doorway:
+    """Turns a new client into a ``BrowserClient``, or tells it why it cannot be one.
+
+    Args:
+        handshakes: Given if the relay has a certificate.
+        read_hello: Called when a browser may have more of its hello to read.
+    """
+
+    def __init__(self, clients: Clients, handshakes: "Handshakes | None", read_hello: Step) -> None:
+        self._clients, self._handshakes, self._read_hello = clients, handshakes, read_hello
+        self._has_extra = find_spec("websockets") is not None
+        self._now = -inf
+
+    @property
+    def due(self) -> float:
+        """When to call ``advance``, for the next step of a TLS handshake."""
+        return self._handshakes.due if self._handshakes else inf
+
+    def advance(self, now: float) -> None:
+        if self._handshakes and now >= self._handshakes.due:
+            self._now = now
+            self._handshakes.run_next(now)
+
+    def enter(self, client: RelayClient, now: float) -> None:
+        """Take a client whose first byte is ``HTTP`` or ``TLS``."""
+        is_tls = client.greeting.received.startswith(TLS)
+        if is_tls and not self._handshakes:
+            self._clients.refuse(client, Reply.BAD_HELLO, now, "wss needs --cert and --key")
+        elif not self._has_extra:
+            self._explain(client, now)
+        else:
+            from .browser import BrowserClient
+
+            browser = BrowserClient(client, self._secure if is_tls else None)
+            self._clients.replace(client, browser)
+            self._clients.run_for(browser, self._read_hello, now)
+
+    def _explain(self, client: RelayClient, now: float) -> None:
+        greeting = client.greeting
+        if greeting.read_up_to(MAX_GREETING) or greeting.ended or b"\r\n\r\n" in greeting.received:
+            self._clients.refuse(client, Reply.BAD_HELLO, now, _NO_EXTRA, _NO_EXTRA_RESPONSE)
+
+    def _secure(self, tcp: SocketChannel, client: RelayClient) -> RecordChannel:
+        assert self._handshakes
+        return self._handshakes.wrap(
+            tcp,
+            origin_of(client.host),
+            on_turn=lambda: self._clients.run_for(client, self._read_hello, self._now),
+            charge=lambda count: None,  # A browser is charged for every byte off its socket.
+        )
