@@ -47,6 +47,7 @@ def _plain_environment(monkeypatch, tmp_path_factory):
     for name in ("VGC_ENDPOINT", "DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.delenv("VGC_RELAY", raising=False)
+    monkeypatch.delenv("VGC_SITE", raising=False)
     monkeypatch.setenv("VGC_CONFIG_DIR", str(tmp_path_factory.getbasetemp() / "settings"))
     monkeypatch.setenv("VGC_MDNS", "0")  # Only a test with a network of its own may multicast.
 

@@ -4,7 +4,7 @@ import re
 import socket
 from typing import NamedTuple
 
-from .invitation import CODE_DIGITS, find_invitation, hide_codes, means_an_invitation
+from .invitation import CODE_DIGITS, find_invitation, hide_codes, is_site_link, means_an_invitation
 
 DEFAULT_PORT = 12977  # 0x32B1, fixed in the SDK.
 RELAY_PORT = 12978
@@ -114,7 +114,7 @@ def _parse(text: str, listen_port: int) -> Endpoint:
         raise ValueError("it holds a control character")
     kind, colon, rest = text.partition(":")
     if kind not in KINDS:
-        if not is_port_name(text):
+        if is_site_link(text) or not is_port_name(text):
             invitation = means_an_invitation(text)
             raise ValueError(
                 "an invitation needs join: before it"

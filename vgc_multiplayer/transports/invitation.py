@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
+from urllib.parse import unquote
 
 CODE_DIGITS = 6  # In each half of an invitation's code.
 MAX_TEXT = 10_000
 
+# A site's link, even escaped inside a mail scanner's own. Its address may hold digits or an @ too.
+_SITE_LINK = re.compile(r"https?://[^\s#]*?(?:#|%23)(?P<fragment>[^\s&()|<>]*)", re.IGNORECASE)
 # Chat and mail programs take an invitation for a mail address. Only the link's label is kept.
 _MAIL_LINK = re.compile(
     r"\[([^][]*)\]\(mailto:[^()]*\)|<mailto:[^<>|]*\|([^<>]*)>|(?<=\w) ?<mailto:[^<>]*>"
@@ -53,11 +56,16 @@ def find_invitation(text: str) -> tuple[str, str | None]:
 
 def means_an_invitation(text: str) -> bool:
     """Whether text that could also be an address is an invitation, even a mistyped one."""
-    text = _plain(text)
-    if "@" in text or re.fullmatch(_DIGITS, text):
+    is_link, text = is_site_link(text), _plain(text)
+    if is_link or "@" in text or re.fullmatch(_DIGITS, text):
         return True
     is_address = re.fullmatch(rf"(tls:)?(?=.*[A-Za-z]){_LABEL}(\.{_LABEL})*\.?(:[0-9]+)?", text)
     return not is_address and _MOST_OF_A_CODE.search(text) is not None
+
+
+def is_site_link(text: str) -> bool:
+    """Whether text is a web address with a fragment, as a site's invitations are."""
+    return _SITE_LINK.match(text) is not None
 
 
 def hide_codes(text: str) -> str:
@@ -66,8 +74,9 @@ def hide_codes(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """Undo what chat programs do: wide and invisible characters, other dashes, and markup."""
+    """Undo what chat programs do: wide and invisible characters, other dashes, links, markup."""
     text = "".join(map(_plain_character, unicodedata.normalize("NFKC", text)))
+    text = _SITE_LINK.sub(lambda link: f" {unquote(unquote(link['fragment']))}", text)
     text = _MAIL_LINK.sub(lambda link: link[1] or link[2] or "", text)
     return " ".join(_WORD_BREAK.sub(" ", text).split())
 
