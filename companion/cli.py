@@ -31,7 +31,6 @@ COMMANDS_BY_JOB = {
     },
     "Make and test a game": {
         "sim": "Run a simulated console on a serial port.",
-        "site": "Write a web page at which friends play by opening a link.",
         "pair": "Start two desktop builds of a game, and watch them play.",
         "types": "Show a C++ header's message layouts, or write them as Python.",
         "cpp": "Write the C++ with which a console plays your game.",
@@ -45,6 +44,7 @@ COMMANDS_BY_JOB = {
     "Host for others": {
         "serve": "Run a dedicated server.",
         "rooms": "List a server's public rooms.",
+        "site": "Write a web page at which friends play by opening a link.",
         "relay": "Pair friends on different networks.",
     },
 }
