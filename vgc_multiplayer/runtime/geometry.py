@@ -26,16 +26,21 @@ class Rect(NamedTuple):
         dy = dx if dy is None else dy
         return Rect(self.x + dx, self.y + dy, self.w - 2 * dx, self.h - 2 * dy)
 
-    # Each cut returns the piece taken off that side, and what is left past the gap.
+    # Each cut returns the piece taken off that side, and what is left past the gap. A frame of the
+    # companion makes hundreds of cuts, so they avoid ``_replace``, which is several times slower.
 
     def cut_top(self, size: float, gap: float = 0) -> "tuple[Rect, Rect]":
-        return self._replace(h=size), self._replace(y=self.y + size + gap, h=self.h - size - gap)
+        x, y, w, h = self
+        return Rect(x, y, w, size), Rect(x, y + size + gap, w, h - size - gap)
 
     def cut_bottom(self, size: float, gap: float = 0) -> "tuple[Rect, Rect]":
-        return self._replace(y=self.bottom - size, h=size), self._replace(h=self.h - size - gap)
+        x, y, w, h = self
+        return Rect(x, y + h - size, w, size), Rect(x, y, w, h - size - gap)
 
     def cut_left(self, size: float, gap: float = 0) -> "tuple[Rect, Rect]":
-        return self._replace(w=size), self._replace(x=self.x + size + gap, w=self.w - size - gap)
+        x, y, w, h = self
+        return Rect(x, y, size, h), Rect(x + size + gap, y, w - size - gap, h)
 
     def cut_right(self, size: float, gap: float = 0) -> "tuple[Rect, Rect]":
-        return self._replace(x=self.right - size, w=size), self._replace(w=self.w - size - gap)
+        x, y, w, h = self
+        return Rect(x + w - size, y, size, h), Rect(x, y, w - size - gap, h)

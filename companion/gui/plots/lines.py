@@ -47,16 +47,16 @@ def over_time(series: Series, kind: int, view: View, width: int) -> Line:
     """A few points for each of ``width`` columns."""
     first, end = view.rows
     rows, values = series.between(kind, first, end, view.only, _NEIGHBOURS)
-    longest = longest_join(rows, view)
+    longest, time_of = longest_join(rows, view), view.store.time_of
 
     def joined_to_previous(at: int) -> bool:
-        return 0 < at < len(rows) and float(np.ptp(view.times(rows[at - 1 : at + 1]))) <= longest
+        return 0 < at < len(rows) and time_of(rows[at]) - time_of(rows[at - 1]) <= longest
 
     # A sample just out of view counts, and stretches the scale, only if a line leads to it.
     low, high = map(int, rows.searchsorted([first, end]))
     span = slice(low - joined_to_previous(low), high + joined_to_previous(high))
     rows, values = rows[span], values[span]
-    if len(rows) > width:
+    if len(rows) > 2 * width:  # Thinning leaves two points in most columns.
         times, values = _thinned(rows, values, view, width)
         longest = max(longest, (view.end - view.start) / width)  # Never break within a column.
     else:
@@ -76,6 +76,8 @@ def longest_join(rows: Rows, view: View) -> float:
 
 def with_gaps(line: Line, times: Floats, longest: float) -> Line:
     after = np.flatnonzero(np.diff(times) > longest) + 1
+    if not len(after):
+        return line
     return Line(np.insert(line.x, after, line.x[after]), np.insert(line.y, after, np.nan))
 
 
@@ -85,19 +87,19 @@ def _thinned(rows: Rows, values: Floats, view: View, width: int) -> Line:
     step = (view.end - view.start) / width
     edges = (math.floor(view.start / step) + np.arange(width + 2)) * step
     firsts = rows.searchsorted(view.store.first + view.store.clock.values.searchsorted(edges))
-    bounds = np.unique(np.concatenate([[0], firsts, [len(rows)]]))
-    starts, ends = bounds[:-1], bounds[1:] - 1
+    bounds = np.concatenate([[0], firsts, [len(rows)]])
+    occupied = bounds[:-1] < bounds[1:]
+    starts, ends = bounds[:-1][occupied], bounds[1:][occupied] - 1
     began, ended = view.times(rows[starts]), view.times(rows[ends])
     low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
     falling = values[ends] < values[starts]
     extremes = np.where(falling, high, low), np.where(falling, low, high)
     apart = np.concatenate([[True], began[1:] - ended[:-1] > step, [True]])
     several = ends > starts
-    kept = np.column_stack(
-        [apart[:-1] & several, np.ones_like(several), several, apart[1:] & several]
-    )
-    times = np.column_stack([began, began, ended, ended])
-    return Line(times[kept], np.column_stack([values[starts], *extremes, values[ends]])[kept])
+    # Each column has four candidate points: its first value, its two extremes, and its last value.
+    kept = np.array([apart[:-1] & several, np.ones_like(several), several, apart[1:] & several]).T
+    times = np.array([began, began, ended, ended]).T
+    return Line(times[kept], np.array([values[starts], *extremes, values[ends]]).T[kept])
 
 
 def pairs(up: Series, across: Series, kind: int, view: View) -> tuple[Rows, Line]:
@@ -113,7 +115,7 @@ def pairs(up: Series, across: Series, kind: int, view: View) -> tuple[Rows, Line
 def stretch_ends(line: Line) -> NDArray[np.bool_]:
     """The points at which the line breaks off, or that stand alone. Its own two ends are not."""
     known = ~np.isnan(line.y)
-    beside = np.pad(known, 1, constant_values=True)
+    beside = np.concatenate([[True], known, [True]])
     ends: NDArray[np.bool_] = known & ~(beside[:-2] & beside[2:])
     return ends
 

@@ -16,17 +16,17 @@ class Scale:
     """It fits these values, with a margin."""
 
     def __init__(self, parts: Iterable[Floats]) -> None:
-        known = [part for part in parts if not np.isnan(part).all()]
+        known = np.concatenate([[], *parts])
+        known = known[~np.isnan(known)]
         self.figures = 4
         """How many a value needs for its place on this scale to be told."""
         self.labels: list[tuple[float, str]] = []
         """The least and the greatest value, in words and with their places. One, if they agree."""
-        low = min((float(np.nanmin(part)) for part in known), default=0.0)
-        high = max((float(np.nanmax(part)) for part in known), default=0.0)
+        low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
         bottom, top = (max(-_HUGE, min(_HUGE, limit)) for limit in (low, high))
         margin = (top - bottom) * 0.1 or abs(top) * 0.1 or 1
         self._bottom, self._span = bottom - margin, top - bottom + 2 * margin
-        if not known:
+        if not len(known):
             return
         allowed = (high - low) * _LABEL_ERROR if high > low else abs(high) * 1e-6
         while self.figures < _EXACT and any(
@@ -35,7 +35,7 @@ class Scale:
         ):
             self.figures += 1
         for limit in sorted({low, high}):
-            share = float(self.share(np.array(limit)))
+            share = (max(-_HUGE, min(_HUGE, limit)) - self._bottom) / self._span
             self.labels.append((share, formats.number(limit, self.figures)))
 
     def share(self, values: Floats) -> Floats:

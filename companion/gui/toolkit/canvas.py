@@ -209,7 +209,8 @@ class Canvas:
         memory = (ctypes.c_char * (count * stride)).from_address(vertices)
         offset = imgui.VERTEX_BUFFER_POS_OFFSET
         positions = np.ndarray((count, 2), np.float32, memoryview(memory), offset, (stride, 4))
-        positions *= scale
+        if scale != 1:
+            positions *= scale
         if self.window.painter.in_software:  # It truncates places and sizes, which leaves gaps.
             np.floor(positions + 0.49, out=positions)
         for command in _items(commands.cmd_buffer):
