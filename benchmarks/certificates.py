@@ -14,7 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from vgc_multiplayer.transports.endpoint import is_numeric
+from vgc_multiplayer.pipe.transports.endpoint import is_numeric
 
 LOCAL = ("localhost", "127.0.0.1", "::1")
 

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.transports.online.protocol import REPLY_SIZE, Hello, Role
+from vgc_multiplayer.pipe.transports.online.protocol import REPLY_SIZE, Hello, Role
 
 from .forwarders import bare_forwarder, slow_line, without_delay
 from .harness import free_port, helper, on_core, seconds_each, table, vgc

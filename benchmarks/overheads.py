@@ -11,7 +11,7 @@ import time
 import timeit
 
 from vgc_multiplayer import Link, poll_all
-from vgc_multiplayer.transports.waiting import READ, waiter
+from vgc_multiplayer.pipe.waiting.descriptors import READ, waiter
 
 from .harness import BESIDE, free_port, helper, import_beside, table
 

@@ -12,7 +12,7 @@ from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode.guest.lane import can_seal
 from vgc_multiplayer.netcode.protocol import TOKEN
-from vgc_multiplayer.wire.frames import HEADER_SIZE
+from vgc_multiplayer.pipe.wire.frames import HEADER_SIZE
 
 from . import colyseus
 from .crowd import COUNTDOWN, Search, ask, ours, serve, try_crowd, try_until_sure

@@ -40,7 +40,7 @@ from vgc_multiplayer.netcode.protocol.fingerprint import fingerprint
 from vgc_multiplayer.netcode.protocol.goodbye import is_goodbye, read_goodbye
 from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.netcode.timestep import CATCH_UP
-from vgc_multiplayer.wire.frames import HEADER_SIZE, MESSAGE_TAG, pack_header
+from vgc_multiplayer.pipe.wire.frames import HEADER_SIZE, MESSAGE_TAG, pack_header
 
 from .harness import allow_descriptors, on_core
 from .recording import CAPABILITIES, RATE, record

@@ -17,9 +17,9 @@ from cryptography.hazmat.primitives.ciphers import aead
 
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import pong
+from vgc_multiplayer.pipe.transports.tls.trust import client_context
+from vgc_multiplayer.pipe.wire.frames import ANNOUNCE, handshake_frame
 from vgc_multiplayer.server import Limits, Server
-from vgc_multiplayer.transports.tls.trust import client_context
-from vgc_multiplayer.wire.frames import ANNOUNCE, handshake_frame
 
 from .certificates import throwaway
 from .harness import free_port, helper, on_core, seconds_each, table

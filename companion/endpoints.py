@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 
-from vgc_multiplayer.transports.endpoint import (
+from vgc_multiplayer.pipe.transports.endpoint import (
     DEFAULT_PORT,
     KINDS,
     is_numeric,
@@ -12,7 +12,7 @@ from vgc_multiplayer.transports.endpoint import (
     parse_endpoint,
     split_address,
 )
-from vgc_multiplayer.transports.invitation import hide_codes
+from vgc_multiplayer.pipe.transports.invitation import hide_codes
 
 _DOTTED_NAME = re.compile(r"([\w-]+\.)+[^\W\d][\w-]*\.?")
 _FILE_NAME = re.compile(r".*\.(jsonl?|csv|py|h|hpp|cpp|blit|exe)", re.IGNORECASE)

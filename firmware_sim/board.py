@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from math import inf
 
+from vgc_multiplayer.pipe.waiting.descriptors import Watch
 from vgc_multiplayer.runtime import Screen
-from vgc_multiplayer.transports.waiting import Watch
 
 from .findings import Finding
 from .machine import Machine

@@ -10,9 +10,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
+from vgc_multiplayer.pipe.waiting.descriptors import READ, Watch, countdown, waiter
 from vgc_multiplayer.runtime import Screen
 from vgc_multiplayer.runtime.buttons import check_button
-from vgc_multiplayer.transports.waiting import READ, Watch, countdown, waiter
 
 from . import ports
 from .board import TICK, Board
@@ -28,7 +28,7 @@ from .programs.python import BUILT_IN, GameFile
 from .programs.saves import Folder, saves_folder
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.link.base import Sendable
+    from vgc_multiplayer.pipe.link.base import Sendable
 
 RECEIVED_MESSAGES = 10_000
 RECEIVED_BYTES = 2 << 20

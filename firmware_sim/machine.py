@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from vgc_multiplayer.link.base import as_bytes
+from vgc_multiplayer.pipe.link.base import as_bytes
 from vgc_multiplayer.runtime import Screen
 
 from .context import current_machine
@@ -13,7 +13,7 @@ from .firmware import Firmware
 from .programs.python import Game, GameFile, describe_crash
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.link.base import Sendable
+    from vgc_multiplayer.pipe.link.base import Sendable
 
     from .programs.desktop.on_console import ProgramFile
 

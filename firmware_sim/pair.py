@@ -6,12 +6,12 @@ import socket
 from collections.abc import Iterator
 from typing import Self
 
-from vgc_multiplayer.link.gated import GatedLink
+from vgc_multiplayer.pipe.link.gated import GatedLink
+from vgc_multiplayer.pipe.transports.base import Channel, Finder
+from vgc_multiplayer.pipe.transports.sockets import tcp_channel
+from vgc_multiplayer.pipe.transports.tcp import LOOPBACK
+from vgc_multiplayer.pipe.wire.opening import PeerRole
 from vgc_multiplayer.reasons import Code, Status
-from vgc_multiplayer.transports.base import Channel, Finder
-from vgc_multiplayer.transports.sockets import tcp_channel
-from vgc_multiplayer.transports.tcp import LOOPBACK
-from vgc_multiplayer.wire.opening import PeerRole
 
 from .programs.desktop import listener
 from .programs.desktop.process import Arguments, Program, ScreenKind

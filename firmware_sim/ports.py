@@ -7,7 +7,7 @@ import socket
 import sys
 from typing import Protocol
 
-from vgc_multiplayer.transports.waiting import READ, WRITE, Watch, wait_once
+from vgc_multiplayer.pipe.waiting.descriptors import READ, WRITE, Watch, wait_once
 
 HAS_PTY = sys.platform != "win32"
 

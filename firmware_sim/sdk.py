@@ -11,7 +11,7 @@ from vgc_multiplayer.runtime.buttons import check_button
 from .context import current_machine
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.link.base import Sendable
+    from vgc_multiplayer.pipe.link.base import Sendable
 
     from .machine import Machine
 

@@ -27,8 +27,8 @@ from support import (
 
 from firmware_sim import Console
 from vgc_multiplayer import Link
+from vgc_multiplayer.pipe.transports.endpoint import socket_url_address
 from vgc_multiplayer.runtime.display import open_window
-from vgc_multiplayer.transports.endpoint import socket_url_address
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("quick")
@@ -66,8 +66,10 @@ def stack():
         # Only Linux says when a peer has everything. Elsewhere each link would wait out the timeout
         # for a peer that nobody polls any more.
         if sys.platform != "linux":
-            patch.setattr("vgc_multiplayer.wire.connection.CLOSE_TIMEOUT", 0.1)
-        patch.setattr("vgc_multiplayer.wire.probes.LONGEST_SILENCE", 0.5)  # For a hung console.
+            patch.setattr("vgc_multiplayer.pipe.wire.connection.CLOSE_TIMEOUT", 0.1)
+        patch.setattr(
+            "vgc_multiplayer.pipe.wire.probes.LONGEST_SILENCE", 0.5
+        )  # For a hung console.
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@
 
 import errno
 
+from vgc_multiplayer.pipe.transports import tcp
+from vgc_multiplayer.pipe.transports.base import Channel
+from vgc_multiplayer.pipe.transports.tls.channel import TlsChannel
 from vgc_multiplayer.service.certificate import Certificate
-from vgc_multiplayer.transports import tcp
-from vgc_multiplayer.transports.base import Channel
-from vgc_multiplayer.transports.tls.channel import TlsChannel
 
 GREETING = b"hello from the layer below"
 RECORD = 4096

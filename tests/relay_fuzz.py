@@ -8,7 +8,7 @@ from browsers import REQUEST, trusting, with_empty_mask
 from support import WINDOWS
 from websockets.frames import Frame, Opcode
 
-from vgc_multiplayer.transports.online.protocol import Hello, Reply, Role, short_mailbox
+from vgc_multiplayer.pipe.transports.online.protocol import Hello, Reply, Role, short_mailbox
 
 MAILBOXES = short_mailbox("111111"), b"\xff" * 16, bytes(16)
 MAX_SOCKETS = 12

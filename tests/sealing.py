@@ -2,8 +2,8 @@
 
 from support import RawPeer
 
-from vgc_multiplayer.transports.online.channel import SealedChannel
-from vgc_multiplayer.transports.sockets import tcp_channel
+from vgc_multiplayer.pipe.transports.online.channel import SealedChannel
+from vgc_multiplayer.pipe.transports.sockets import tcp_channel
 
 NEAR_KEY, FAR_KEY = b"n" * 32, b"f" * 32
 

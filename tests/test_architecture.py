@@ -11,7 +11,8 @@ from support import ROOT
 
 EVERYWHERE = {"clock", "errors", "extras", "rate_limit", "reasons", "text"}
 BELOW = {layer: set() for layer in (*EVERYWHERE, "wire", "userfiles")}
-BELOW["transports"] = {"wire", "userfiles"}
+BELOW["waiting"] = set()
+BELOW["transports"] = {"waiting", "wire", "userfiles"}
 BELOW["link"] = {"transports", "wire"}
 BELOW["aio"] = {"link", "transports", "wire"}
 BELOW["game"] = {"link", "transports"}
@@ -24,6 +25,8 @@ BELOW["server"] = {"service", "netcode", "link", "transports", "wire"}
 BELOW["client"] = {"netcode", "link", "transports", "wire"}
 BELOW["runtime"] = {"client", "game", "netcode", "link", "transports", "userfiles"}
 BELOW["games"] = {"runtime", "netcode", "messages"}
+for layer in BELOW.values():
+    layer |= {"waiting"} if "transports" in layer else set()
 BELOW["__init__"] = set(BELOW)
 
 IO_AND_CLOCKS = {"time", "datetime", "socket", "select", "selectors", "threading", "os", "serial"}
@@ -39,19 +42,22 @@ def imports(path):
             yield from [base] if node.module else (f"{base}.{alias.name}" for alias in node.names)
 
 
+def layer_of(module):
+    """The part of the library that a module is in. The pipe's parts are layers of their own."""
+    return module.removeprefix("vgc_multiplayer.").removeprefix("pipe.").partition(".")[0]
+
+
 def all_imports(folder):
     return [(path, name) for path in (ROOT / folder).rglob("*.py") for name in imports(path)]
 
 
 def test_the_librarys_imports_run_downward():
     for path, name in all_imports("vgc_multiplayer"):
-        layer = path.relative_to(ROOT).parts[1].removesuffix(".py")
-        top, _, rest = name.partition(".")
+        layer = layer_of(".".join(path.relative_to(ROOT).with_suffix("").parts))
+        top = name.partition(".")[0]
         assert top not in ("companion", "firmware_sim", "click", "rich"), path
         if top == "vgc_multiplayer":
-            assert rest.partition(".")[0] in BELOW[layer] | EVERYWHERE | {layer}, (
-                f"{path} imports {name}"
-            )
+            assert layer_of(name) in BELOW[layer] | EVERYWHERE | {layer}, f"{path} imports {name}"
         assert top != "sdl2" or path.match("runtime/sdl/__init__.py"), path
 
 
@@ -69,7 +75,7 @@ def test_a_lone_relay_loads_no_game_server_netcode_or_cluster():
     assert not {f"vgc_multiplayer.{name}" for name in unwanted} & set(loaded)
 
 
-@pytest.mark.parametrize("layer", ["wire", "netcode"])
+@pytest.mark.parametrize("layer", ["pipe/wire", "netcode"])
 def test_the_protocols_do_no_io_and_read_no_clock(layer):
     assert not {name for _, name in all_imports(f"vgc_multiplayer/{layer}")} & IO_AND_CLOCKS
 

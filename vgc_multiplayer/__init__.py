@@ -17,8 +17,8 @@ from .game import (
     poll,
     send_message,
 )
-from .link.link import Link, poll_all
-from .link.stats import Stats
+from .pipe.link.link import Link, poll_all
+from .pipe.link.stats import Stats
 from .reasons import Code, Reason
 
 message_received: _Callable[[bytes], object] | None = None

@@ -8,19 +8,19 @@ from math import inf
 from typing import TYPE_CHECKING, Self
 
 from .clock import monotonic
-from .link.base import CONSOLE_MAX_MESSAGE, BaseLink
-from .link.stream import Stream
-from .link.waiters import Condition, Waiters
+from .pipe.link.base import CONSOLE_MAX_MESSAGE, BaseLink
+from .pipe.link.stream import Stream
+from .pipe.transports.base import Finder
+from .pipe.waiting.descriptors import Ready, Watch, wait_once
+from .pipe.waiting.loop_watcher import LoopWatcher
+from .pipe.waiting.tasks import Condition, Waiters
+from .pipe.wire.connection import DROPPED
+from .pipe.wire.decoder import WORK_LIMIT
+from .pipe.wire.frames import MESSAGE_TAG, pack_header
 from .reasons import Reason
-from .transports.base import Finder
-from .transports.waiting import Ready, Watch, wait_once
-from .transports.watchers import LoopWatcher
-from .wire.connection import DROPPED
-from .wire.decoder import WORK_LIMIT
-from .wire.frames import MESSAGE_TAG, pack_header
 
 if TYPE_CHECKING:
-    from .link.base import Sendable
+    from .pipe.link.base import Sendable
 
 __all__ = ["AsyncLink"]
 

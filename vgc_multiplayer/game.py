@@ -7,16 +7,16 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .link.base import CONSOLE_MAX_MESSAGE, check_max_message
-from .link.link import Link
-from .link.reporter import log
+from .pipe.link.base import CONSOLE_MAX_MESSAGE, check_max_message
+from .pipe.link.link import Link
+from .pipe.link.reporter import log
+from .pipe.transports.endpoint import DEFAULT_PORT, endpoint_to_listen, parse_endpoint
 from .reasons import Code, Reason
-from .transports.endpoint import DEFAULT_PORT, endpoint_to_listen, parse_endpoint
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-    from .link.base import Sendable
+    from .pipe.link.base import Sendable
 
 _FLAGS = {"--listen": "listen", "--connect": "connect", "--serial": "usb"}
 

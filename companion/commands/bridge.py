@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from vgc_multiplayer.link.gated import GatedLink
-from vgc_multiplayer.transports.endpoint import Auto, Serial, parse_endpoint
+from vgc_multiplayer.pipe.link.gated import GatedLink
+from vgc_multiplayer.pipe.transports.endpoint import Auto, Serial, parse_endpoint
 
 from ..terminal.ports import holds_port
 from ..traffic.decode import Types

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.link.gated import GatedLink
+from vgc_multiplayer.pipe.link.gated import GatedLink
 
 from ..terminal.ports import offer_release
 from ..terminal.watcher import open_watcher

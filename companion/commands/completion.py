@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from click.shell_completion import BashComplete, CompletionItem, add_completion_class
 
-from vgc_multiplayer.transports.endpoint import FORMS
-from vgc_multiplayer.transports.ports import list_ports
+from vgc_multiplayer.pipe.transports.endpoint import FORMS
+from vgc_multiplayer.pipe.transports.ports import list_ports
 
 
 def endpoints(incomplete: str) -> list[CompletionItem]:

@@ -6,9 +6,9 @@ from rich.table import Table
 from rich.text import Text
 
 from vgc_multiplayer.extras import MissingExtraError
+from vgc_multiplayer.pipe.transports.online.nearby import Nearby, NearbyHost
+from vgc_multiplayer.pipe.transports.ports import list_ports
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.online.nearby import Nearby, NearbyHost
-from vgc_multiplayer.transports.ports import list_ports
 
 from ..terminal.output import print_table, say
 

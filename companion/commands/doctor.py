@@ -5,10 +5,10 @@ import time
 import click
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.pipe.transports.endpoint import Connect, Join, Serial, Share, parse_endpoint
+from vgc_multiplayer.pipe.transports.invitation import means_an_invitation
 from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.endpoint import Connect, Join, Serial, Share, parse_endpoint
-from vgc_multiplayer.transports.invitation import means_an_invitation
 
 from ..endpoints import typed_endpoint
 from ..terminal.output import say, styled

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
+from vgc_multiplayer.pipe.transports.endpoint import Serial, parse_endpoint
 from vgc_multiplayer.runtime.events import NoDisplayError
-from vgc_multiplayer.transports.endpoint import Serial, parse_endpoint
 
 from ..gui.model.controller import Controller
 from ..gui.windows import require_windows, run_companion

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import click
 
 from vgc_multiplayer.games import SAMPLES
-from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE
-from vgc_multiplayer.transports.endpoint import Serial, parse_baud, parse_endpoint, parse_relay
-from vgc_multiplayer.wire.frames import MAX_MESSAGE
+from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE
+from vgc_multiplayer.pipe.transports.endpoint import Serial, parse_baud, parse_endpoint, parse_relay
+from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
 
 from ..endpoints import typed_endpoint
 from ..terminal.output import say

@@ -3,7 +3,7 @@ import time
 import click
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.wire.frames import MAX_MESSAGE
+from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
 
 from ..terminal.signals import run_link
 from ..traffic.compose import check_size

@@ -7,12 +7,16 @@ import click
 from vgc_multiplayer.client.client import check_can_share
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.netcode import Rules
+from vgc_multiplayer.pipe.transports.endpoint import (
+    DEFAULT_PORT,
+    endpoint_to_dial,
+    endpoint_to_listen,
+)
 from vgc_multiplayer.runtime import NoDisplayError, Scene, run
 from vgc_multiplayer.runtime.gamefile import load_game
 from vgc_multiplayer.runtime.shell.match import MatchScene, Options
 from vgc_multiplayer.runtime.shell.menus import GamesScene, TitleScene
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.endpoint import DEFAULT_PORT, endpoint_to_dial, endpoint_to_listen
 from vgc_multiplayer.userfiles import SourceError
 
 from ..terminal.output import say

@@ -1,10 +1,10 @@
 import click
 
+from vgc_multiplayer.pipe.transports.endpoint import RELAY_PORT
+from vgc_multiplayer.pipe.transports.tls import CertificateError
 from vgc_multiplayer.relay import Relay, RelayLimits
 from vgc_multiplayer.relay.relay import RelayLoad
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.endpoint import RELAY_PORT
-from vgc_multiplayer.transports.tls import CertificateError
 
 from ..terminal.daemon import DaemonSettings, run_daemon
 from .options import Number, UserPath, limit_options

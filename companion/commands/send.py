@@ -5,8 +5,8 @@ from typing import Any, BinaryIO
 import click
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.wire.frames import MAX_MESSAGE
 
 from ..terminal.formatter import Formatter
 from ..terminal.output import say, wants_colour

@@ -6,8 +6,8 @@ from typing import Any, cast
 
 import click
 
+from vgc_multiplayer.pipe.transports.endpoint import Listen
 from vgc_multiplayer.service.listener import parse_listen
-from vgc_multiplayer.transports.endpoint import Listen
 
 from ..terminal.daemon import DaemonSettings
 from .options import SECONDS, EndpointType, F, Number

@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from vgc_multiplayer import Code, Link
-from vgc_multiplayer.link.gated import GatedLink
+from vgc_multiplayer.pipe.link.gated import GatedLink
 
 from ..terminal.ports import holds_port
 from ..traffic.round_trip import RoundTripReporter

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
+from vgc_multiplayer.pipe.transports.endpoint import parse_relay
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.endpoint import parse_relay
 
 from ..site import SiteError
 from ..site.bundle import build_bundle

@@ -5,7 +5,7 @@ import html
 import re
 from string import Template
 
-from vgc_multiplayer.transports.endpoint import Connect
+from vgc_multiplayer.pipe.transports.endpoint import Connect
 
 from . import SiteError
 from .game import Game

@@ -10,8 +10,8 @@ from math import inf
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from vgc_multiplayer.extras import require
+from vgc_multiplayer.pipe.transports.endpoint import Listen
 from vgc_multiplayer.service.daemon import Daemon
-from vgc_multiplayer.transports.endpoint import Listen
 
 from ..traffic.runner import STOP_CHECK, Stop
 from .background import BackgroundOutput, background_output

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import click
 
-from vgc_multiplayer.transports.endpoint import Join, parse_endpoint, parse_invitation
-from vgc_multiplayer.transports.invitation import MAX_TEXT
+from vgc_multiplayer.pipe.transports.endpoint import Join, parse_endpoint, parse_invitation
+from vgc_multiplayer.pipe.transports.invitation import MAX_TEXT
 
 from ..endpoints import typed_endpoint
 from .output import say

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.transports.endpoint import Serial, parse_endpoint
+from vgc_multiplayer.pipe.transports.endpoint import Serial, parse_endpoint
 
 from ..traffic.runner import Stop
 from .keys import has_keyboard

@@ -9,9 +9,9 @@ from functools import partial
 from math import inf
 
 from vgc_multiplayer import Code, Reason
-from vgc_multiplayer.link.base import TooLargeError
-from vgc_multiplayer.link.gated import GatedLink
-from vgc_multiplayer.wire.gate import Gate, Presence
+from vgc_multiplayer.pipe.link.base import TooLargeError
+from vgc_multiplayer.pipe.link.gated import GatedLink
+from vgc_multiplayer.pipe.wire.gate import Gate, Presence
 
 from .compose import explain_refusal
 from .decode import Converter

@@ -7,11 +7,11 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from vgc_multiplayer.extras import missing_extra
-from vgc_multiplayer.transports.base import describe
-from vgc_multiplayer.transports.endpoint import Connect, join_address
-from vgc_multiplayer.transports.online import protocol
-from vgc_multiplayer.transports.tls import CertificateError, failures
-from vgc_multiplayer.transports.tls.trust import client_context
+from vgc_multiplayer.pipe.transports.base import describe
+from vgc_multiplayer.pipe.transports.endpoint import Connect, join_address
+from vgc_multiplayer.pipe.transports.online import protocol
+from vgc_multiplayer.pipe.transports.tls import CertificateError, failures
+from vgc_multiplayer.pipe.transports.tls.trust import client_context
 
 _LEAST_TIMEOUT = 5.0  # A relay in a cluster may take 4 s over its first reply.
 
@@ -50,7 +50,7 @@ def _call(url: str, context: ssl.SSLContext | None, timeout: float) -> str | Non
     from websockets.exceptions import InvalidStatus, WebSocketException
     from websockets.sync.client import connect
 
-    from vgc_multiplayer.transports.websocket import QUIET
+    from vgc_multiplayer.pipe.transports.websocket import QUIET
 
     mailbox, token = os.urandom(protocol.MAILBOX_SIZE), os.urandom(protocol.TOKEN_SIZE)
     try:

@@ -13,7 +13,7 @@ import click
 import webencodings
 
 from vgc_multiplayer.errors import Error
-from vgc_multiplayer.wire.frames import MAX_MESSAGE
+from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
 
 from ..failures import failure_reporter
 from ..privacy import open_private

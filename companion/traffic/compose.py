@@ -3,8 +3,8 @@
 import re
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.link.base import TooLargeError
-from vgc_multiplayer.wire.frames import MAX_MESSAGE
+from vgc_multiplayer.pipe.link.base import TooLargeError
+from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
 
 from .decode import Types
 

@@ -4,14 +4,22 @@ import contextlib
 import time
 from pathlib import Path
 
-from vgc_multiplayer.link.stream import RESTART_ADVICE
+from vgc_multiplayer.pipe.link.stream import RESTART_ADVICE
+from vgc_multiplayer.pipe.transports import finder_for
+from vgc_multiplayer.pipe.transports.base import Channel
+from vgc_multiplayer.pipe.transports.endpoint import (
+    Connect,
+    Endpoint,
+    Join,
+    Listen,
+    Serial,
+    Share,
+    Tls,
+)
+from vgc_multiplayer.pipe.transports.tls import DISTRUSTED
+from vgc_multiplayer.pipe.waiting.descriptors import countdown, waiter
+from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
 from vgc_multiplayer.reasons import Code, Status
-from vgc_multiplayer.transports import finder_for
-from vgc_multiplayer.transports.base import Channel
-from vgc_multiplayer.transports.endpoint import Connect, Endpoint, Join, Listen, Serial, Share, Tls
-from vgc_multiplayer.transports.tls import DISTRUSTED
-from vgc_multiplayer.transports.waiting import countdown, waiter
-from vgc_multiplayer.wire.frames import MAX_MESSAGE
 
 _ABSENT = {Code.UNPLUGGED, Code.NOT_LISTENING}  # The second is a socket:// port's.
 _PORT_STEPS = {

@@ -5,9 +5,9 @@ import time
 import click
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE
-from vgc_multiplayer.link.stream import RESTART_ADVICE
-from vgc_multiplayer.wire.connection import PANIC_LINE
+from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE
+from vgc_multiplayer.pipe.link.stream import RESTART_ADVICE
+from vgc_multiplayer.pipe.wire.connection import PANIC_LINE
 
 from .runner import Runner
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from vgc_multiplayer.link.gated import GatedLink
+from vgc_multiplayer.pipe.link.gated import GatedLink
 
 _INTERVAL = 10.0
 _CHANGE = 0.25  # Of the last figure shown, and at least:

@@ -7,12 +7,12 @@ this computer's names or addresses would do as well. So we judge by the sockets,
 import contextlib
 from typing import Any
 
+from vgc_multiplayer.pipe.transports import finder_for
+from vgc_multiplayer.pipe.transports.base import Channel, Finder
+from vgc_multiplayer.pipe.transports.endpoint import Auto, Connect, Listen, parse_endpoint
+from vgc_multiplayer.pipe.transports.sockets import SocketChannel
+from vgc_multiplayer.pipe.waiting.descriptors import Watch
 from vgc_multiplayer.reasons import Code, Reason, Status
-from vgc_multiplayer.transports import finder_for
-from vgc_multiplayer.transports.base import Channel, Finder
-from vgc_multiplayer.transports.endpoint import Auto, Connect, Listen, parse_endpoint
-from vgc_multiplayer.transports.sockets import SocketChannel
-from vgc_multiplayer.transports.waiting import Watch
 
 _CHECK_INTERVAL = 0.02
 _GIVING_WAY = Status(

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import pytest
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE
-from vgc_multiplayer.wire.frames import MAX_MESSAGE
+from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE
+from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
 
 from ..board import FINDING_TIMEOUT
 from ..console import Console

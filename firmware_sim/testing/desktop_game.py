@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Self
 
-from vgc_multiplayer.transports.endpoint import DEFAULT_PORT
-from vgc_multiplayer.transports.tcp import LOOPBACK
-from vgc_multiplayer.transports.waiting import countdown
+from vgc_multiplayer.pipe.transports.endpoint import DEFAULT_PORT
+from vgc_multiplayer.pipe.transports.tcp import LOOPBACK
+from vgc_multiplayer.pipe.waiting.descriptors import countdown
 
 from ..programs.desktop.process import Program
 from ..programs.saves import Folder

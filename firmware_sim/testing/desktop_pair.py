@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from vgc_multiplayer import poll_all
-from vgc_multiplayer.transports.waiting import countdown
+from vgc_multiplayer.pipe.waiting.descriptors import countdown
 
 from ..errors import ProgramQuitError
 from ..pair import Pair

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
 from vgc_multiplayer import Link, poll_all
-from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE, as_bytes
+from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE, as_bytes
+from vgc_multiplayer.pipe.transports.base import Finder
+from vgc_multiplayer.pipe.waiting.descriptors import countdown
+from vgc_multiplayer.pipe.wire.events import Connected, Disconnected, Event, Text
+from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.base import Finder
-from vgc_multiplayer.transports.waiting import countdown
-from vgc_multiplayer.wire.events import Connected, Disconnected, Event, Text
-from vgc_multiplayer.wire.frames import MAX_MESSAGE
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.link.base import Sendable
+    from vgc_multiplayer.pipe.link.base import Sendable
 
 T = TypeVar("T")
 

@@ -22,10 +22,10 @@ from support import PATIENCE, ROOT, free_port, needs_linux, until
 from companion.cli import vgc
 from companion.commands.serve import command as serve_command
 from vgc_multiplayer.games import maze, pong
+from vgc_multiplayer.pipe.transports.endpoint import Listen
 from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
 from vgc_multiplayer.service import http_server as http
-from vgc_multiplayer.transports.endpoint import Listen
 
 pytest.importorskip("prometheus_client")
 
@@ -208,7 +208,7 @@ OUT_OF_DESCRIPTORS = """
 import contextlib, os, resource, sys
 from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.service.monitor import Monitor
-from vgc_multiplayer.transports.endpoint import Listen
+from vgc_multiplayer.pipe.transports.endpoint import Listen
 
 Monitor(Listen("127.0.0.1", int(sys.argv[1])), Relay(), clock=lambda: 0).start()
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))

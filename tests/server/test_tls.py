@@ -32,12 +32,12 @@ from vgc_multiplayer.netcode import Session
 from vgc_multiplayer.netcode.authority import GuestConnection
 from vgc_multiplayer.netcode.protocol import MAX_DATAGRAM, Fallbacks, Kind, LaneOffer, Redirect
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
+from vgc_multiplayer.pipe.transports.tls.channel import TlsChannel
+from vgc_multiplayer.pipe.transports.tls.trust import client_context
 from vgc_multiplayer.server import Server
 from vgc_multiplayer.server.players.player import USE_TLS
 from vgc_multiplayer.service import handshakes
 from vgc_multiplayer.service.handshakes import AcceptedChannel
-from vgc_multiplayer.transports.tls.channel import TlsChannel
-from vgc_multiplayer.transports.tls.trust import client_context
 
 SHUTTING_DOWN = Reason(Code.SHUTTING_DOWN, "going down")
 

@@ -11,7 +11,7 @@ from support import channel_of, free_port, manager_of
 
 from firmware_sim import Console
 from vgc_multiplayer import Link, poll_all
-from vgc_multiplayer.wire.connection import State
+from vgc_multiplayer.pipe.wire.connection import State
 
 from . import side
 from .side import Side

@@ -1,6 +1,6 @@
 """Which server a client dials: the one that it was given, or another that a server has named."""
 
-from ..transports.endpoint import parse_endpoint
+from ..pipe.transports.endpoint import parse_endpoint
 
 MAX_REDIRECTS = 4
 """In a row. One more is taken for a loop."""

@@ -16,10 +16,10 @@ from ..netcode.pipe import SessionPipe
 from ..netcode.protocol import Can, Redirect
 from ..netcode.protocol.goodbye import FINAL
 from ..netcode.rules import Control, I, S
+from ..pipe.transports import finder_for
+from ..pipe.transports.endpoint import Connect, Listen, Share, Tls, parse_endpoint
+from ..pipe.waiting.descriptors import READ
 from ..reasons import Code, Reason
-from ..transports import finder_for
-from ..transports.endpoint import Connect, Listen, Share, Tls, parse_endpoint
-from ..transports.waiting import READ
 from .addresses import MAX_REDIRECTS, Addresses
 from .listening import ListeningPipes
 from .pipes import Handlers, LinkPipes, Pipe, Pipes

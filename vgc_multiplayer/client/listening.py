@@ -4,14 +4,14 @@ import sys
 from math import inf
 
 from ..clock import Clock, monotonic
-from ..link.loop import Loop
-from ..link.manager import OFF
-from ..link.pool import Pool, PooledPeer
 from ..netcode.protocol.goodbye import make_goodbye
+from ..pipe.link.loop import Loop
+from ..pipe.link.manager import OFF
+from ..pipe.link.pool import Pool, PooledPeer
+from ..pipe.transports.base import Channel, Finder
+from ..pipe.waiting.descriptors import LONGEST_WAIT, Watch
+from ..pipe.wire.connection import DROPPED, State
 from ..reasons import Code, Reason, Status
-from ..transports.base import Channel, Finder
-from ..transports.waiting import LONGEST_WAIT, Watch
-from ..wire.connection import DROPPED, State
 from .pipes import Handlers, OnOpen, Pipe, Pipes
 
 MAX_UNSEATED = 64

@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from ..link.link import Link, poll_beside
-from ..link.stream import Stream
+from ..pipe.link.link import Link, poll_beside
+from ..pipe.link.stream import Stream
+from ..pipe.transports.base import Finder
+from ..pipe.waiting.descriptors import Watch
 from ..reasons import Reason, Status
-from ..transports.base import Finder
-from ..transports.waiting import Watch
 
 _POLLS = 8  # Extra polls to empty a link, whose poll returns at each connect and disconnect.
 

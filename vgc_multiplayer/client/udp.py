@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterator
 
 from ..netcode.protocol import MAX_DATAGRAM
-from ..transports.forking import closed_in_child
+from ..pipe.waiting.forking import closed_in_child
 
 _DATAGRAMS_PER_POLL = 512
 

@@ -5,7 +5,7 @@ from collections import deque
 from itertools import islice
 from typing import NamedTuple
 
-from ..wire.frames import HEADER_SIZE
+from ..pipe.wire.frames import HEADER_SIZE
 from .protocol import PING, TIMEOUT, Kind
 
 PING_INTERVAL = 0.25

@@ -6,8 +6,8 @@ from typing import Any, Generic, NamedTuple
 
 from ..clock import StallFreeClock
 from ..messages.layout import layout_of
+from ..pipe.wire.frames import HEADER_SIZE
 from ..reasons import Code, Reason
-from ..wire.frames import HEADER_SIZE
 from .authority import Authority, GuestConnection, Handshake, JoinRequest, Peer, Room, Seat
 from .authority.room import MAX_SNAPSHOT_RATE
 from .figures import PING_INTERVAL, Counters, RoundTrips

@@ -8,11 +8,11 @@ from http import HTTPStatus
 from websockets.http11 import Request
 from websockets.server import ServerProtocol
 
-from ..transports.online.greeting import Greeting
-from ..transports.records import RecordChannel
-from ..transports.sockets import SocketChannel
-from ..transports.waiting import READ, WRITE
-from ..transports.websocket import MAX_MESSAGE, QUIET, WebSocketChannel
+from ..pipe.transports.online.greeting import Greeting
+from ..pipe.transports.records import RecordChannel
+from ..pipe.transports.sockets import SocketChannel
+from ..pipe.transports.websocket import MAX_MESSAGE, QUIET, WebSocketChannel
+from ..pipe.waiting.descriptors import READ, WRITE
 from .client import MAX_GREETING, RelayClient, Stage
 
 KEEP_ALIVE_INTERVAL = 5.0

@@ -8,12 +8,12 @@ from functools import partial
 from math import inf
 from typing import Any
 
-from ..link.loop import Handler, Loop
-from ..transports.base import Channel
-from ..transports.online.greeting import Greeting
-from ..transports.online.protocol import Hello
-from ..transports.sockets import SocketChannel, tcp_channel
-from ..transports.waiting import READ, WRITE
+from ..pipe.link.loop import Handler, Loop
+from ..pipe.transports.base import Channel
+from ..pipe.transports.online.greeting import Greeting
+from ..pipe.transports.online.protocol import Hello
+from ..pipe.transports.sockets import SocketChannel, tcp_channel
+from ..pipe.waiting.descriptors import READ, WRITE
 from .limits import Account
 
 HELLO_TIMEOUT = 5.0

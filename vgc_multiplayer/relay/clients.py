@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..link.loop import Loop
+from ..pipe.link.loop import Loop
+from ..pipe.transports.online.protocol import HELLO_SIZE, REFUSALS, Reply
 from ..service.admission import origin_of
 from ..service.listener import descriptor_limit
-from ..transports.online.protocol import HELLO_SIZE, REFUSALS, Reply
 from .client import PARTING_TIME, RelayClient, Stage, relay_channel
 from .limits import Account, Accounts, RelayLimits
 

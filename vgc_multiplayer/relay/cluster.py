@@ -3,13 +3,13 @@
 from functools import partial
 
 from ..clock import Clock
-from ..link.loop import Loop
+from ..pipe.link.loop import Loop
+from ..pipe.transports.online.protocol import HELLO_SIZE, Reply
+from ..pipe.transports.sockets import SocketChannel
 from ..service.cluster.dial import Dial
 from ..service.cluster.directory import Miss
 from ..service.cluster.member import MAX_HOPS, ClusterMember
 from ..service.cluster.node import Node
-from ..transports.online.protocol import HELLO_SIZE, Reply
-from ..transports.sockets import SocketChannel
 from .client import RelayClient, Stage
 from .clients import Clients
 from .introduction import (

@@ -5,10 +5,10 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from ..extras import missing_extra
+from ..pipe.transports.online.protocol import Reply
+from ..pipe.transports.records import RecordChannel
+from ..pipe.transports.sockets import SocketChannel
 from ..service.admission import origin_of
-from ..transports.online.protocol import Reply
-from ..transports.records import RecordChannel
-from ..transports.sockets import SocketChannel
 from .client import MAX_GREETING, RelayClient
 from .clients import Clients, Step
 

@@ -3,12 +3,12 @@
 import struct
 from typing import NamedTuple
 
+from ..pipe.transports.endpoint import is_numeric
+from ..pipe.transports.online.protocol import HELLO_SIZE, Hello, parse_hello
 from ..service.cluster import tickets
 from ..service.cluster.directory import key_for
 from ..service.cluster.member import ClusterMember
 from ..service.cluster.node import Node
-from ..transports.endpoint import is_numeric
-from ..transports.online.protocol import HELLO_SIZE, Hello, parse_hello
 
 MAGIC = b"VGCF"
 

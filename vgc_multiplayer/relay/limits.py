@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from ..pipe.transports.online.protocol import Role
 from ..rate_limit import TokenBucket
-from ..transports.online.protocol import Role
 
 MAX_IDLE_ACCOUNTS = 65_536
 ACCOUNT_LIFE = 60.0

@@ -2,7 +2,7 @@
 
 import hmac
 
-from ..transports.online.protocol import Hello, Reply, Role
+from ..pipe.transports.online.protocol import Hello, Reply, Role
 from .client import RelayClient
 from .clients import Clients, Totals
 

@@ -7,8 +7,8 @@ from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
+from ..pipe.transports.online.protocol import REFUSALS, Reply
 from ..service.metrics import labelled
-from ..transports.online.protocol import REFUSALS, Reply
 
 if TYPE_CHECKING:
     from .relay import RelayLoad

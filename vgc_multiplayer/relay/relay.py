@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..clock import Clock, StallFreeClock, monotonic
 from ..extras import require
-from ..link.loop import Loop
+from ..pipe.link.loop import Loop
+from ..pipe.transports.endpoint import RELAY_PORT
+from ..pipe.transports.online.protocol import HELLO_SIZE, Hello, Reply, is_short, parse_hello
+from ..pipe.waiting.descriptors import READ
 from ..service.cluster_load import ALONE, ClusterLoad
 from ..service.daemon import Daemon
 from ..service.listener import FilePath, Listener, load_certificate, parse_listen
-from ..transports.endpoint import RELAY_PORT
-from ..transports.online.protocol import HELLO_SIZE, Hello, Reply, is_short, parse_hello
-from ..transports.waiting import READ
 from .client import RelayClient, Stage
 from .clients import Clients, Totals, log
 from .doorway import HTTP, TLS, Doorway

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from ..clock import Clock, StallFreeClock, monotonic
 from ..extras import missing_extra
-from ..link.loop import Loop
-from ..link.pool import Pool
 from ..netcode import Rules
 from ..netcode.guest.lane import can_seal
+from ..pipe.link.loop import Loop
+from ..pipe.link.pool import Pool
+from ..pipe.waiting.descriptors import countdown
+from ..pipe.wire.connection import CLOSE_TIMEOUT
 from ..reasons import Code, Reason
 from ..service.cluster_load import ALONE, ClusterLoad
 from ..service.daemon import Daemon
 from ..service.listener import FilePath, Listener, load_certificate, parse_listen
-from ..transports.waiting import countdown
-from ..wire.connection import CLOSE_TIMEOUT
 from .limits import Limits
 from .log import log
 from .players.admission import Admission

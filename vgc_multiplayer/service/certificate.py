@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..extras import missing_extra
-from ..transports.base import describe
-from ..transports.tls import CertificateError, pem
-from ..transports.tls.failures import EXPIRED, NOT_YET_VALID, openssl_words
-from ..transports.tls.trust import new_context
+from ..pipe.transports.base import describe
+from ..pipe.transports.tls import CertificateError, pem
+from ..pipe.transports.tls.failures import EXPIRED, NOT_YET_VALID, openssl_words
+from ..pipe.transports.tls.trust import new_context
 
 _MISMATCH = {"KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"}
 _OPEN_FILES = Path("/proc/self/fd")

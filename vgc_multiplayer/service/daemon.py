@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
-from ..transports import forking
+from ..pipe.waiting import forking
 from .cluster_load import ClusterLoad
 from .listener import Listener
 from .log_limit import LogLimit

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from math import inf
 
 from ..clock import Clock
+from ..pipe.transports.sockets import SocketChannel
+from ..pipe.transports.tls.channel import RECORD, TlsChannel
 from ..reasons import Code, Reason
-from ..transports.sockets import SocketChannel
-from ..transports.tls.channel import RECORD, TlsChannel
 from .certificate import Certificate
 
 SHARE = 0.5

@@ -14,9 +14,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
 from ..clock import Clock, monotonic
-from ..transports.endpoint import Listen
-from ..transports.forking import closed_in_child
-from ..transports.sockets import accept
+from ..pipe.transports.endpoint import Listen
+from ..pipe.transports.sockets import accept
+from ..pipe.waiting.forking import closed_in_child
 from .listener import Listener
 
 MAX_CONNECTIONS = 32

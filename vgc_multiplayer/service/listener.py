@@ -10,11 +10,11 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 
 from ..clock import Clock, monotonic
-from ..transports.addresses import lan_address
-from ..transports.base import describe
-from ..transports.endpoint import DEFAULT_PORT, Listen, join_address, parse_endpoint
-from ..transports.sockets import accept, bound_socket, resolve
-from ..transports.tcp import listen_failure
+from ..pipe.transports.addresses import lan_address
+from ..pipe.transports.base import describe
+from ..pipe.transports.endpoint import DEFAULT_PORT, Listen, join_address, parse_endpoint
+from ..pipe.transports.sockets import accept, bound_socket, resolve
+from ..pipe.transports.tcp import listen_failure
 
 if TYPE_CHECKING:  # Only a server with a certificate pays for importing ssl.
     from .certificate import Certificate

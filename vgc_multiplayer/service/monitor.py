@@ -14,7 +14,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from ..clock import Clock, monotonic
-from ..transports.endpoint import Listen
+from ..pipe.transports.endpoint import Listen
 from .daemon import Daemon
 from .http_server import Page, PageServer, text_page
 from .metrics import ProcessCollector

@@ -1,4 +1,4 @@
-/** The vectors to which `tests/online/test_vectors.py` holds the Python end too. */
+/** The vectors to which `tests/pipe/online/test_vectors.py` holds the Python end too. */
 
 import { bytesToHex as hex, concatBytes, hexToBytes as unhex } from "@noble/hashes/utils.js";
 import assert from "node:assert/strict";

@@ -14,10 +14,10 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.link.base import CONSOLE_MAX_MESSAGE
+from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE
+from vgc_multiplayer.pipe.transports.ports import list_ports
+from vgc_multiplayer.pipe.waiting.job import Job
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.job import Job
-from vgc_multiplayer.transports.ports import list_ports
 
 from ...endpoints import typed_endpoint
 from ...traffic.capture import CaptureError, Record, Recorder

@@ -11,7 +11,7 @@ from typing import TextIO
 
 import numpy as np
 
-from vgc_multiplayer.transports.job import Job
+from vgc_multiplayer.pipe.waiting.job import Job
 
 from ...privacy import open_private
 from ...traffic.capture import VERSION, CaptureError, Record, read_capture

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from imgui_bundle import imgui
 
+from vgc_multiplayer.pipe.waiting.job import Job
 from vgc_multiplayer.runtime.geometry import Rect
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.job import Job
 
 from ...traffic.capture import CaptureError
 from ..model import formats

@@ -5,10 +5,10 @@ import random
 import socket
 from collections.abc import Iterator, Sequence
 
-from vgc_multiplayer.transports.base import describe
-from vgc_multiplayer.transports.endpoint import DEFAULT_PORT
-from vgc_multiplayer.transports.sockets import bound_socket
-from vgc_multiplayer.transports.tcp import ACCEPTS_PER_POLL, LOOPBACK
+from vgc_multiplayer.pipe.transports.base import describe
+from vgc_multiplayer.pipe.transports.endpoint import DEFAULT_PORT
+from vgc_multiplayer.pipe.transports.sockets import bound_socket
+from vgc_multiplayer.pipe.transports.tcp import ACCEPTS_PER_POLL, LOOPBACK
 
 from ...errors import ProgramError
 from .process import Program

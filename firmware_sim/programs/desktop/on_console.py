@@ -12,7 +12,7 @@ import socket
 import time
 from typing import TYPE_CHECKING
 
-from vgc_multiplayer.wire.frames import HEADER_SIZE, MESSAGE_TAG, pack_header
+from vgc_multiplayer.pipe.wire.frames import HEADER_SIZE, MESSAGE_TAG, pack_header
 
 from ...errors import ProgramError
 from ..python import Game

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from io import FileIO
 from math import inf
 
+from vgc_multiplayer.pipe.waiting.descriptors import READ, Watch, wait_once
 from vgc_multiplayer.text import printable
-from vgc_multiplayer.transports.waiting import READ, Watch, wait_once
 
 TAIL_SIZE = 4000
 UNREAD_LIMIT = 1 << 16

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from vgc_multiplayer.transports.waiting import READ, countdown, wait_once
+from vgc_multiplayer.pipe.waiting.descriptors import READ, countdown, wait_once
 
 from ...errors import GameError, NoScreenError
 from .child import child_process

@@ -173,7 +173,7 @@ def test_send_flushes_its_message_before_it_exits(console, tmp_path):
 
 
 def test_send_fails_if_the_console_does_not_take_it_all(console, tmp_path, monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.wire.probes.LONGEST_SILENCE", 0.5)
+    monkeypatch.setattr("vgc_multiplayer.pipe.wire.probes.LONGEST_SILENCE", 0.5)
     (tmp_path / "slow.py").write_text(
         "import time\ndef init(): enable_multiplayer()\n"
         "def update(): time.sleep(2 * is_multiplayer_connected())"

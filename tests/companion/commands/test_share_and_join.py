@@ -13,8 +13,8 @@ from support import Log, free_port, run_vgc, until
 from companion.cli import vgc
 from companion.commands import join
 from companion.traffic.diagnose import explain
+from vgc_multiplayer.pipe.transports.endpoint import Connect, Listen
 from vgc_multiplayer.reasons import Code, Status
-from vgc_multiplayer.transports.endpoint import Connect, Listen
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from support import Log, frame, free_port, run_vgc, settle, shake, until
 
 from companion.traffic.bridge import Bridge
 from companion.traffic.tap import Tap
-from vgc_multiplayer.link.gated import GatedLink
+from vgc_multiplayer.pipe.link.gated import GatedLink
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from companion.traffic import bridge as bridge_module
 from companion.traffic.bridge import Bridge
 from companion.traffic.tap import Tap
 from vgc_multiplayer import Code, Link
-from vgc_multiplayer.link.gated import GatedLink
+from vgc_multiplayer.pipe.link.gated import GatedLink
 
 GREETER = """
 was, ticks = False, 0

@@ -10,9 +10,9 @@ from support import RawPeer, frame, free_port, manager_of, needs_linux, shake
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong
-from vgc_multiplayer.link import pool
 from vgc_multiplayer.netcode.protocol import PING, Can, Forward, Kind, Seated
 from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
+from vgc_multiplayer.pipe.link import pool
 from vgc_multiplayer.server.cluster import tunnel
 from vgc_multiplayer.server.cluster.keys import game_of, room_key
 from vgc_multiplayer.server.cluster.router import NO_NODE

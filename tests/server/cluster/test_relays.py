@@ -11,15 +11,15 @@ from relay_fuzz import Fuzzer
 from support import RawPeer, needs_linux
 
 from vgc_multiplayer.clock import monotonic
-from vgc_multiplayer.relay.introduction import Introduction, introduce
-from vgc_multiplayer.service.cluster.node import read_card
-from vgc_multiplayer.transports.online.protocol import (
+from vgc_multiplayer.pipe.transports.online.protocol import (
     Hello,
     Reply,
     Role,
     parse_reply,
     short_mailbox,
 )
+from vgc_multiplayer.relay.introduction import Introduction, introduce
+from vgc_multiplayer.service.cluster.node import read_card
 
 SHARE, JOIN = Role
 OWNERS = "vgc:1:relay:owners"

@@ -8,8 +8,8 @@ from math import ceil, floor, inf
 from typing import Any, NamedTuple
 
 from ...messages.layout import layout_of
+from ...pipe.wire.frames import HEADER_SIZE
 from ...reasons import Reason
-from ...wire.frames import HEADER_SIZE
 from .. import protocol
 from ..figures import make_ping
 from ..protocol import (

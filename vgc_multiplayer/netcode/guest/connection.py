@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from typing import Generic, NamedTuple
 
 from ...messages import DecodeError, Router
-from ...wire.frames import HEADER_SIZE
+from ...pipe.wire.frames import HEADER_SIZE
 from .. import protocol
 from ..figures import PING_INTERVAL, Counters
 from ..protocol import (

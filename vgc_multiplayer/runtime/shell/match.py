@@ -14,11 +14,11 @@ from ...netcode import Phase
 from ...netcode.authority.chat import MAX_CHAT
 from ...netcode.host import Host
 from ...netcode.managed import ManagedSession
+from ...pipe.transports.endpoint import Connect, Join, Listen, Tls, parse_endpoint, split_address
+from ...pipe.transports.online.mdns import Announcement
+from ...pipe.transports.online.nearby import announce_games
+from ...pipe.transports.tls import DISTRUSTED
 from ...reasons import Code
-from ...transports.endpoint import Connect, Join, Listen, Tls, parse_endpoint, split_address
-from ...transports.online.mdns import Announcement
-from ...transports.online.nearby import announce_games
-from ...transports.tls import DISTRUSTED
 from .. import Key, Menu, Scene, Screen, Typed, palette
 from ..buttons import BUTTON_OF_KEY
 from ..events import Event

@@ -9,9 +9,9 @@ from ...client.client import check_can_share
 from ...clock import monotonic
 from ...extras import MissingExtraError, missing_extra
 from ...netcode.authority import MAX_NAME
-from ...transports.endpoint import Join, endpoint_to_dial, parse_endpoint, parse_invitation
-from ...transports.invitation import means_an_invitation
-from ...transports.online.nearby import Nearby, NearbyHost
+from ...pipe.transports.endpoint import Join, endpoint_to_dial, parse_endpoint, parse_invitation
+from ...pipe.transports.invitation import means_an_invitation
+from ...pipe.transports.online.nearby import Nearby, NearbyHost
 from .. import Key, Menu, Pointer, Scene, Screen, Typed, palette
 from ..buttons import BUTTON_OF_KEY
 from ..events import Event, Pasted

@@ -5,8 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...clock import Clock
-from ...link.pool import Pool
 from ...netcode.authority.room import Seat
+from ...pipe.link.pool import Pool
 from ...service.cluster.directory import DirectoryError, Miss
 from ...service.cluster.member import ClusterMember
 from ...service.cluster.node import Node

@@ -4,9 +4,9 @@ import random
 from math import inf
 
 from ...netcode.protocol import CONSOLE_LARGEST, MAX_FALLBACKS
+from ...pipe.transports.endpoint import split_address
 from ...service.cluster.member import ClusterMember
 from ...service.cluster.node import Node
-from ...transports.endpoint import split_address
 
 _SAMPLE_LIFE = 60.0  # Seconds for which a large cluster's fallbacks stay the same.
 _MAX_SOURCES = 4096

@@ -3,9 +3,9 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ...link.pool import Pool
 from ...netcode.authority.handshake import JoinRequest
 from ...netcode.protocol.goodbye import RefusedError
+from ...pipe.link.pool import Pool
 from ...reasons import Code, Reason
 from ...service.cluster.directory import Miss
 from ...service.cluster.member import MAX_HOPS, ClusterMember

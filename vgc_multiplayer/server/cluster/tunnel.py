@@ -7,13 +7,13 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...clock import Clock
-from ...link.pool import Pool, PooledPeer
 from ...netcode.protocol import TIMEOUT, goodbye, hello
+from ...pipe.link.pool import Pool, PooledPeer
+from ...pipe.transports.base import Channel
+from ...pipe.transports.sockets import SocketChannel
 from ...reasons import Code, Reason
 from ...service.cluster.dial import Dial
 from ...service.cluster.node import Node
-from ...transports.base import Channel
-from ...transports.sockets import SocketChannel
 from ..log import log
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ class Tunnels:
 
 
 def _with_tls(channel: SocketChannel) -> Channel:
-    from ...transports.tls.channel import TlsChannel
+    from ...pipe.transports.tls.channel import TlsChannel
 
     return TlsChannel(channel, _unchecked_context())
 
@@ -143,7 +143,7 @@ def _unchecked_context() -> "SSLContext":
     """The tunnel checks the certificate itself, so a node's address need not be named in it."""
     import ssl
 
-    from ...transports.tls.trust import new_context
+    from ...pipe.transports.tls.trust import new_context
 
     context = new_context()
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE

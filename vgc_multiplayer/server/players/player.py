@@ -5,18 +5,18 @@ import socket
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...clock import Clock
-from ...link.pool import BYTES_PER_MESSAGE, Pool, PooledPeer
 from ...netcode.authority.connection import GuestConnection
 from ...netcode.authority.handshake import Handshake, JoinRequest
 from ...netcode.authority.sender import Peer
 from ...netcode.protocol import TIMEOUT, Can, Forward, LaneOffer, ListRooms
 from ...netcode.protocol.goodbye import FINAL, RefusedError, make_goodbye
 from ...netcode.protocol.hello import SERVER_HELLO
+from ...pipe.link.pool import BYTES_PER_MESSAGE, Pool, PooledPeer
+from ...pipe.transports.sockets import tcp_channel
 from ...rate_limit import TokenBucket
 from ...reasons import Code, Reason
 from ...service.admission import origin_of
 from ...service.listener import Listener
-from ...transports.sockets import tcp_channel
 from ..limits import Limits
 from ..log import log
 from ..rooms.lobby import Lobby, room_of

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...link.pool import PooledPeer
 from ...netcode.protocol import MAX_DATAGRAM, TOKEN
 from ...netcode.protocol.goodbye import make_goodbye
+from ...pipe.link.pool import PooledPeer
+from ...pipe.waiting.descriptors import READ
 from ...reasons import Code, Reason
-from ...transports.waiting import READ
 from ..log import log
 from .player import Context, Player
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from ...link.loop import Loop
-from ...transports.endpoint import split_address
-from ...transports.sockets import SocketChannel
-from ...transports.tcp import ConnectFinder
+from ...pipe.link.loop import Loop
+from ...pipe.transports.endpoint import split_address
+from ...pipe.transports.sockets import SocketChannel
+from ...pipe.transports.tcp import ConnectFinder
 from .node import Node
 
 DIAL_TIME = 2.0

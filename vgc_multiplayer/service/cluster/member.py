@@ -10,8 +10,8 @@ from typing import Protocol
 
 from ...clock import Clock, monotonic
 from ...extras import require
-from ...link.loop import Loop
-from ...transports.waiting import READ
+from ...pipe.link.loop import Loop
+from ...pipe.waiting.descriptors import READ
 from ..cluster_load import ClusterLoad
 from .directory import Answer, Directory, Miss, View
 from .node import ID_SIZE, SECRET_SIZE, Node, parse_advertise

@@ -5,7 +5,7 @@ import math
 import re
 from typing import NamedTuple
 
-from ...transports.endpoint import join_address, split_address
+from ...pipe.transports.endpoint import join_address, split_address
 
 ID_SIZE = 6
 SECRET_SIZE = 32

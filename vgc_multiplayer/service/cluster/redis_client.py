@@ -8,8 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 
 from redis import AuthenticationError, Redis
 
+from ...pipe.transports.endpoint import join_address
 from ...text import printable
-from ...transports.endpoint import join_address
 
 PASSWORD_VARIABLE = "VGC_REDIS_PASSWORD"
 

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from ...clock import monotonic
-from ...transports.waker import Waker
+from ...pipe.waiting.waker import Waker
 from . import directory
 from .directory import MAX_VIEW, Answer, Directory, DirectoryError, Miss, View
 from .node import MAX_LISTING, Node, read_card

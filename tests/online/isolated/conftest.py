@@ -1,9 +1,0 @@
-import pytest
-from namespaces import in_own_network
-
-
-@pytest.fixture(autouse=True)
-def _may_multicast(_plain_environment, monkeypatch):
-    if not in_own_network():
-        pytest.skip("runs only in the network that tests/online/test_isolated.py makes")
-    monkeypatch.delenv("VGC_MDNS")

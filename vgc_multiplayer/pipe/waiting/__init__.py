@@ -1,0 +1,1 @@
+"""Waiting without blocking a frame: on descriptors, threads and tasks, and across forks."""
