@@ -103,7 +103,7 @@ def vgc(*arguments, stdout=subprocess.DEVNULL):
 
 
 def table(title, header, rows):
-    """Print as Markdown, which is how docs/performance.md holds the figures."""
+    """Print as Markdown, which is how docs/internals/performance.md holds the figures."""
     rows = [header, *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])

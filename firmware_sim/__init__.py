@@ -1,4 +1,4 @@
-"""A simulated VGC Zero on a real serial port. ``docs/testing.md`` describes it."""
+"""A simulated VGC Zero on a real serial port. ``docs/reference/testing.md`` describes it."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -21,7 +21,7 @@ class Finding:
     """One mistake by the program on the PC.
 
     Attributes:
-        kind: a fixed name to branch on, such as "cut-frame". ``docs/testing.md`` lists them.
+        kind: a fixed name, such as "cut-frame". ``docs/reference/testing.md`` lists them.
         cause: a sentence on what the PC did.
     """
 

@@ -1,4 +1,4 @@
-"""The import directions of docs/architecture.md."""
+"""The import directions of docs/internals/architecture.md."""
 
 import ast
 import graphlib

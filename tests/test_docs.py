@@ -11,7 +11,7 @@ from support import ROOT, run_python, until
 from vgc_multiplayer.messages.catalogue import Catalogue
 from vgc_multiplayer.netcode.protocol.delta import apply_delta
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -38,14 +38,16 @@ def test_the_readmes_program_links_to_itself(spawn, port, monkeypatch):
 def test_the_runtimes_example_plays_a_console(spawn, console, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     sim = console()
-    source = blocks("docs/runtime.md", "python")[0]
+    source = blocks("docs/reference/runtime.md", "python")[0]
     game = spawn(command=[sys.executable, "-c", source, "--serial", sim.port])
     until(lambda: len(sim.received) > 20 or game.ended())
     assert set(sim.received) == {b"\x40"}, game.err()
 
 
 def test_the_worker_threads_example_ends_when_its_input_fails(port):
-    source = blocks("docs/api.md", "python")[1].replace('"usb"', f'"listen:127.0.0.1:{port}"')
+    source = blocks("docs/reference/api.md", "python")[1].replace(
+        '"usb"', f'"listen:127.0.0.1:{port}"'
+    )
     done = subprocess.run(
         [sys.executable, "-c", source], input=b"hi\n", capture_output=True, timeout=60
     )
@@ -53,7 +55,7 @@ def test_the_worker_threads_example_ends_when_its_input_fails(port):
 
 
 def test_the_messages_example_runs():
-    assert "Hello(name='ada'" in run_python(blocks("docs/messages.md", "python")[1])
+    assert "Hello(name='ada'" in run_python(blocks("docs/reference/messages.md", "python")[1])
 
 
 @pytest.mark.slow
@@ -65,18 +67,20 @@ def test_the_pandas_example_runs(tmp_path):
     line = '{{"t": {}, "kind": "message", "dir": "in", "hex": "{}"}}\n'
     messages = [struct.pack("<fhh", heat, 1, 2).hex() for heat in (20, 95, 60)]
     (tmp_path / "level2.jsonl").write_text("".join(map(line.format, range(3), messages)))
-    assert "hottest at 1 s" in run_python(blocks("docs/companion.md", "python")[0], cwd=tmp_path)
+    assert "hottest at 1 s" in run_python(
+        blocks("docs/reference/companion.md", "python")[0], cwd=tmp_path
+    )
 
 
 def test_the_tutorials_tests_pass(tmp_path):
-    (tmp_path / "test_coins.py").write_text(blocks("docs/tutorial.md", "python")[-1])
-    (tmp_path / "coins.py").write_text("".join(blocks("docs/tutorial.md", "python")[:-1]))
+    (tmp_path / "test_coins.py").write_text(blocks("docs/guide/tutorial.md", "python")[-1])
+    (tmp_path / "coins.py").write_text("".join(blocks("docs/guide/tutorial.md", "python")[:-1]))
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True)
     assert b"2 passed" in done.stdout
 
 
 def test_a_client_written_from_the_protocol_page_alone_can_play(tmp_path, spawn, link, port):
-    (tmp_path / "page.hpp").write_text("".join(blocks("docs/netcode-protocol.md", "cpp")))
+    (tmp_path / "page.hpp").write_text("".join(blocks("docs/protocols/netcode.md", "cpp")))
     page = Catalogue(tmp_path / "page.hpp")
     spawn("play", "pong", "--listen", f"127.0.0.1:{port}", "--bot", "--headless")
     ours = link(f"connect:127.0.0.1:{port}")

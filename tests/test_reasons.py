@@ -57,5 +57,5 @@ def test_each_obstacle_has_its_code(link, port, console):
 
 
 def test_the_manual_lists_every_code():
-    manual = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    manual = "".join(page.read_text("utf-8") for page in (ROOT / "docs").rglob("*.md"))
     assert [code for code in Code if f"`{code}`" not in manual] == []

@@ -1,7 +1,7 @@
 """The VGC Zero SDK's message pipe, for Python.
 
 Games use the functions here, which mirror the SDK's. Tools use ``Link``, the same pipe as an
-object. The names in ``__all__`` are public; ``docs/api.md`` describes them.
+object. The names in ``__all__`` are public; ``docs/reference/api.md`` describes them.
 """
 
 from collections.abc import Callable as _Callable

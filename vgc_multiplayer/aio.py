@@ -1,4 +1,4 @@
-"""``AsyncLink``: the pipe for asyncio programs. See ``docs/api.md``."""
+"""``AsyncLink``: the pipe for asyncio programs. See ``docs/reference/api.md``."""
 
 import asyncio
 import contextlib

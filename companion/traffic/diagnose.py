@@ -66,7 +66,7 @@ _ROUTERS = (
     "A friend in another home is behind a router, which lets no call in: "
     "use `vgc share` and `vgc join`, which need no address"
 )
-_UDEV = "install the udev rule from docs/troubleshooting.md"
+_UDEV = "install the udev rule from docs/guide/troubleshooting.md"
 _FILL_TIMEOUT = 2.0
 
 

@@ -1,4 +1,4 @@
-// Stands in for a game's desktop build, with the quirks of D1 to D7 in docs/protocol.md.
+// Stands in for a game's desktop build, with the quirks of D1 to D7 in docs/protocols/pipe.md.
 //
 // It echoes every message but these: "crash", "quit", "off" (disables multiplayer), "pid" and
 // "ticks" (answered in decimal), "score" (answered with a Score), and a Score, which it prints.

@@ -89,7 +89,7 @@ def test_a_broken_game_file_is_explained(tmp_path, source, words):
 
 
 def test_the_tutorial_builds_exactly_the_example_in_under_100_lines():
-    page = (ROOT / "docs" / "tutorial.md").read_text().partition("## Testing")[0]
+    page = (ROOT / "docs/guide/tutorial.md").read_text().partition("## Testing")[0]
     written = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     assert written.split() == COINS.read_text().split('"""')[2].split()
     assert len(COINS.read_text().splitlines()) < 100

@@ -111,7 +111,7 @@ def test_the_manual_names_every_figure_and_promtool_accepts_them(watch, authorit
     files, cluster = authority.files, {"cluster": "redis://127.0.0.1", "advertise": "127.0.0.1"}
     nodes = Server([pong.RULES], cert=files.cert, key=files.key, **cluster), Relay()  # Not started.
     pages = [get(watch(node), "/metrics")[1] for node in nodes]
-    manual = (ROOT / "docs" / "server.md").read_text("utf-8")
+    manual = (ROOT / "docs/reference/server.md").read_text("utf-8")
     names = re.findall(r"# TYPE (\w+)", "".join(pages))
     assert len(names) > 20 and not [name for name in names if f"`{name}" not in manual]
     if not shutil.which("promtool"):
@@ -249,7 +249,8 @@ def test_a_port_that_is_taken_is_named(spawn, stack, port):
 
 def test_the_hosting_pages_unit_and_alerts_use_only_what_exists():
     page, manual = (
-        (ROOT / "docs" / name).read_text("utf-8") for name in ("hosting.md", "server.md")
+        (ROOT / "docs" / name).read_text("utf-8")
+        for name in ("guide/hosting.md", "reference/server.md")
     )
     line = re.search(r"ExecStart=\S+ serve (.*)", page.replace("\\\n", ""))[1]
     line = line.replace("$CLUSTER", re.search(r'CLUSTER=(.*)"', page)[1]).replace("%i", "77")

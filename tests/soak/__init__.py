@@ -1,1 +1,1 @@
-"""Seeded random traffic and faults, checked against the promise in ``docs/protocol.md``."""
+"""Seeded random traffic and faults, checked against the promise in ``docs/protocols/pipe.md``."""

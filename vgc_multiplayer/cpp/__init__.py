@@ -1,1 +1,4 @@
-"""The netcode's guest in C++, and the generator behind ``vgc cpp``. See ``docs/console.md``."""
+"""The netcode's guest in C++, and the generator behind ``vgc cpp``.
+
+See ``docs/guide/python-rules-on-a-console.md``.
+"""

@@ -2,7 +2,7 @@
 //
 // A guest of vgc-multiplayer's netcode. The rules run in Python on a computer; this
 // sends it one player's inputs, and turns its snapshots into a state to draw. Start at `Guest`,
-// the last class here. docs/console.md is the manual, and docs/netcode-protocol.md the wire.
+// the last class here. docs/guide/python-rules-on-a-console.md is the manual, and docs/protocols/netcode.md the wire.
 //
 // It allocates nothing, throws nothing, reads no clock, and keeps no state on the stack. Messages
 // are read and written a byte at a time, so their alignment never matters.

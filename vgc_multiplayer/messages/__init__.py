@@ -1,4 +1,7 @@
-"""Typed messages that encode to the bytes C++ would ``memcpy``. See ``docs/messages.md``."""
+"""Typed messages that encode to the bytes C++ would ``memcpy``.
+
+See ``docs/reference/messages.md``.
+"""
 
 from .annotations import (
     At,

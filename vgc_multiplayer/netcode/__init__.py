@@ -1,4 +1,4 @@
-"""Authoritative netcode, with no I/O and no clock. See ``docs/netcode.md``."""
+"""Authoritative netcode, with no I/O and no clock. See ``docs/reference/netcode.md``."""
 
 from .figures import Figures
 from .protocol import Phase

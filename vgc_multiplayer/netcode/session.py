@@ -105,7 +105,7 @@ class Session(Generic[S, I]):
 
     @property
     def ended(self) -> Reason | None:
-        """None, or why the session is over. ``docs/netcode.md`` lists the codes."""
+        """None, or why the session is over. ``docs/reference/netcode.md`` lists the codes."""
         return self._role.ended
 
     @ended.setter

@@ -51,7 +51,7 @@ class Relay(Daemon[RelayLoad]):
     Args:
         cert: a PEM file of certificates, the relay's own first. With it, browsers may use ``wss``.
         key: a PEM file with that certificate's private key, not encrypted.
-        cluster: the URL of a Redis or Valkey, to be one relay of many. See ``docs/cluster.md``.
+        cluster: the URL of a Redis or Valkey, to be one relay of many.
         advertise: with ``cluster``, the ``HOST[:PORT]`` at which the other relays reach this one.
         clock: the time in seconds. Gaps in which the relay did not run count against no client.
 

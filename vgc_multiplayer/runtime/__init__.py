@@ -1,4 +1,4 @@
-"""A small game runtime, and the one place that wraps SDL2. See ``docs/runtime.md``.
+"""A small game runtime, and the one place that wraps SDL2. See ``docs/reference/runtime.md``.
 
 SDL loads when a window opens. Only ``shell`` and ``gamefile`` load the netcode.
 """

@@ -51,7 +51,7 @@ def load_game(game: str, samples: Mapping[str, str]) -> Game:
     """
     names = load_globals(game, samples)
     if missing := [name for name in ("draw", "control") if not callable(names.get(name))]:
-        raise SourceError(f"{game} does not define {missing[0]}(); see docs/tutorial.md")
+        raise SourceError(f"{game} does not define {missing[0]}(); see docs/guide/tutorial.md")
     bot = names.get("bot") or _random_bot(names["control"])
     rules, locate = names["RULES"], names.get("locate", _at_x_y)
     # A game with no commands or events may use these names for something else.
@@ -81,7 +81,7 @@ def load_globals(game: str, samples: Mapping[str, str]) -> dict[str, Any]:
             cause = f"it called sys.exit({', '.join(map(repr, error.args))}) while it was loading"
         raise SourceError(f"{game}, line {lines[-1]}: {cause}") from None
     if not isinstance(names.get("RULES"), Rules):
-        raise SourceError(f"{game} does not define RULES = Rules(...); see docs/tutorial.md")
+        raise SourceError(f"{game} does not define RULES = Rules(...); see docs/guide/tutorial.md")
     return names
 
 

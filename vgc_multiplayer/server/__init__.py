@@ -1,4 +1,4 @@
-"""A dedicated server for netcode games. See ``docs/server.md``."""
+"""A dedicated server for netcode games. See ``docs/reference/server.md``."""
 
 from ..service.cluster_load import ClusterLoad
 from .limits import Limits

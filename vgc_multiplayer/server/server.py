@@ -49,7 +49,7 @@ class Server(Daemon[Load]):
         limits: what to allow, if not the defaults.
         cert: a PEM file of certificates, the server's own first. With it, only TLS is taken.
         key: a PEM file with that certificate's private key, not encrypted.
-        cluster: the URL of a Redis or Valkey, to be one node of many. See ``docs/cluster.md``.
+        cluster: the URL of a Redis or Valkey, to be one node of many.
         advertise: with ``cluster``, the ``HOST[:PORT]`` at which clients and nodes reach this one.
         clock: returns the time in seconds. A test may pass its own, and then ``poll(0)``.
 

@@ -1,6 +1,6 @@
 """``--metrics``: the two pages that a server or a relay shows its operator.
 
-``docs/server.md`` describes them. Importing this needs the server extra.
+``docs/reference/server.md`` describes them. Importing this needs the server extra.
 """
 
 import threading

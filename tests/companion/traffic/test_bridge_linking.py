@@ -58,7 +58,7 @@ class PythonGame(Game):
 
 
 class DesktopGame(Game):
-    """Rows D1 to D5 of docs/protocol.md. It never dials or listens a second time."""
+    """Rows D1 to D5 of docs/protocols/pipe.md. It never dials or listens a second time."""
 
     def __init__(self, stack, port, *, listens):
         super().__init__()

@@ -1,4 +1,4 @@
-"""docs/relay-protocol.md, held against the product by a joiner that shares no code with it."""
+"""docs/protocols/relay.md, held against the product by a joiner that shares no code with it."""
 
 import struct
 

@@ -1,4 +1,4 @@
-"""The netcode's messages. ``docs/netcode-protocol.md`` describes them byte by byte.
+"""The netcode's messages. ``docs/protocols/netcode.md`` describes them byte by byte.
 
 The modules of this package hold what both ends need in order to write and read them.
 """

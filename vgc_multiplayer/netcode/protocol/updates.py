@@ -8,7 +8,7 @@ from .delta import apply_delta, inflate
 
 
 class Update(NamedTuple):
-    """The fields that ``docs/netcode-protocol.md`` describes."""
+    """The fields that ``docs/protocols/netcode.md`` describes."""
 
     epoch: int
     tick: int

@@ -1,4 +1,7 @@
-"""The pipe's state machine: every state and every transition. ``docs/architecture.md`` draws it."""
+"""The pipe's state machine: every state and every transition.
+
+``docs/internals/architecture.md`` draws it.
+"""
 
 from enum import Enum, auto
 from math import inf

@@ -1,4 +1,4 @@
-"""Many nodes, one directory. ``docs/cluster.md`` has the design, and every failure and limit.
+"""Many nodes, one directory. ``docs/reference/cluster.md`` has the design.
 
 A ``Directory`` says which ``Node`` has a key. A ``ClusterMember`` is one node's use of it.
 """

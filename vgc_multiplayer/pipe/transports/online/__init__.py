@@ -1,4 +1,4 @@
-"""The ``share`` and ``join`` endpoints. ``docs/relay-protocol.md`` has what they say to each other.
+"""The ``share`` and ``join`` endpoints. ``docs/protocols/relay.md`` has their protocol.
 
 A route (``routes.py``) gets a socket to whoever came to the same mailbox. An exchange
 (``exchange.py``) finds out whether they know the secret, and if so makes an encrypted channel
