@@ -67,13 +67,10 @@ class Service {
     }
   }
 
-  /// Stops receiving. The last service to close disables multiplayer.
+  /// Stops receiving. The last service to close disables multiplayer. The hooks stay, so that our
+  /// messages that are still on their way do not reach the game's handler.
   void close() {
     unlist();
-    if (first_ == nullptr && blit::message_received == dispatch) {
-      blit::message_received = games_handler_;
-      games_handler_ = nullptr;
-    }
     poll();
   }
 

@@ -84,6 +84,7 @@ class Session : public port::Service {
   void begin_update(const blit::ButtonState &buttons, uint32_t limit) {
     poll();
     loop_.update_began(blit::now());
+    link_.buttons_seen = static_cast<uint8_t>(link_.buttons_seen + buttons.state);
     if (is_running()) record(buttons, limit);
     if (is_linking()) keep_in_touch();
   }
@@ -150,9 +151,10 @@ class Session : public port::Service {
   static constexpr uint32_t first_retry_ms = 500, retry_doublings = 2;
 
   struct Link {
-    uint32_t nonce = 0;       // Ours. It changes whenever we give up a match.
-    uint32_t heard = 0;       // Theirs, from their last Hello.
-    uint32_t greeted_at = 0;  // When we last sent a Hello.
+    uint32_t nonce = 0;        // Ours. It changes whenever we give up a match.
+    uint32_t heard = 0;        // Theirs, from their last Hello.
+    uint32_t greeted_at = 0;   // When we last sent a Hello.
+    uint8_t buttons_seen = 0;  // A sum of those in every update.
     uint8_t retries = 0;
     uint8_t updates_since_send = UINT8_MAX;
     bool was_connected = false;
@@ -168,8 +170,9 @@ class Session : public port::Service {
   [[nodiscard]] uint8_t key() const { return static_cast<uint8_t>(link_.nonce ^ link_.heard); }
 
   void look_again(MatchPhase new_phase) {
-    // The old nonce and the time are mixed in because `blit::random` may repeat, as in a simulator.
-    link_.nonce = std::max<uint32_t>(hash_word(link_.nonce + blit::now(), blit::random()), 1);
+    // Two simulated consoles can have the same `blit::random`, so what else may differ is mixed in.
+    const uint32_t history = hash_word(link_.nonce + link_.greeted_at, link_.buttons_seen);
+    link_.nonce = std::max<uint32_t>(hash_word(history + blit::now(), blit::random()), 1);
     link_.has_left = false;
     mode_ = Mode::None;
     player_ = 0;
@@ -251,7 +254,7 @@ class Session : public port::Service {
   /// The ticks between our messages. A backlog at the other end shows as a long delay, so that
   /// slows them too, in case the other side has misjudged its own loop.
   [[nodiscard]] uint32_t pace() const {
-    if (mode_ == Mode::None) return LoopMeter::slowest_pace / 3;
+    if (mode_ == Mode::None) return LoopMeter::unmeasured_pace;
     const uint32_t for_delay = is_replay() ? 0 : (timeline_.recorded() - timeline_.run()) / 6;
     return std::clamp<uint32_t>(std::max<uint32_t>(timeline_.their_pace, for_delay),
                                 LoopMeter::fastest_pace, LoopMeter::slowest_pace);

@@ -11,6 +11,7 @@ namespace vgc::lockstep {
 class LoopMeter {
  public:
   static constexpr uint32_t fastest_pace = 2, slowest_pace = 12;
+  static constexpr uint8_t unmeasured_pace = 4;  // That of a 33 ms loop.
 
   void update_began(uint32_t now) {
     if (now - ended_at_ >= shortest_gap_ms) {
@@ -38,7 +39,7 @@ class LoopMeter {
 
   uint32_t ended_at_ = 0;
   uint8_t passes_ = 0, updates_ = 0, in_this_pass_ = 0;
-  uint8_t pace_ = 4;  // Until it is measured, that of a 33 ms loop.
+  uint8_t pace_ = unmeasured_pace;
 };
 
 /// Keeps the two players' clocks together. Each side's lead is how many more ticks of buttons it
