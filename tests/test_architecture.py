@@ -17,6 +17,7 @@ BELOW["link"] = {"transports", "wire"}
 BELOW["aio"] = {"link", "transports", "wire"}
 BELOW["game"] = {"link", "transports"}
 BELOW["messages"] = {"userfiles"}
+BELOW["match"] = {"messages"}
 BELOW["netcode"] = {"messages", "wire"}
 BELOW["cpp"] = {"netcode", "messages"}
 BELOW["service"] = {"link", "transports", "wire"}

@@ -11,6 +11,7 @@ import click
 
 from vgc_multiplayer.errors import Error
 from vgc_multiplayer.games import SAMPLES
+from vgc_multiplayer.match.protocol import PREFIX, is_of_match
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.userfiles import SourceError
 
@@ -19,6 +20,7 @@ from .capture import Record
 if TYPE_CHECKING:
     from vgc_multiplayer.messages.catalogue import Target
     from vgc_multiplayer.messages.decoded import Decoded
+    from vgc_multiplayer.messages.layout import Compound
     from vgc_multiplayer.netcode import Rules
 
     from .netcode.decoder import NetcodeDecoder
@@ -88,9 +90,8 @@ class Types:
         targets: list[Target] = ["console", "desktop", "windows"]
         named = [pair for target in targets for pair in self.catalogue.layouts(target).items()]
         complete = not self.catalogue.has_hook
-        if self.rules:
-            return Schema([*self.netcode.layouts(), *named], complete=complete)
-        return Schema(named, others=self.netcode.layouts(), complete=complete)
+        netcode = self.netcode.layouts() if self.rules else ()
+        return Schema([*netcode, *named], others=_own_layouts(), complete=complete)
 
     def target(self, *, console: bool) -> "Target":
         """The layout that a peer uses, unless ``--layout`` overrides it."""
@@ -108,6 +109,8 @@ class Types:
 
     def decode(self, record: Record) -> "Decoded":
         """Decode a message record. Raises ``ValueError``, saying why it cannot."""
+        if is_of_match(record.data):
+            return _decode_match(record.data)
         if _is_netcode(record):
             return _decode_netcode(record, self.netcode)
         return self.decode_as(record.data, self.sender(record))
@@ -148,6 +151,8 @@ def decode(record: Record, types: Types | None) -> "Decoded | None":
     try:
         if types:
             return types.decode(record)
+        if is_of_match(record.data):
+            return _decode_match(record.data)
         return _decode_netcode(record, _netcode_alone()) if _is_netcode(record) else None
     except ValueError:
         return None
@@ -165,7 +170,7 @@ def schema_of(types: Types | None) -> "Schema":
     """The names that ``decode`` can give."""
     from .schema import Schema
 
-    return types.schema if types else Schema(_netcode_alone().layouts())
+    return types.schema if types else Schema(_own_layouts())
 
 
 @cache
@@ -173,6 +178,19 @@ def _netcode_alone() -> "NetcodeDecoder":
     from .netcode.decoder import NetcodeDecoder
 
     return NetcodeDecoder(None)
+
+
+def _own_layouts() -> list[tuple[str, "Compound"]]:
+    """Those of the messages that are decoded without types."""
+    from vgc_multiplayer.match import words
+
+    return [*_netcode_alone().layouts(), *words.layouts()]
+
+
+def _decode_match(data: bytes) -> "Decoded":
+    from vgc_multiplayer.match import words
+
+    return words.decode(data)
 
 
 def _is_netcode(record: Record) -> bool:
@@ -196,6 +214,8 @@ class Converter:
         self._reported: set[str] = set()
 
     def convert(self, message: bytes, sender: str, from_console: bool, to_console: bool) -> bytes:
+        if message.startswith(PREFIX):  # The C++ library's bytes are the same on every machine.
+            return message
         source = self._types.target(console=from_console)
         target = self._types.target(console=to_console)
         if source == target:

@@ -1,0 +1,83 @@
+"""Finding the matches in a capture."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from vgc_multiplayer.match.protocol import (
+    CHECKSUM_PERIOD,
+    WINDOW,
+    Buttons,
+    Flag,
+    Hello,
+    is_of_match,
+    key_of,
+    parse,
+)
+
+from ..capture import Record
+
+
+@dataclass
+class Player:
+    """What one player has sent, from tick 0."""
+
+    held: list[int] = field(default_factory=list)
+    checksums: dict[int, int] = field(default_factory=dict)
+    """By the tick that each came with."""
+
+    def add(self, message: Buttons) -> bool:
+        """False if ticks before the message are missing."""
+        repeated = (len(self.held) - message.low_tick) % 256
+        if repeated > min(len(self.held), 2 * WINDOW):
+            return False
+        first = len(self.held) - repeated
+        self.held += message.held[repeated:]
+        if message.checksum is not None:
+            self.checksums[first + -first % CHECKSUM_PERIOD] = message.checksum
+        return True
+
+
+@dataclass
+class RecordedMatch:
+    hellos: dict[str, Hello] = field(default_factory=dict)
+    """By direction, as are the players."""
+    players: dict[str, Player] = field(default_factory=lambda: {"in": Player(), "out": Player()})
+    has_hole: bool = False
+    """The players got ticks that the capture lacks, so it is of no use past them."""
+
+    @property
+    def ticks(self) -> int:
+        return min(len(player.held) for player in self.players.values())
+
+
+def other(direction: str) -> str:
+    return "in" if direction == "out" else "out"
+
+
+def find_matches(records: Iterable[Record]) -> list[RecordedMatch] | None:
+    """The matches that were recorded from their start. None if nobody played one at all."""
+    matches: dict[tuple[int, int], RecordedMatch] = {}
+    following: dict[str, RecordedMatch] = {}  # By direction, from a Hello until a gap.
+    played = False
+    for record in records:
+        if not is_of_match(record.data):
+            continue
+        direction, message = record.direction, parse(record.data)
+        if isinstance(message, Hello):
+            nonces = message.nonce, message.echo
+            match = matches.setdefault(
+                nonces if direction == "in" else nonces[::-1], RecordedMatch()
+            )
+            match.hellos[direction] = message
+            match.has_hole |= message.received > len(match.players[other(direction)].held)
+            match.has_hole |= bool(message.flags & Flag.IS_REPLAY)
+            following[direction] = match
+        elif isinstance(message, Buttons):
+            played = True
+            if direction not in following or (match := following[direction]).has_hole:
+                continue
+            hello = match.hellos[direction]
+            is_whole = parse(record.data, key_of(hello.nonce, hello.echo)) is not None
+            if not (is_whole and match.players[direction].add(message)):
+                del following[direction]
+    return [match for match in matches.values() if match.ticks] if played else None

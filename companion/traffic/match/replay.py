@@ -1,0 +1,193 @@
+"""Having a program play both players' buttons of a recorded match, and comparing its checks."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import click
+
+from vgc_multiplayer import Link
+from vgc_multiplayer.match.protocol import (
+    CHECKSUM_PERIOD,
+    PROTOCOL,
+    TICKS_PER_SECOND,
+    WINDOW,
+    Buttons,
+    Flag,
+    Goodbye,
+    Hello,
+    checksum_without_checks,
+    key_of,
+    parse,
+)
+from vgc_multiplayer.text import printable
+
+from ..runner import Runner
+from .recording import Player, RecordedMatch, other
+
+_POLL = 0.005
+_HELLO_INTERVAL = 0.5
+_OUR_PACE = 2
+
+
+@dataclass
+class MatchReplay:
+    """We stand for the recorded player on ``side``, and the program for the other.
+
+    It answers as in a match, with that player's buttons and its own checksums. Those answers also
+    say how far it has come, so we are never more than a window ahead.
+    """
+
+    link: Link
+    runner: Runner
+    match: RecordedMatch
+    side: str
+    speed: float
+    """0 for as fast as the program can go."""
+    timeout: float
+    advance: Callable[[int], None]
+    """Called with each number of further ticks that the program has taken."""
+    on_difference: Callable[[str], None]
+    """Called once, with the ticks at which the checks first differ."""
+
+    agreed: int = 0
+    """How many ticks, from the first, are known to have had the recorded checks."""
+    _answers: Player = field(default_factory=Player)
+    _their_nonce: int = 0
+    _started_at: float | None = None
+    _greeted_at: float = 0.0
+    _pace: int = _OUR_PACE
+    _sent: int = 0
+    _compared: int = WINDOW
+    _differs: bool = False
+    _left: bool = False
+
+    def play(self) -> None:
+        """Raises ``click.ClickException`` if it is another game, leaves or falls silent."""
+        moved_at = time.perf_counter()
+        while (taken := len(self._answers.held)) < self.match.ticks and not self._left:
+            if time.perf_counter() - max(moved_at, self._greeted_at) >= _HELLO_INTERVAL or not (
+                self._greeted_at
+            ):
+                self._greet(Flag.WANTS_ANSWER)
+            self._send_buttons()
+            self.runner.poll(_POLL)
+            while self.link.has_waiting and (data := self.link.receive(0)) is not None:
+                self._receive(data)
+            if len(self._answers.held) > taken or 0 < self._sent == taken:
+                moved_at = time.perf_counter()
+                self.advance(len(self._answers.held) - taken)
+            if self.runner.stop:
+                raise click.ClickException(f"stopped at tick {taken:,}.")
+            if time.perf_counter() - moved_at > max(self.timeout, _HELLO_INTERVAL):
+                raise click.ClickException(self._explain_silence())
+        # A game that ends its own match has run a window less than was recorded.
+        if len(self._answers.held) < self.match.ticks - WINDOW:
+            raise click.ClickException(f"the game ended the match near tick {taken:,}.")
+        self.link.send(Goodbye(self._ours.nonce).encode())
+
+    @property
+    def has_checks(self) -> bool:
+        """Whether the ticks that agreed made any check."""
+        recorded = self.match.players[other(self.side)].checksums.get(self.agreed + WINDOW)
+        return bool(self.agreed) and recorded != checksum_without_checks(self.agreed)
+
+    @property
+    def _ours(self) -> Hello:
+        return self.match.hellos[self.side]
+
+    @property
+    def _key(self) -> int:
+        return key_of(self._ours.nonce, self._their_nonce)
+
+    def _greet(self, flags: int = 0) -> None:
+        self._greeted_at = time.perf_counter()
+        hello = self._ours._replace(
+            newest=PROTOCOL,
+            oldest=PROTOCOL,
+            flags=flags | Flag.IS_REPLAY,
+            pace=_OUR_PACE,
+            echo=self._their_nonce,
+            received=len(self._answers.held),
+            recorded_nonce=self._ours.echo,
+        )
+        self.link.send(hello.encode())
+
+    def _send_buttons(self) -> None:
+        if self._started_at is None:
+            return
+        end = min(self.match.ticks, len(self._answers.held) + WINDOW, self._sent + CHECKSUM_PERIOD)
+        if self.speed:
+            elapsed = time.perf_counter() - self._started_at
+            end = min(end, int(elapsed * self.speed * TICKS_PER_SECOND))
+        if end - self._sent >= min(self._pace, max(1, self.match.ticks - self._sent)):
+            ours, theirs = (
+                tuple(self.match.players[side].held[self._sent : end])
+                for side in (self.side, other(self.side))
+            )
+            self.link.send(Buttons(self._sent % 256, ours, theirs).encode(self._key))
+            self._sent = end
+
+    def _receive(self, data: bytes) -> None:
+        message = parse(data, self._key)
+        if isinstance(message, Hello):
+            self._receive_hello(message)
+        elif self._started_at is None:
+            return
+        elif isinstance(message, Goodbye):
+            self._left = True
+        elif isinstance(message, Buttons) and self._answers.add(message):
+            self._compare()
+
+    def _receive_hello(self, hello: Hello) -> None:
+        if (hello.game, hello.version) != (self._ours.game, self._ours.version):
+            theirs, ours = (
+                f"{printable(each.name.decode(errors='replace'))!r} version {each.version}"
+                for each in (hello, self._ours)
+            )
+            raise click.ClickException(f"the capture is of {ours}, and this game is {theirs}.")
+        if hello.oldest > PROTOCOL:
+            raise click.ClickException("this game's library is newer than vgc; upgrade vgc.")
+        if hello.flags & Flag.HAS_STARTED:
+            if (hello.nonce, hello.echo) != (self._their_nonce, self._ours.nonce):
+                return  # It is still in an earlier match, which our Hello will end.
+            self._started_at = self._started_at or time.perf_counter()
+            self._sent, self._pace = hello.received, min(hello.pace, CHECKSUM_PERIOD)
+        elif self._started_at is not None:
+            raise click.ClickException(f"the game began again near tick {self._sent:,}.")
+        if hello.nonce != self._their_nonce or hello.flags & Flag.WANTS_ANSWER:
+            self._their_nonce = hello.nonce
+            self._greet()
+
+    def _compare(self) -> None:
+        recorded = self.match.players[other(self.side)].checksums
+        ours = self.match.players[self.side].checksums
+        while not self._differs and (tick := self._compared + CHECKSUM_PERIOD) in recorded:
+            if (checksum := self._answers.checksums.get(tick)) is None:
+                return
+            self._compared = tick
+            ticks = f"ticks {self.agreed:,} to {self.agreed + CHECKSUM_PERIOD - 1:,}"
+            where = f"in {ticks}, {self.agreed / TICKS_PER_SECOND:.2f} s into the match"
+            if ours.get(tick, recorded[tick]) != recorded[tick]:
+                agrees = {recorded[tick]: other(self.side), ours[tick]: self.side}.get(checksum)
+                whom = f"the {agrees!r} side" if agrees else "neither"
+                self._differs = True
+                self.on_difference(
+                    f"the recorded players' own checks first differ {where}; "
+                    f"this game agrees with {whom}."
+                )
+            elif checksum != recorded[tick]:
+                self._differs = True
+                self.on_difference(f"the checks first differ from the capture's {where}.")
+            else:
+                self.agreed = tick - WINDOW
+
+    def _explain_silence(self) -> str:
+        if not self.link.connected:
+            return f"the connection ended near tick {self._sent:,}: {self.link.status}."
+        if self._started_at is None:
+            return (
+                f"the game did not answer within {self.timeout:g} s. "
+                "It must have called begin() on a vgc::Match or vgc::Rollback, and call update()."
+            )
+        return f"the game ran no tick for {self.timeout:g} s, near tick {self._sent:,}."

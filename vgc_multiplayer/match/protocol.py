@@ -1,0 +1,160 @@
+"""The messages of ``vgc::Match`` and ``vgc::Rollback``. docs/protocols/match.md describes them."""
+
+import enum
+import struct
+from typing import NamedTuple
+
+PREFIX = b"\xf7vg"
+"""How every message of the C++ library starts. The next byte gives the service and the kind."""
+
+PROTOCOL = 1
+TICKS_PER_SECOND = 100
+WINDOW = 32
+"""A player records at most this many ticks that it has not run."""
+CHECKSUM_PERIOD = 16
+"""Ticks between checksums, and the most in one message."""
+COLUMNS = 13
+
+_HELLO, _GOODBYE, _DIGESTS, _VERDICT, _BUTTONS = 0, 1, 2, 3, 8
+_WIDE, _WITH_CHECKSUM, _BOTH_PLAYERS = 1, 2, 4
+_HELLO_START = struct.Struct("<4B5IB")
+_CHECKSUM = struct.Struct("<IbB")
+_WORD = struct.Struct("<I")
+
+
+class Flag(enum.IntFlag):
+    WANTS_ANSWER = 1
+    HAS_STARTED = 2
+    IS_REPLAY = 4
+
+
+class Hello(NamedTuple):
+    newest: int
+    oldest: int
+    flags: int
+    pace: int
+    nonce: int
+    echo: int
+    received: int
+    game: int
+    version: int
+    name: bytes
+    recorded_nonce: int = 0
+
+    def encode(self) -> bytes:
+        body = _HELLO_START.pack(*self[:9], len(self.name)) + self.name
+        if self.flags & Flag.IS_REPLAY:
+            body += _WORD.pack(self.recorded_nonce)
+        return _seal(_HELLO, body, 0)
+
+
+class Goodbye(NamedTuple):
+    nonce: int
+
+    def encode(self) -> bytes:
+        return _seal(_GOODBYE, _WORD.pack(self.nonce), 0)
+
+
+class Buttons(NamedTuple):
+    low_tick: int
+    """The low byte of the first tick."""
+    held: tuple[int, ...]
+    replayed: tuple[int, ...] = ()
+    """In a replay, the buttons of the player whom the receiver stands for."""
+    checksum: int | None = None
+    lead: int = 0
+    """In quarters of a tick."""
+    pace: int = 0
+
+    def encode(self, key: int) -> bytes:
+        both = zip(self.held, self.replayed, strict=True)
+        values = [value for pair in both for value in pair] if self.replayed else self.held
+        kind = _BUTTONS | (_BOTH_PLAYERS if self.replayed else 0)
+        body = bytes([self.low_tick])
+        if self.checksum is not None:
+            kind |= _WITH_CHECKSUM
+            body += _CHECKSUM.pack(self.checksum, self.lead, self.pace)
+        if max(values, default=0) > 0xFF:
+            return _seal(kind | _WIDE, body + struct.pack(f"<{len(values)}H", *values), key)
+        return _seal(kind, body + bytes(values), key)
+
+
+class Digests(NamedTuple):
+    first_tick: int
+
+
+class Verdict(NamedTuple):
+    tick: int
+    name: bytes
+
+
+MatchMessage = Hello | Goodbye | Buttons | Digests | Verdict
+
+
+def is_of_match(data: bytes) -> bool:
+    return data.startswith(PREFIX) and len(data) > len(PREFIX) and data[len(PREFIX)] < 0x10
+
+
+def key_of(nonce: int, other: int) -> int:
+    """What the CRC of a match's messages starts from."""
+    return (nonce ^ other) & 0xFF
+
+
+def parse(data: bytes, key: int | None = None) -> MatchMessage | None:
+    """None unless it is whole and of a known kind. Without the key, a CRC may go unchecked."""
+    if not is_of_match(data) or len(data) < len(PREFIX) + 2:
+        return None
+    kind, body = data[len(PREFIX)], data[len(PREFIX) + 1 : -1]
+    key = 0 if kind in (_HELLO, _GOODBYE) else key
+    if key is not None and crc8(key, data[:-1]) != data[-1]:
+        return None
+    try:
+        return _parse_body(kind, body)
+    except struct.error:
+        return None
+
+
+def crc8(key: int, data: bytes) -> int:
+    for byte in data:
+        key ^= byte
+        for _ in range(8):
+            key = key << 1 ^ (0x107 if key & 0x80 else 0)
+    return key
+
+
+def checksum_without_checks(ticks: int) -> int:
+    """The checksum of so many ticks of a game that never calls ``tick.check``."""
+    checksum = 2166136261
+    for _ in range(ticks * COLUMNS):
+        checksum = checksum * 0x9E3779B1 & 0xFFFFFFFF
+        checksum ^= checksum >> 15
+    return checksum
+
+
+def _seal(kind: int, body: bytes, key: int) -> bytes:
+    data = PREFIX + bytes([kind]) + body
+    return data + bytes([crc8(key, data)])
+
+
+def _parse_body(kind: int, body: bytes) -> MatchMessage | None:
+    if kind == _HELLO:
+        *numbers, length = _HELLO_START.unpack_from(body)
+        rest = f"<{length}s" + ("I" if numbers[2] & Flag.IS_REPLAY else "")
+        return Hello(*numbers, *struct.unpack_from(rest, body, _HELLO_START.size))
+    if kind == _GOODBYE:
+        return Goodbye(*_WORD.unpack_from(body))
+    if kind == _DIGESTS:
+        return Digests(*_WORD.unpack_from(body))
+    if kind == _VERDICT:
+        tick, length = struct.unpack_from("<IB", body)
+        return Verdict(tick, *struct.unpack_from(f"{length}s", body, 5))
+    return _parse_buttons(kind, body) if kind >= _BUTTONS else None
+
+
+def _parse_buttons(kind: int, body: bytes) -> Buttons:
+    start = struct.Struct("<B" + (_CHECKSUM.format[1:] if kind & _WITH_CHECKSUM else ""))
+    low_tick, *checksum = start.unpack_from(body)
+    tick = "<" + ("H" if kind & _WIDE else "B") * (2 if kind & _BOTH_PLAYERS else 1)
+    ticks = list(struct.iter_unpack(tick, body[start.size :]))
+    replayed = tuple(both[1] for both in ticks) if kind & _BOTH_PLAYERS else ()
+    return Buttons(low_tick, tuple(both[0] for both in ticks), replayed, *checksum)
