@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "engine/api_version.h"
+#include "engine/multiplayer.hpp"
 
 namespace blit {
 
@@ -17,12 +18,14 @@ enum Button : unsigned {
   B = 32,
   X = 64,
   Y = 128,
+  MENU = 256,
 };
 enum ScreenMode { lores, hires };
-enum TextAlign { top_left, top_center };
+enum TextAlign { top_left, top_center, top_right, center_center };
 
-struct Buttons {
-  uint32_t state, pressed;
+struct ButtonState {
+  operator uint32_t() const { return state; }
+  uint32_t state, pressed, released;
 };
 struct Font {};
 struct Pen {
@@ -38,14 +41,35 @@ struct Rect {
       : x(left), y(top), w(width), h(height) {}
   int32_t x, y, w, h;
 };
+struct Size {
+  int32_t w, h;
+};
+struct Vec2 {
+  Vec2() = default;
+  constexpr explicit Vec2(float across, float down) : x(across), y(down) {}
+  float x, y;
+};
+struct Vec3 {
+  float x, y, z;
+};
+enum Waveform { NOISE = 128, SQUARE = 64 };
+struct AudioChannel {
+  void trigger_attack() {}
+  uint8_t waveforms;
+  uint16_t frequency, attack_ms, decay_ms, sustain, volume;
+};
 struct Surface {
   void clear();
+  void circle(const Point &at, int32_t radius) {
+    rectangle(Rect(at.x - radius, at.y - radius, 2 * radius, 2 * radius));
+  }
   void rectangle(const Rect &rect);
   void text(std::string_view text, const Font &font, const Point &at, bool variable, TextAlign);
   Pen pen{0, 0, 0};
 };
 
-extern Buttons buttons;
+extern AudioChannel channels[8];
+extern ButtonState buttons;
 extern const Font minimal_font;
 extern Surface screen;
 #if BLIT_API_VERSION_MINOR >= 5
@@ -54,14 +78,9 @@ extern void (*on_quit)();
 
 bool pressed(uint32_t button);
 uint32_t now();
+uint32_t random();
 int debugf(const char *format, ...);
 void set_screen_mode(ScreenMode mode);
-
-bool is_multiplayer_connected();
-void enable_multiplayer();
-void disable_multiplayer();
-void send_message(const uint8_t *data, uint16_t size);
-extern void (*&message_received)(const uint8_t *data, uint16_t size);
 
 }  // namespace blit
 

@@ -62,7 +62,7 @@ void receive() {
     } else {
       end = 10u + data[8] + 256u * data[9];
       if (incoming.size() < end) return;
-      on_message(data + 10, uint16_t(end - 10));
+      if (on_message) on_message(data + 10, uint16_t(end - 10));
     }
     incoming.erase(0, end);
   }
@@ -74,14 +74,15 @@ void read_buttons() {
     if (fscanf(file, "%u", &held) != 1) held = blit::buttons.state;  // It is being written.
     fclose(file);
   }
-  blit::buttons = {held, held & ~blit::buttons.state};
+  blit::buttons = {held, held & ~blit::buttons.state, blit::buttons.state & ~held};
 }
 
 }  // namespace
 
 namespace blit {
 
-Buttons buttons{};
+AudioChannel channels[8];
+ButtonState buttons{};
 const Font minimal_font{};
 Surface screen;
 void (*on_quit)() = nullptr;
@@ -95,6 +96,8 @@ uint32_t now() {
   clock_gettime(CLOCK_MONOTONIC, &time);
   return uint32_t(time.tv_sec * 1000 + time.tv_nsec / 1000000);
 }
+
+uint32_t random() { return uint32_t(getpid()) * 2654435761u + uint32_t(::random()); }
 
 int debugf(const char *format, ...) {
   va_list arguments;

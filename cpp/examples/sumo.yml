@@ -1,0 +1,5 @@
+title: Sumo
+author: vgc-multiplayer
+description: Push the other ball out of a ring that shrinks.
+version: v1
+category: game

@@ -1,0 +1,5 @@
+title: Trails
+author: vgc-multiplayer
+description: Two riders leave walls behind them. The last one riding wins.
+version: v1
+category: game
