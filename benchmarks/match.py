@@ -1,0 +1,85 @@
+"""The C++ library for two players, on a virtual clock, and its size on the console's chip."""
+
+import statistics
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from .harness import table
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+builds, rig = import_module("cpp.builds"), import_module("match.rig")
+
+CONSOLE = {"console": True, "loop": 33}
+ROLLBACK = {"rollback": True}
+NETWORKS = {
+    "A cable": (1, 0, {}, {"console": True}),
+    "100 ms, ±20 each way": (50, 20, {}, {}),
+    "300 ms, ±20 each way": (150, 20, {}, {}),
+    "100 ms, ±20, a clock 0.5% fast": (50, 20, {}, {"speed": 1.005}),
+    "A cable, a console with a 33 ms loop": (1, 0, {}, CONSOLE),
+}
+
+
+def run(settings):
+    if not (builds.has("g++") and builds.has(builds.ARM)):
+        print(f"\nThe C++ library needs g++ and {builds.ARM}.")
+        return
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        rig.build_machine(library := folder / "machine.so")
+
+        def worlds(delay, jitter):
+            return (rig.World(library, folder, n, delay, jitter) for n in range(settings.rounds))
+
+        lockstep(worlds, settings.count(60))
+        rollback(worlds, settings.count(60))
+        slow_console(next(worlds(50, 20)), settings.count(60))
+        sizes(folder)
+
+
+def lockstep(worlds, seconds):
+    rows = []
+    for name, (delay, jitter, *options) in NETWORKS.items():
+        waits, delays, rates = [], [], []
+        for world in worlds(delay, jitter):
+            players = world.pair(*options)
+            world.run(seconds)
+            rates += [rig.bytes_per_second(player) for player in players]
+            delays += rig.input_delays(world, players, seconds)
+            waits += [rig.waits(player, since=1) for player in players]
+        spread = f"{statistics.median(delays):.0f}, {max(delays):.0f}"
+        rows.append([name, f"{max(waits):.2%}", spread, f"{max(rates):.0f}"])
+    header = ["Round trip", "Updates that wait", "Input delay, ms: median, most", "Bytes/s"]
+    table("vgc::Match, for the worst player of all rounds", header, rows)
+
+
+def rollback(worlds, seconds):
+    waits, calls, most, rates = [], [], 0, []
+    for world in worlds(75, 20):
+        players = world.pair(ROLLBACK, ROLLBACK)
+        world.run(seconds)
+        waits += [rig.waits(player, since=1) for player in players]
+        calls += [statistics.mean(player.calls) for player in players]
+        most = max(most, *(max(player.calls) for player in players))
+        rates += [rig.bytes_per_second(player) for player in players]
+    header = ["Round trip", "Updates that wait", "Calls of play an update: mean, most", "Bytes/s"]
+    row = [f"{max(waits):.2%}", f"{max(calls):.1f}, {most}", f"{max(rates):.0f}"]
+    table("vgc::Rollback", header, [["150 ms, ±20 each way", *row]])
+
+
+def slow_console(world, seconds):
+    players = world.pair({}, CONSOLE)
+    medians = [statistics.median(rig.input_delays(world, players, seconds)) for _ in range(10)]
+    title = f"Median input delay in ms, in ten spans of {seconds} s: a 33 ms loop, 100 ms ±20 away"
+    table(title, [str(n + 1) for n in range(10)], [[f"{median:.0f}" for median in medians]])
+
+
+def sizes(folder):
+    rows = []
+    for level in ("-Os", "-O2"):
+        source = rig.HERE / "smallest.cpp"
+        builds.for_console(folder / "game.o", "M33", *rig.INCLUDES, level, source)
+        rows.append([level, *builds.footprint(folder / "game.o")])
+    table("The smallest game with a vgc::Match, on the M33", ["Option", "Flash", "RAM"], rows)
