@@ -1,11 +1,10 @@
 # Defines vgc::multiplayer, for FetchContent or add_subdirectory, after find_package(32BLIT).
 cmake_minimum_required(VERSION 3.14...3.26)
-project(vgc_multiplayer LANGUAGES CXX)
 
 add_library(vgc_multiplayer INTERFACE)
 add_library(vgc::multiplayer ALIAS vgc_multiplayer)
 target_include_directories(vgc_multiplayer INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
-target_compile_features(vgc_multiplayer INTERFACE cxx_std_17)
+# The SDK asks for C++17. Asking here too fails, as its console toolchain lists no compile features.
 
 # Every build must round each float operation alike. Left alone, compilers fuse a * b + c into one
 # operation for ARM and not for x86, and keep extra bits on 32-bit x86.
@@ -16,11 +15,7 @@ if(MSVC)
   endif()
 else()
   set(same_floats -ffp-contract=off)
-  include(CheckCXXSymbolExists)
-  if(CMAKE_SYSTEM_PROCESSOR MATCHES "86|AMD64" AND NOT EMSCRIPTEN)
-    check_cxx_symbol_exists(__i386__ "" VGC_IS_32_BIT_X86)
-  endif()
-  if(VGC_IS_32_BIT_X86)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "86|AMD64" AND CMAKE_SIZEOF_VOID_P EQUAL 4 AND NOT EMSCRIPTEN)
     list(APPEND same_floats -msse2 -mfpmath=sse)
   endif()
 endif()
