@@ -8,7 +8,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import settings
+from hypothesis import given, settings, strategies
 from stand_in import program, spawn_on_port, stand_in_build, windowed_program  # noqa: F401
 from support import (
     RETIRED_PTYS,
@@ -39,6 +39,9 @@ if os.environ.pop("PYTHONDONTWRITEBYTECODE", ""):
 
 
 def pytest_collection_finish():
+    # On its first run Hypothesis looks for what refers to its random generator, and from Python
+    # 3.13 cannot find a frozen referrer, so that run comes first.
+    given(strategies.none())(lambda nothing: None)()
     gc.freeze()  # Or every full collection would walk all the tests and their imports again.
 
 
