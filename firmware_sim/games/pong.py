@@ -11,16 +11,14 @@ from firmware_sim.sdk import (
     send_message,
 )
 from vgc_multiplayer import Reason
-from vgc_multiplayer.games import SAMPLES
+from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
 from vgc_multiplayer.netcode.guest.connection import CONSOLE_OPTIONS
 from vgc_multiplayer.netcode.managed import ManagedSession
 from vgc_multiplayer.netcode.pipe import SessionPipe
 from vgc_multiplayer.runtime import Screen
-from vgc_multiplayer.runtime.gamefile import load_game
-from vgc_multiplayer.runtime.shell.hud import banner, draw_match
+from vgc_multiplayer.runtime.banners import draw_banner, draw_phase
 
-PONG = load_game("pong", SAMPLES)
 AWAY_AFTER = 5.0
 
 session: ManagedSession[Any, Any] | None = None
@@ -59,9 +57,11 @@ def message_received(data: bytes) -> None:
 
 def render(screen: Screen) -> None:
     if session and session.state and session.player is not None:
-        draw_match(screen, PONG, session, session.view(now, control(session.state, session.player)))
+        if view := session.view(now, control(session.state, session.player)):
+            pong.draw(screen, view, session.player)
+        draw_phase(screen, session)
     else:
-        banner(screen, "pong", "run: vgc play pong --serial")
+        draw_banner(screen, "pong", "run: vgc play pong --serial")
 
 
 def follow_connection() -> ManagedSession[Any, Any] | None:
@@ -69,7 +69,7 @@ def follow_connection() -> ManagedSession[Any, Any] | None:
     if not is_multiplayer_connected():
         session = None
     elif session is None:
-        session = ManagedSession(PONG.rules, now, name="console", options=CONSOLE_OPTIONS)
+        session = ManagedSession(pong.RULES, now, name="console", options=CONSOLE_OPTIONS)
         pipe = session.connect(send_message, end_session, now)
     return session
 
@@ -85,5 +85,5 @@ def is_away() -> bool:
 
 def control(state: Any, player: int) -> Any:
     if is_away():
-        return PONG.bot(state, player)
-    return PONG.control(frozenset(filter(pressed, ("up", "down"))))
+        return pong.bot(state, player)
+    return pong.control(frozenset(filter(pressed, ("up", "down"))))

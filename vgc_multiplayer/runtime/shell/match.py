@@ -20,6 +20,7 @@ from ...pipe.transports.online.nearby import announce_games
 from ...pipe.transports.tls import DISTRUSTED
 from ...reasons import Code
 from .. import Key, Menu, Scene, Screen, Typed, palette
+from ..banners import draw_phase
 from ..buttons import BUTTON_OF_KEY
 from ..events import Event
 from ..gamefile import Game
@@ -184,7 +185,8 @@ class MatchScene(Scene):
         if not (session and view):
             self._draw_looking(screen)
             return
-        hud.draw_match(screen, self._game, session, view)
+        self._game.draw(screen, view, session.player or 0)
+        draw_phase(screen, session)
         self._take_events(session)
         hud.draw_feed(screen, [text for until, text in self._feed if now < until])
         if (chat := session.chat) != self._chat:
