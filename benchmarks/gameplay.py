@@ -6,12 +6,12 @@ import random
 import statistics
 from pathlib import Path
 
+from companion.play.gamefile import load_game
 from vgc_multiplayer.games import SAMPLES, pong, pongbreak
 from vgc_multiplayer.games.arena import rules as arena
 from vgc_multiplayer.messages import Message, f32, u16, u32
 from vgc_multiplayer.netcode import Phase, Rules
 from vgc_multiplayer.netcode.testing import SimulatedMatch
-from vgc_multiplayer.runtime.gamefile import load_game
 
 from .harness import table
 

@@ -4,12 +4,12 @@ import time
 
 from support import until
 
+from companion.play.gamefile import load_game
+from companion.play.match import MatchScene, Options
+from companion.play.menus import TitleScene
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.runtime import Screen
-from vgc_multiplayer.runtime.gamefile import load_game
 from vgc_multiplayer.runtime.screen import Text
-from vgc_multiplayer.runtime.shell.match import MatchScene, Options
-from vgc_multiplayer.runtime.shell.menus import TitleScene
 
 
 class Stage:

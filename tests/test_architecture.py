@@ -19,12 +19,11 @@ BELOW["game"] = {"link", "transports"}
 BELOW["messages"] = {"userfiles"}
 BELOW["match"] = {"messages"}
 BELOW["netcode"] = {"messages", "wire"}
-BELOW["cpp"] = {"netcode", "messages"}
 BELOW["service"] = {"link", "transports", "wire"}
 BELOW["relay"] = {"service", "link", "transports"}
 BELOW["server"] = {"service", "netcode", "link", "transports", "wire"}
 BELOW["client"] = {"netcode", "link", "transports", "wire"}
-BELOW["runtime"] = {"client", "game", "netcode", "link", "transports", "userfiles"}
+BELOW["runtime"] = {"game", "netcode"}
 BELOW["games"] = {"runtime", "netcode", "messages"}
 for layer in BELOW.values():
     layer |= {"waiting"} if "transports" in layer else set()
@@ -62,10 +61,10 @@ def test_the_librarys_imports_run_downward():
         assert top != "sdl2" or path.match("runtime/sdl/__init__.py"), path
 
 
-def test_the_runtime_loads_without_its_shell_the_netcode_or_sdl():
+def test_the_runtime_loads_without_the_netcode_or_sdl():
     code = "import sys, vgc_multiplayer.runtime; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
-    unwanted = ("runtime.shell", "runtime.gamefile", "client", "netcode", "messages", "games")
+    unwanted = ("client", "netcode", "messages", "games")
     assert not {"sdl2", *(f"vgc_multiplayer.{name}" for name in unwanted)} & set(loaded)
 
 
@@ -91,7 +90,8 @@ def test_the_simulators_parser_shares_nothing_with_the_library(module):
 
 
 def test_the_companions_imports_run_downward():
-    layers = ["__init__", "__main__", "cli", "commands", "gui", "site", "terminal", "traffic"]
+    layers = ["__init__", "__main__", "cli", "commands", "gui", "site", "generate", "play"]
+    layers += ["terminal", "monitor", "traffic"]
     layers += ["endpoints", "failures", "privacy"]
     for path, name in all_imports("companion"):
         layer = path.relative_to(ROOT).parts[1].removesuffix(".py")

@@ -2,13 +2,13 @@ from pathlib import Path
 
 import click
 
-from vgc_multiplayer.cpp.errors import GenerateError
-from vgc_multiplayer.cpp.project import write_project
 from vgc_multiplayer.games import SAMPLES
-from vgc_multiplayer.runtime.gamefile import load_globals
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.userfiles import SourceError
 
+from ..generate.errors import GenerateError
+from ..generate.project import write_project
+from ..play.gamefile import load_globals
 from .options import GAME, UserPath
 
 _FOLDER = UserPath(click.Path(file_okay=False, path_type=Path), wildcards=False)

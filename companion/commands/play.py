@@ -13,12 +13,12 @@ from vgc_multiplayer.pipe.transports.endpoint import (
     endpoint_to_listen,
 )
 from vgc_multiplayer.runtime import NoDisplayError, Scene, run
-from vgc_multiplayer.runtime.gamefile import load_game
-from vgc_multiplayer.runtime.shell.match import MatchScene, Options
-from vgc_multiplayer.runtime.shell.menus import GamesScene, TitleScene
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.userfiles import SourceError
 
+from ..play.gamefile import load_game
+from ..play.match import MatchScene, Options
+from ..play.menus import GamesScene, TitleScene
 from ..terminal.output import say
 from ..terminal.signals import stop_on_signals
 from ..traffic.warnings import warnings_to

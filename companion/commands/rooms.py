@@ -5,13 +5,13 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from vgc_multiplayer.client.listing import RoomQuery
 from vgc_multiplayer.netcode.protocol import ListedRoom, Rooms
 from vgc_multiplayer.netcode.protocol.listing import phase_name
 from vgc_multiplayer.text import printable
 
 from ..endpoints import typed_endpoint
 from ..terminal.output import print_table, say
+from ..traffic.room_query import RoomQuery
 from ..traffic.runner import STOP_CHECK
 from .options import timeout_option
 

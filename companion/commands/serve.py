@@ -8,12 +8,12 @@ from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.pipe.transports.endpoint import DEFAULT_PORT
 from vgc_multiplayer.pipe.transports.online.nearby import announce_games
 from vgc_multiplayer.pipe.transports.tls import CertificateError
-from vgc_multiplayer.runtime.gamefile import load_rules
 from vgc_multiplayer.server import Limits, Load, Server
 from vgc_multiplayer.service.listener import parse_listen
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.userfiles import SourceError
 
+from ..play.gamefile import load_rules
 from ..terminal.background import background_output
 from ..terminal.daemon import DaemonSettings, run_daemon
 from .options import UserPath, limit_options

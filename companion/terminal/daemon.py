@@ -18,7 +18,7 @@ from .background import BackgroundOutput, background_output
 from .signals import record_sighups, stop_on_first_sigterm, stop_on_signals
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.service.monitor import Monitor
+    from ..monitor.monitor import Monitor
 
 L = TypeVar("L")
 
@@ -103,7 +103,8 @@ def _monitor(endpoint: Listen, daemon: Daemon[object], output: BackgroundOutput)
     from prometheus_client.core import CounterMetricFamily, Metric
 
     from vgc_multiplayer.service.metrics import labelled
-    from vgc_multiplayer.service.monitor import Monitor
+
+    from ..monitor.monitor import Monitor
 
     def lost() -> Iterator[Metric]:
         lines = {"stdout": output.out.lost, "stderr": output.err.lost}

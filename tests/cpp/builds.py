@@ -4,9 +4,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from vgc_multiplayer.cpp.project import write_project
+from companion.generate.project import write_project
+from companion.play.gamefile import load_globals
 from vgc_multiplayer.games import SAMPLES
-from vgc_multiplayer.runtime.gamefile import load_globals
 
 HERE = Path(__file__).parent
 PONG = HERE.parent.parent / "docs" / "examples" / "pong.cpp"

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from support import ROOT
 
 from companion.cli import vgc
+from companion.generate.names import Scope
 from cpp import builds
-from vgc_multiplayer.cpp.names import Scope
 
 COINS = ROOT / "docs" / "examples" / "coins.py"
 GAME = """

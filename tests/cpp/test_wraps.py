@@ -4,10 +4,10 @@ import random
 
 import pytest
 
+from companion.play.gamefile import load_globals
 from cpp import builds
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.netcode.states import blend
-from vgc_multiplayer.runtime.gamefile import load_globals
 
 GAME = """
 from typing import Annotated

@@ -5,6 +5,7 @@ import pytest
 from support import ROOT
 
 from benchmarks import gameplay
+from companion.play.gamefile import load_game
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.games.arena import rules as arena
 from vgc_multiplayer.games.maze import layout
@@ -13,7 +14,6 @@ from vgc_multiplayer.games.pong import rules as pong
 from vgc_multiplayer.netcode import Phase, Session
 from vgc_multiplayer.netcode.states import blend
 from vgc_multiplayer.netcode.testing import SimulatedMatch, check_determinism
-from vgc_multiplayer.runtime.gamefile import load_game
 
 COINS = str(ROOT / "docs" / "examples" / "coins.py")
 

@@ -12,6 +12,7 @@ from typing import Annotated
 import pytest
 from netcode import tally
 
+from companion.play.gamefile import load_rules
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.games.pong.rules import MIDDLE, PADDLE_SPEED, Input
@@ -20,7 +21,6 @@ from vgc_multiplayer.netcode import Phase, Rules, Session
 from vgc_multiplayer.netcode.states import neutral_input
 from vgc_multiplayer.netcode.testing import SimulatedMatch, check_determinism
 from vgc_multiplayer.netcode.timestep import Timestep
-from vgc_multiplayer.runtime.gamefile import load_rules
 
 
 def still(state, player):

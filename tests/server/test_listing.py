@@ -14,16 +14,16 @@ from stages import open_stage
 from support import until
 
 from companion.cli import vgc
+from companion.play import rooms as rooms_scene
+from companion.traffic.room_query import RoomQuery
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
-from vgc_multiplayer.client.listing import RoomQuery
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
 from vgc_multiplayer.netcode.protocol import MAGIC, Hello, ListedRoom, ListRooms, Rooms
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO
 from vgc_multiplayer.netcode.protocol.listing import MAX_LISTED, make_answer, read_answer, shortlist
 from vgc_multiplayer.runtime import Key, Pointer, Typed
-from vgc_multiplayer.runtime.shell import rooms as rooms_scene
 from vgc_multiplayer.server import Server
 from vgc_multiplayer.server.rooms import lobby
 

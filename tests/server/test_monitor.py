@@ -21,15 +21,15 @@ from support import PATIENCE, ROOT, free_port, needs_linux, until
 
 from companion.cli import vgc
 from companion.commands.serve import command as serve_command
+from companion.monitor import http_server as http
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.pipe.transports.endpoint import Listen
 from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
-from vgc_multiplayer.service import http_server as http
 
 pytest.importorskip("prometheus_client")
 
-from vgc_multiplayer.service import monitor
+from companion.monitor import monitor
 
 
 @pytest.fixture
@@ -207,7 +207,7 @@ def test_many_scrapers_at_once_share_a_few_renderings(watch, idle, dial):
 OUT_OF_DESCRIPTORS = """
 import contextlib, os, resource, sys
 from vgc_multiplayer.relay import Relay
-from vgc_multiplayer.service.monitor import Monitor
+from companion.monitor.monitor import Monitor
 from vgc_multiplayer.pipe.transports.endpoint import Listen
 
 Monitor(Listen("127.0.0.1", int(sys.argv[1])), Relay(), clock=lambda: 0).start()

@@ -1,6 +1,6 @@
 """A small game runtime, and the one place that wraps SDL2. See ``docs/reference/runtime.md``.
 
-SDL loads when a window opens. Only ``shell`` and ``gamefile`` load the netcode.
+SDL loads when a window opens. Only ``banners`` loads the netcode.
 """
 
 from .events import Key, NoDisplayError, Pointer, Typed

@@ -7,8 +7,8 @@ import pytest
 from server.helpers import fallbacks_of, guest_of, lobby_of, metric, redial
 from support import needs_linux, run_python
 
+from companion.traffic.room_query import RoomQuery
 from vgc_multiplayer import Code
-from vgc_multiplayer.client.listing import RoomQuery
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode import Phase

@@ -5,17 +5,23 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from ...client.client import check_can_share
-from ...clock import monotonic
-from ...extras import MissingExtraError, missing_extra
-from ...netcode.authority import MAX_NAME
-from ...pipe.transports.endpoint import Join, endpoint_to_dial, parse_endpoint, parse_invitation
-from ...pipe.transports.invitation import means_an_invitation
-from ...pipe.transports.online.nearby import Nearby, NearbyHost
-from .. import Key, Menu, Pointer, Scene, Screen, Typed, palette
-from ..buttons import BUTTON_OF_KEY
-from ..events import Event, Pasted
-from ..geometry import Rect
+from vgc_multiplayer.client.client import check_can_share
+from vgc_multiplayer.clock import monotonic
+from vgc_multiplayer.extras import MissingExtraError, missing_extra
+from vgc_multiplayer.netcode.authority import MAX_NAME
+from vgc_multiplayer.pipe.transports.endpoint import (
+    Join,
+    endpoint_to_dial,
+    parse_endpoint,
+    parse_invitation,
+)
+from vgc_multiplayer.pipe.transports.invitation import means_an_invitation
+from vgc_multiplayer.pipe.transports.online.nearby import Nearby, NearbyHost
+from vgc_multiplayer.runtime import Key, Menu, Pointer, Scene, Screen, Typed, palette
+from vgc_multiplayer.runtime.buttons import BUTTON_OF_KEY
+from vgc_multiplayer.runtime.events import Event, Pasted
+from vgc_multiplayer.runtime.geometry import Rect
+
 from .match import MatchScene, Options
 from .rooms import RoomsScene
 

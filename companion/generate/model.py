@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Any, TypeGuard
 
-from ..messages.codecs import Array, Codec, EnumCodec, Number, Repeated
-from ..messages.layout import Compound, layout_of
-from ..netcode import Rules
+from vgc_multiplayer.messages.codecs import Array, Codec, EnumCodec, Number, Repeated
+from vgc_multiplayer.messages.layout import Compound, layout_of
+from vgc_multiplayer.netcode import Rules
+
 from . import literals
 from .errors import GenerateError
 from .names import Scope
@@ -17,7 +18,7 @@ MAX_STATE = 16_384
 
 # What the generated code declares beside the game's types, or uses inside their scope.
 _OURS = "Rules Io transfer blend is_known wire_size bytes io valid value next by id".split()  # noqa: SIM905
-_PACKAGE = __name__.partition(".")[0]
+_PACKAGE = Rules.__module__.partition(".")[0]
 
 
 class Model:

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from ...netcode import Session
-from .. import Screen, palette
-from ..banners import draw_label
-from ..gamefile import Game
+from vgc_multiplayer.netcode import Session
+from vgc_multiplayer.runtime import Screen, palette
+from vgc_multiplayer.runtime.banners import draw_label
+
+from .gamefile import Game
 
 
 def draw_feed(screen: Screen, lines: list[str]) -> None:

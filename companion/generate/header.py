@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
-from ..netcode.protocol.fingerprint import fingerprint, traits_of
+from vgc_multiplayer.netcode.protocol.fingerprint import fingerprint, traits_of
+
 from . import literals
 from .macros import set_aside
 from .model import Model

@@ -13,11 +13,11 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
-from ..clock import Clock, monotonic
-from ..pipe.transports.endpoint import Listen
-from ..pipe.transports.sockets import accept
-from ..pipe.waiting.forking import closed_in_child
-from .listener import Listener
+from vgc_multiplayer.clock import Clock, monotonic
+from vgc_multiplayer.pipe.transports.endpoint import Listen
+from vgc_multiplayer.pipe.transports.sockets import accept
+from vgc_multiplayer.pipe.waiting.forking import closed_in_child
+from vgc_multiplayer.service.listener import Listener
 
 MAX_CONNECTIONS = 32
 """One more takes the oldest one's place, so idle connections cannot keep a health check out."""

@@ -3,15 +3,16 @@
 import time
 from math import inf
 
-from ...client.listing import RoomQuery
-from ...clock import monotonic
-from ...netcode.protocol import ListedRoom, Rooms
-from ...netcode.protocol.listing import phase_name
-from ...reasons import Code
-from .. import Key, Pointer, Scene, Screen, palette
-from ..buttons import BUTTON_OF_KEY
-from ..events import Event, Wheel
-from ..geometry import Rect
+from vgc_multiplayer.clock import monotonic
+from vgc_multiplayer.netcode.protocol import ListedRoom, Rooms
+from vgc_multiplayer.netcode.protocol.listing import phase_name
+from vgc_multiplayer.reasons import Code
+from vgc_multiplayer.runtime import Key, Pointer, Scene, Screen, palette
+from vgc_multiplayer.runtime.buttons import BUTTON_OF_KEY
+from vgc_multiplayer.runtime.events import Event, Wheel
+from vgc_multiplayer.runtime.geometry import Rect
+
+from ..traffic.room_query import RoomQuery
 from .match import MatchScene, Options
 
 REFRESH = 5.0

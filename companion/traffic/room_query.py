@@ -1,12 +1,12 @@
 """Asking a server for its public rooms, without taking a seat and without blocking."""
 
-from ..clock import Clock, monotonic
-from ..netcode.protocol import TIMEOUT, Kind, ListRooms, Rooms, clean
-from ..netcode.protocol.goodbye import RefusedError, is_goodbye, read_goodbye
-from ..netcode.protocol.hello import read_hello
-from ..netcode.protocol.listing import read_answer
-from ..reasons import Code, Reason
-from .pipes import Handlers, LinkPipes, Pipe
+from vgc_multiplayer.client.pipes import Handlers, LinkPipes, Pipe
+from vgc_multiplayer.clock import Clock, monotonic
+from vgc_multiplayer.netcode.protocol import TIMEOUT, Kind, ListRooms, Rooms, clean
+from vgc_multiplayer.netcode.protocol.goodbye import RefusedError, is_goodbye, read_goodbye
+from vgc_multiplayer.netcode.protocol.hello import read_hello
+from vgc_multiplayer.netcode.protocol.listing import read_answer
+from vgc_multiplayer.reasons import Code, Reason
 
 _NO_SERVER = Reason(Code.NOT_NETCODE, "something answers there, but it is no game server")
 _UNDER_WAY = (Code.CONNECTING, Code.HANDSHAKING, Code.CONNECTED)

@@ -1,6 +1,6 @@
 """Why ``vgc cpp`` may refuse."""
 
-from ..errors import Error
+from vgc_multiplayer.errors import Error
 
 
 class GenerateError(Error):

@@ -13,11 +13,12 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ..clock import Clock, monotonic
-from ..pipe.transports.endpoint import Listen
-from .daemon import Daemon
+from vgc_multiplayer.clock import Clock, monotonic
+from vgc_multiplayer.pipe.transports.endpoint import Listen
+from vgc_multiplayer.service.daemon import Daemon
+from vgc_multiplayer.service.metrics import ProcessCollector
+
 from .http_server import Page, PageServer, text_page
-from .metrics import ProcessCollector
 
 STALL = 2.0
 """Seconds without a ``beat``, after which the loop counts as stopped."""

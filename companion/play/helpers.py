@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar
 
-from ..netcode.rules import Rules, hooks_of
+from vgc_multiplayer.netcode.rules import Rules, hooks_of
 
 
 class Helpers:

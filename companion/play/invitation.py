@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from ...clock import monotonic
-from .. import Key, Menu, Screen, palette
-from ..display import copy_text
-from ..events import Event
+from vgc_multiplayer.clock import monotonic
+from vgc_multiplayer.runtime import Key, Menu, Screen, palette
+from vgc_multiplayer.runtime.display import copy_text
+from vgc_multiplayer.runtime.events import Event
 
 _COLUMNS = 31
 _RELAY_ROWS = 3

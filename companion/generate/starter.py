@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from importlib.resources import files
 from string import Template
 
-from ..messages.codecs import Array, Boolean, Codec, Number
-from ..messages.layout import Field, Layout, layout_of
+from vgc_multiplayer.messages.codecs import Array, Boolean, Codec, Number
+from vgc_multiplayer.messages.layout import Field, Layout, layout_of
+
 from . import literals
 from .model import Model
 from .structs import TypeWriter, indented

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from vgc_multiplayer.runtime.gamefile import load_rules
-from vgc_multiplayer.runtime.helpers import Helpers
+from companion.play.gamefile import load_rules
+from companion.play.helpers import Helpers
 from vgc_multiplayer.userfiles import SourceError
 
 GAME = """

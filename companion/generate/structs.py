@@ -10,9 +10,19 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import Any
 
-from ..messages.codecs import Array, Boolean, Bounded, Bytes, Codec, EnumCodec, FieldError, Number
-from ..messages.codecs import String as Text
-from ..messages.layout import Compound, Field, Layout, UnionLayout, from_bits, to_bits
+from vgc_multiplayer.messages.codecs import (
+    Array,
+    Boolean,
+    Bounded,
+    Bytes,
+    Codec,
+    EnumCodec,
+    FieldError,
+    Number,
+)
+from vgc_multiplayer.messages.codecs import String as Text
+from vgc_multiplayer.messages.layout import Compound, Field, Layout, UnionLayout, from_bits, to_bits
+
 from . import literals
 from .literals import INTEGERS
 from .model import Model

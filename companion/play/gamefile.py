@@ -8,10 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ..netcode import Rules
-from ..userfiles import SourceError, compile_file, run_module
+from vgc_multiplayer.netcode import Rules
+from vgc_multiplayer.runtime.screen import Screen
+from vgc_multiplayer.userfiles import SourceError, compile_file, run_module
+
 from .helpers import Helpers
-from .screen import Screen
 
 Box = tuple[float, float, float, float]
 

@@ -6,7 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from ..netcode import Rules
+from vgc_multiplayer.netcode import Rules
+
 from .errors import GenerateError
 from .header import MARK, game_header
 from .model import Model

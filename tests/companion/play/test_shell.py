@@ -13,11 +13,11 @@ from stages import open_stage
 from support import ROOT, Log, free_port, run_vgc, until
 
 from companion.cli import vgc
+from companion.play import hud
 from vgc_multiplayer.games import SAMPLES, arena
 from vgc_multiplayer.netcode import Phase
 from vgc_multiplayer.runtime import Key, Pointer, Scene, Screen, Typed, run
 from vgc_multiplayer.runtime.screen import Text
-from vgc_multiplayer.runtime.shell import hud
 
 COINS = ROOT / "docs" / "examples" / "coins.py"
 BOT = "--bot", "--headless", "--json"

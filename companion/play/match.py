@@ -7,24 +7,32 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ...client import Client
-from ...clock import monotonic
-from ...extras import MissingExtraError
-from ...netcode import Phase
-from ...netcode.authority.chat import MAX_CHAT
-from ...netcode.host import Host
-from ...netcode.managed import ManagedSession
-from ...pipe.transports.endpoint import Connect, Join, Listen, Tls, parse_endpoint, split_address
-from ...pipe.transports.online.mdns import Announcement
-from ...pipe.transports.online.nearby import announce_games
-from ...pipe.transports.tls import DISTRUSTED
-from ...reasons import Code
-from .. import Key, Menu, Scene, Screen, Typed, palette
-from ..banners import draw_phase
-from ..buttons import BUTTON_OF_KEY
-from ..events import Event
-from ..gamefile import Game
+from vgc_multiplayer.client import Client
+from vgc_multiplayer.clock import monotonic
+from vgc_multiplayer.extras import MissingExtraError
+from vgc_multiplayer.netcode import Phase
+from vgc_multiplayer.netcode.authority.chat import MAX_CHAT
+from vgc_multiplayer.netcode.host import Host
+from vgc_multiplayer.netcode.managed import ManagedSession
+from vgc_multiplayer.pipe.transports.endpoint import (
+    Connect,
+    Join,
+    Listen,
+    Tls,
+    parse_endpoint,
+    split_address,
+)
+from vgc_multiplayer.pipe.transports.online.mdns import Announcement
+from vgc_multiplayer.pipe.transports.online.nearby import announce_games
+from vgc_multiplayer.pipe.transports.tls import DISTRUSTED
+from vgc_multiplayer.reasons import Code
+from vgc_multiplayer.runtime import Key, Menu, Scene, Screen, Typed, palette
+from vgc_multiplayer.runtime.banners import draw_phase
+from vgc_multiplayer.runtime.buttons import BUTTON_OF_KEY
+from vgc_multiplayer.runtime.events import Event
+
 from . import hud
+from .gamefile import Game
 from .invitation import InvitationScreen, asks_to_copy
 
 _CHAT_TIME = 8.0

@@ -1,0 +1,1 @@
+"""``--metrics``: the pages that ``vgc serve`` and ``vgc relay`` show their operator."""

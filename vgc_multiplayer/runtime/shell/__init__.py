@@ -1,1 +1,0 @@
-"""The menus and overlays that ``vgc play`` puts around any game."""
