@@ -118,6 +118,7 @@ def vgc() -> None:
       HOST[:PORT]           the same, for localhost, an IP address or a dotted name
       tls:HOST[:PORT]       connect to a server over TLS, checking its certificate
       serial:PORT[@BAUD]    any other serial peer
+      web:PAGE.html         a web build, which is opened in your browser
       share[:HOST[:PORT]]   wait for a friend, at that relay or on this network
       join:INVITATION       join a friend, with their invitation
 

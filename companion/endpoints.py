@@ -1,4 +1,4 @@
-"""Endpoints as people type them to ``vgc``: the library's forms, or a bare ``HOST[:PORT]``."""
+"""Endpoints as people type them to ``vgc``: the library's forms, a bare host, or a page."""
 
 import difflib
 import os
@@ -7,15 +7,17 @@ import re
 from vgc_multiplayer.pipe.transports.endpoint import (
     DEFAULT_PORT,
     KINDS,
+    Web,
     is_numeric,
     join_address,
     parse_endpoint,
     split_address,
 )
 from vgc_multiplayer.pipe.transports.invitation import hide_codes
+from vgc_multiplayer.pipe.transports.web import PAGE_SUFFIXES, find_page
 
 _DOTTED_NAME = re.compile(r"([\w-]+\.)+[^\W\d][\w-]*\.?")
-_FILE_NAME = re.compile(r".*\.(jsonl?|csv|py|h|hpp|cpp|blit|exe)", re.IGNORECASE)
+_FILE_NAME = re.compile(r".*\.(jsonl?|csv|py|h|hpp|cpp|blit|exe|html?)", re.IGNORECASE)
 _INVITATION_CODE = re.compile(r"[0-9]{5}[-_.][0-9]{5}|[0-9]{11}")  # Also with a digit missing.
 
 
@@ -27,6 +29,8 @@ def typed_endpoint(text: str, *, listen_port: int | None = None) -> str:
             interface to listen on. Otherwise it is the host to connect to.
     """
     address = text.strip()
+    if address.lower().endswith(PAGE_SUFFIXES) and os.path.isfile(address):
+        text = address = f"web:{address}"
     if ":" in address and is_numeric(address.partition("%")[0]):
         address = f"[{address}]"
     name = address.partition(":")[0]
@@ -37,9 +41,11 @@ def typed_endpoint(text: str, *, listen_port: int | None = None) -> str:
             raise ValueError(hide_codes(f"bad address {text!r}: {error}.")) from None
         text = f"{'listen' if listen_port else 'connect'}:{host_and_port}"
     try:
-        parse_endpoint(text)
+        endpoint = parse_endpoint(text)
     except ValueError as error:
         raise ValueError(f"{error}{_advice(name, listen_port)}") from None
+    if isinstance(endpoint, Web):
+        find_page(endpoint.page)
     return text
 
 

@@ -4,12 +4,16 @@ import contextlib
 import functools
 import socket
 import ssl
+from urllib.parse import urlsplit
 
 from support import RawPeer
 from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.protocol import State
 from websockets.uri import parse_uri
+
+from vgc_multiplayer.pipe.transports import tcp
+from vgc_multiplayer.pipe.transports.websocket import WebSocketChannel
 
 REQUEST = (
     b"GET / HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
@@ -113,3 +117,23 @@ class Browser(RawPeer):
         self.protocol.send_binary(piece := bytes(data[: 1 << 16]))
         self.flush()
         return len(piece)
+
+
+def dial_as_a_page(monkeypatch, address):
+    """Return an endpoint with which a link dials a ``web`` endpoint's address, as its page does."""
+    host, plain = urlsplit(address).netloc, tcp.tcp_channel
+
+    class PageChannel(WebSocketChannel):
+        def __init__(self, *args):
+            page = ClientProtocol(
+                parse_uri(f"ws://{host}/"), origin=f"http://{host}", max_size=None
+            )
+            page.send_request(page.connect())
+            super().__init__(plain(*args), page)
+            self._send_own_output()
+
+        def write(self, data):
+            return super().write(data[: 1 << 16])
+
+    monkeypatch.setattr(tcp, "tcp_channel", PageChannel)
+    return f"connect:{host}"

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from vgc_multiplayer.pipe.transports.endpoint import Serial, parse_endpoint
+from vgc_multiplayer.pipe.transports.web import PAGE_SUFFIXES
 from vgc_multiplayer.runtime.events import NoDisplayError
 
 from ..gui.model.controller import Controller
@@ -41,7 +42,8 @@ class _EndpointOrCapture(click.ParamType[str]):
             may_be_path = isinstance(endpoint, Serial) and endpoint.which == value
         except ValueError:
             may_be_path = True
-        if may_be_path:  # A file that happens to be called "usb" does not hide that endpoint.
+        # A file that happens to be called "usb" does not hide that endpoint.
+        if may_be_path and not value.lower().endswith(PAGE_SUFFIXES):
             path = UserPath().convert(value, param, ctx)
             if os.path.isfile(path) or path.lower().endswith(_CAPTURE_SUFFIXES):
                 return _Capture(path)

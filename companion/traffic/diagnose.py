@@ -15,6 +15,7 @@ from vgc_multiplayer.pipe.transports.endpoint import (
     Serial,
     Share,
     Tls,
+    Web,
 )
 from vgc_multiplayer.pipe.transports.tls import DISTRUSTED
 from vgc_multiplayer.pipe.waiting.descriptors import countdown, waiter
@@ -96,6 +97,11 @@ def explain(endpoint: Endpoint, status: Status, *, unstuck: bool) -> tuple[str, 
         return problem, "the way there works; start the game at that end, with multiplayer on"
     if isinstance(endpoint, Share | Join):
         return problem, _fix_invitation(status) or hint
+    if isinstance(endpoint, Web) and status.code is Code.LISTENING:
+        fix = (
+            "keep the page in view, see that it calls enable_multiplayer(), and allow --timeout 20"
+        )
+        return f"no game has called from {status.subject}", fix
     if isinstance(endpoint, Tls):
         return problem, hint or "check the address, and that `vgc serve --cert` is running there"
     fix = (_fix_port(status, unstuck) if isinstance(endpoint, Serial) else _fix_tcp(status)) or hint

@@ -9,6 +9,8 @@ import click
 from vgc_multiplayer import Code, Error, Link, poll_all
 from vgc_multiplayer.text import printable
 
+from .pages import open_page
+
 STOP_CHECK = 0.1
 """The longest that a command waits before it checks whether it should stop."""
 
@@ -47,6 +49,7 @@ class _StatusReporter:
         self._connections_seen = 0
 
     def update(self, now: float) -> None:
+        open_page(self._link)
         status, connections = self._link.status, self._link.stats.connections
         if connections != self._connections_seen:  # A new connection is news, even in old words.
             self._connections_seen, self._reported = connections, ""

@@ -23,6 +23,7 @@ from ...endpoints import typed_endpoint
 from ...traffic.capture import CaptureError, Record, Recorder
 from ...traffic.compose import compose, explain_refusal
 from ...traffic.decode import Types
+from ...traffic.pages import open_page
 from ...traffic.runner import STOP_CHECK
 from ...traffic.tap import Tap
 from .notice import Notice
@@ -144,6 +145,7 @@ class Controller:
             self.link, self.poll = link, link.poll
             self.tap.attach(link)
             link.enable()
+            open_page(link)
 
         self.endpoint, self.released = endpoint, False
         self._call(change)

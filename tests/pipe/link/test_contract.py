@@ -4,6 +4,7 @@ import array
 import threading
 
 import pytest
+from browsers import dial_as_a_page
 from drivers import LoopDriven, ThreadWatched, settle, until
 from layered import LayeredChannel, listen_with_tls
 from relays import RunningRelay
@@ -39,6 +40,7 @@ def driver(request):
         "tcp under another handshake",
         "tls",
         "relay",
+        "web",
         "pty",
         "console pty",
         *([] if WINDOWS else ["tcp as on Windows", "pty as on Windows"]),
@@ -60,6 +62,10 @@ def pair(request, driver, stack, pty, monkeypatch):
     elif kind == "relay":
         sharer = driver(f"share:{stack.enter_context(RunningRelay()).address}")
         links = sharer, driver(f"join:{(sharer if driver is Link else sharer.link).invitation}")
+    elif kind == "web":
+        (page := request.getfixturevalue("tmp_path") / "game.html").touch()
+        server = stack.enter_context(driver(f"web:{page}"))
+        links = server, driver(dial_as_a_page(monkeypatch, server.status.subject))
     elif kind.startswith(("tcp", "tls")):
         port, scheme = free_port(), "tls" if kind == "tls" else "connect"
         links = driver(f"listen:127.0.0.1:{port}"), driver(f"{scheme}:127.0.0.1:{port}")
@@ -69,7 +75,9 @@ def pair(request, driver, stack, pty, monkeypatch):
         links = [
             driver(f"{scheme}:{path}", max_message=65535) for path in null_modem(stack, pty, com)
         ]
-    a, b = (stack.enter_context(link) for link in links)
+    a, b = (
+        link if kind == "web" and link is server else stack.enter_context(link) for link in links
+    )
     until(lambda: a.connected and b.connected, a, b)
     settle(a, b)
     return a, b

@@ -1,7 +1,7 @@
-"""Getting hold of byte streams: endpoints, TCP, TLS, serial ports, invitations and memory."""
+"""Getting hold of byte streams: TCP, TLS, serial ports, web pages, invitations and memory."""
 
 from .base import Finder
-from .endpoint import Auto, Connect, Endpoint, Join, Listen, Share, Tls
+from .endpoint import Auto, Connect, Endpoint, Join, Listen, Share, Tls, Web
 from .tcp import AutoFinder, ConnectFinder, ListenFinder
 
 
@@ -16,6 +16,10 @@ def finder_for(endpoint: Endpoint) -> Finder:
         from .tls.finder import TlsFinder
 
         return TlsFinder(endpoint.host, endpoint.port)
+    if isinstance(endpoint, Web):
+        from .web import web_finder
+
+        return web_finder(endpoint.page)
     if isinstance(endpoint, Share | Join):
         from .online import online_finder
 

@@ -9,10 +9,10 @@ from .invitation import CODE_DIGITS, find_invitation, hide_codes, is_site_link, 
 DEFAULT_PORT = 12977  # 0x32B1, fixed in the SDK.
 RELAY_PORT = 12978
 
-KINDS = ("auto", "listen", "connect", "tls", "usb", "serial", "share", "join")
+KINDS = ("auto", "listen", "connect", "tls", "usb", "serial", "share", "join", "web")
 FORMS = (
     "auto[:PORT], listen[:[HOST:]PORT], connect:HOST[:PORT], tls:HOST[:PORT], usb[:WHICH], "
-    "serial:PORT, share[:HOST[:PORT]] or join:INVITATION"
+    "serial:PORT, web:PAGE.html, share[:HOST[:PORT]] or join:INVITATION"
 )
 
 
@@ -43,6 +43,10 @@ class Serial(NamedTuple):
     baud: int | None = None
 
 
+class Web(NamedTuple):
+    page: str
+
+
 class Share(NamedTuple):
     relay: Connect | None
     """None for the local network."""
@@ -62,7 +66,7 @@ class Join(NamedTuple):
         return f"{code}@{join_address(*self.relay).removesuffix(f':{RELAY_PORT}')}"
 
 
-Endpoint = Auto | Listen | Connect | Tls | Serial | Share | Join
+Endpoint = Auto | Listen | Connect | Tls | Serial | Web | Share | Join
 
 
 def parse_endpoint(text: str, listen_port: int = DEFAULT_PORT) -> Endpoint:
@@ -122,7 +126,7 @@ def _parse(text: str, listen_port: int) -> Endpoint:
                 else "that is no kind of endpoint"
             )
         return _serial(text, console=True)
-    if not rest and (colon or kind in ("connect", "tls", "serial", "join")):
+    if not rest and (colon or kind in ("connect", "tls", "serial", "web", "join")):
         raise ValueError(f"something must follow '{kind}:'")
 
     if kind == "auto":
@@ -131,6 +135,8 @@ def _parse(text: str, listen_port: int) -> Endpoint:
         return Connect(*split_address(rest))
     if kind == "tls":
         return Tls(*split_address(rest))
+    if kind == "web":
+        return Web(rest)
     if kind == "share":
         return Share(parse_relay(rest) if rest else None)
     if kind == "serial" and (timed := re.fullmatch(r"(.+)@([0-9]+)", rest)):
