@@ -100,10 +100,29 @@ def test_the_companions_imports_run_downward():
             assert name.split(".")[1] in allowed, f"{path} imports {name}"
 
 
-@pytest.mark.parametrize("package", ["netcode", "client", "server", "service"])
+@pytest.mark.parametrize(
+    "package",
+    [
+        "companion",
+        "vgc_multiplayer/netcode",
+        "vgc_multiplayer/client",
+        "vgc_multiplayer/server",
+        "vgc_multiplayer/service",
+        "vgc_multiplayer/runtime",
+    ],
+)
 def test_a_packages_modules_have_no_import_cycle(package):
     graph = {}
-    for path in (ROOT / "vgc_multiplayer" / package).rglob("*.py"):
+    for path in (ROOT / package).rglob("*.py"):
         module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
         graph[module] = set(imports(path)) - {module}
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(graph)
+
+
+def test_the_windows_folders_import_downward():
+    below = {"panels": {"plots", "model", "toolkit"}, "plots": {"model", "toolkit"}}
+    for folder in ("panels", "plots", "model", "toolkit"):
+        for path, name in all_imports(f"companion/gui/{folder}"):
+            if name.startswith("companion.gui."):
+                assert name.split(".")[2] in below.get(folder, set()) | {folder}, path
+            assert folder != "model" or not name.startswith("imgui"), path

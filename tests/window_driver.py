@@ -44,7 +44,7 @@ def telemetry(t, heat, x=0):
 class Driver:
     """``places`` holds each text of the last frame, with its middle."""
 
-    def __init__(self, view, window, stack, monkeypatch):
+    def __init__(self, view, window, stack, monkeypatch, clock=time.perf_counter):
         self.view, self.window, self.places = view, window, []
 
         def spy(owner, name, locate):
@@ -74,7 +74,7 @@ class Driver:
             "begin_menu",
         ):
             spy(imgui, name, item)
-        self.canvas = stack.enter_context(Canvas(view, window))
+        self.canvas = stack.enter_context(Canvas(view, window, clock))
 
     def draw(self):
         """Let it work, draw a frame, and return all that the frame says."""

@@ -55,7 +55,7 @@ def command(a: str, b: str, max_message: int, timeout: float | None, **options: 
 
 
 def _require_one_layout(types: Types) -> None:
-    """Only the user knows what is behind a socket: a desktop build, or a bridge to a console."""
+    """Refuse to guess a layout. A socket may lead to a desktop build, or to a bridged console."""
     if names := types.with_two_layouts():
         raise click.UsageError(
             f"a console and a desktop build lay out {', '.join(names)} differently. Add --convert "

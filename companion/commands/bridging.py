@@ -16,9 +16,9 @@ from ..traffic.bridge import Bridge
 from ..traffic.decode import Converter, Types
 from ..traffic.runner import STOP_CHECK, Stop
 from ..traffic.tap import Tap
-from .options import F, Number, compile_filter, display_options, record_options
+from .options import Number, combined, compile_filter, display_options, record_options
 
-_MILLISECONDS = Number(0, 60_000)
+_LAG: dict[str, Any] = {"type": Number(0, 60_000), "default": 0, "metavar": "MS"}
 _NAMES = {"A": "A", "B": "B"}
 
 
@@ -35,21 +35,20 @@ def _require_window(ctx: click.Context, param: click.Parameter, wanted: bool) ->
     return wanted
 
 
-def bridge_options(command: F) -> F:
-    """The options that ``open_bridge`` needs."""
-    lag: dict[str, Any] = {"type": _MILLISECONDS, "default": 0, "metavar": "MS"}
-    window = "Show the traffic in the companion's window."
-    options = [
-        click.option("--delay", **lag, help="Lag to add each way."),
-        click.option("--jitter", **lag, help="Vary it by up to this much."),
-        click.option("--show", is_flag=True, help="Print every message too."),
-        click.option("--gui", is_flag=True, callback=_require_window, help=window),
-        display_options,
-        record_options,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+# The options that ``open_bridge`` needs.
+bridge_options = combined(
+    click.option("--delay", **_LAG, help="Lag to add each way."),
+    click.option("--jitter", **_LAG, help="Vary it by up to this much."),
+    click.option("--show", is_flag=True, help="Print every message too."),
+    click.option(
+        "--gui",
+        is_flag=True,
+        callback=_require_window,
+        help="Show the traffic in the companion's window.",
+    ),
+    display_options,
+    record_options,
+)
 
 
 @dataclass
@@ -117,7 +116,7 @@ def open_bridge(
     filter_text, record = display["filter"] or "", display["record"]
     display["filter"] = compile_filter(filter_text, types)
     show = show or display["as_json"] or display["full"]
-    if not gui:  # Otherwise these two are meant for the window.
+    if not gui:  # With --gui, --filter and --types apply to the window, and print nothing.
         show = show or display["filter"] is not None or types is not None
     with open_watcher(names=names, messages=show, types=types, **display) as watcher:
         tap, say = watcher.tap, watcher.printer.note

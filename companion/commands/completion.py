@@ -19,9 +19,9 @@ def endpoints(incomplete: str) -> list[CompletionItem]:
             choices[f"usb:{port.serial_number or port.device}"] = port.console
         else:
             choices[f"serial:{port.device}"] = ""
-    # A device names itself, and a shell would expand or split anything but plain characters.
+    # Serial numbers come from the device. Leave out any that a shell would expand or split.
     plain = [name for name in choices if re.fullmatch(r"[\w:/.-]+", name, re.ASCII)]
-    # A shell puts a space after a lone choice, so "serial:" is offered only for want of better.
+    # A shell puts a space after a lone choice, so offer "serial:" only if no port fits.
     wanted = [name for name in plain if name.startswith(incomplete)]
     better = {name.partition(":")[0] + ":" for name in wanted if not name.endswith(":")}
     return [CompletionItem(n, help=choices[n] or None) for n in wanted if n not in better]

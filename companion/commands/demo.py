@@ -13,10 +13,10 @@ from ..traffic.decode import Types
 from ..traffic.ping import RoundTrips
 from .sim import running_console
 
-_SIZES = [6, 7, 8, 16, 45, 4, 63, 64, 65, 128, 255, 511]  # Either side of a USB packet's 64.
+_SIZES = [6, 7, 8, 16, 45, 4, 63, 64, 65, 128, 255, 511]  # Some straddle a 64-byte packet.
 _TYPES = Path(__file__).parent.parent / "gui" / "demo_types.py"
 _LINK_TIMEOUT = 4.0
-_TIME_LIMIT = 3.0
+ECHO_TIME_LIMIT = 3.0
 _PAUSE = 0.05
 
 
@@ -53,7 +53,7 @@ def _run_in_terminal() -> None:
         link.message_received = on_message
         with run_link(link, _LINK_TIMEOUT) as runner:
             runner.wait_connected()
-            give_up = time.perf_counter() + _TIME_LIMIT
+            give_up = time.perf_counter() + ECHO_TIME_LIMIT
             for size in _SIZES:
                 if runner.stop:
                     break

@@ -12,7 +12,7 @@ from vgc_multiplayer.text import printable
 
 from ..terminal.output import print_table, say
 
-_SEARCH_TIME = 1.3  # mDNS holds an answer back for a second if it has just given it to another.
+_SEARCH_TIME = 1.3  # An mDNS host waits a second before it repeats an answer.
 
 
 @click.command("devices")

@@ -17,8 +17,8 @@ from ..traffic import diagnose
 from ..traffic.runner import GaveUp, Runner, Stop
 from .options import ENDPOINT, baud_option, timeout_option
 
-_FAR_ENOUGH: dict[type, Code] = {Share: Code.LISTENING, Join: Code.WAITING}
-"""The statuses that show the way to a friend to be clear, although no game has linked."""
+_READY_FOR_FRIEND: dict[type, Code] = {Share: Code.LISTENING, Join: Code.WAITING}
+"""By kind of endpoint, the status that counts as success although no game has linked."""
 
 
 def _endpoint(ctx: click.Context, param: click.Parameter, text: str) -> str:
@@ -63,7 +63,7 @@ def command(endpoint: str, unstick: bool, timeout: float) -> None:
             diagnose.unstick(target, timeout)
             linked, status = _attempt(endpoint, timeout, stop)
 
-    ready = status.code is _FAR_ENOUGH.get(type(target))
+    ready = status.code is _READY_FOR_FRIEND.get(type(target))
     for step in diagnose.steps_passed(target, None if linked or ready else status.code):
         click.echo(f"{styled('ok', sys.stdout, fg='green')}  {step}")
     if ready:
@@ -88,13 +88,13 @@ def _report_on_browsers(relay: Connect, timeout: float) -> None:
 
 
 def _attempt(endpoint: str, timeout: float, stop: Stop) -> tuple[bool, Status]:
-    far_enough = _FAR_ENOUGH.get(type(parse_endpoint(endpoint)))
+    ready = _READY_FOR_FRIEND.get(type(parse_endpoint(endpoint)))
     with Link(endpoint) as link:
         link.message_received = lambda message: None
         runner = Runner({"": link}, stop, None, say=lambda status: None)
 
         def done() -> bool:
-            return bool(link.connected or link.status.code is far_enough or stop)
+            return bool(link.connected or link.status.code is ready or stop)
 
         with contextlib.suppress(GaveUp):
             runner.poll_until(time.perf_counter() + timeout, done)

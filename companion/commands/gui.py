@@ -29,7 +29,7 @@ from .options import (
 _CAPTURE_SUFFIXES = (".jsonl", ".json")
 
 
-class _Capture(str):
+class _CapturePath(str):
     """A path, as opposed to an endpoint."""
 
 
@@ -46,7 +46,7 @@ class _EndpointOrCapture(click.ParamType[str]):
         if may_be_path and not value.lower().endswith(PAGE_SUFFIXES):
             path = UserPath().convert(value, param, ctx)
             if os.path.isfile(path) or path.lower().endswith(_CAPTURE_SUFFIXES):
-                return _Capture(path)
+                return _CapturePath(path)
         return ENDPOINT.convert(value, param, ctx)
 
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> Any:
@@ -74,7 +74,7 @@ def command(
 
     Example: vgc gui auto --types src/net.hpp
     """
-    capture = endpoint if isinstance(endpoint, _Capture) else None
+    capture = endpoint if isinstance(endpoint, _CapturePath) else None
     if capture and record:
         raise click.UsageError(f"--record is for a live link, and {capture} is a capture.")
     types = take_types(options)

@@ -75,7 +75,7 @@ class Number(click.FloatRange):
 
 
 class UserPath(click.ParamType[Any]):
-    """A path, then converted by ``inner``. Expands what Windows' shells leave to the program.
+    """A path for ``inner`` to convert. On Windows, ``~``, variables and wildcards are expanded.
 
     Args:
         names: What may stand in place of a path, for shell completion to offer.
@@ -112,8 +112,19 @@ SECONDS = Number(min=0)
 GAME = UserPath(names=SAMPLES)
 
 
+def combined(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator that adds these options, in the order that ``--help`` lists them."""
+
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
 def baud_option(*endpoints: str) -> Callable[[F], F]:
-    """``--baud``, which the command gets as the ``@BAUD`` of these ``serial:`` arguments."""
+    """Add ``--baud``. It is appended as ``@BAUD`` to the named arguments that are ``serial:``."""
 
     def decorate(command: F) -> F:
         @functools.wraps(command)
@@ -141,11 +152,9 @@ def _takes_baud(endpoint: str) -> bool:
     return isinstance(parsed, Serial) and parsed.baud is None
 
 
-def endpoint_argument(command: F) -> F:
-    command = baud_option("endpoint")(command)
-    return click.argument("endpoint", type=ENDPOINT, default="usb")(command)
-
-
+endpoint_argument = combined(
+    click.argument("endpoint", type=ENDPOINT, default="usb"), baud_option("endpoint")
+)
 max_message_option = click.option(
     "--max-message",
     type=click.IntRange(1, MAX_MESSAGE),
@@ -169,28 +178,31 @@ def timeout_option(default: float | None) -> Callable[[F], F]:
 
 def limit_options(defaults: type, helps: dict[str, str]) -> Callable[[F], F]:
     """A ``--max-NAME`` for each of these attributes of ``defaults``."""
+    return combined(
+        *(
+            click.option(
+                f"--max-{name.replace('_', '-')}",
+                name,
+                type=click.IntRange(min=1),
+                default=getattr(defaults, name),
+                metavar="N",
+                help=text,
+            )
+            for name, text in helps.items()
+        )
+    )
 
-    def add(command: F) -> F:
-        for name, text in reversed(helps.items()):
-            flag, default = f"--max-{name.replace('_', '-')}", getattr(defaults, name)
-            number = click.IntRange(min=1)
-            option = click.option(flag, name, type=number, default=default, metavar="N", help=text)
-            command = option(command)
-        return command
 
-    return add
+def _compiler_option(flag: str, name: str, metavar: str, text: str) -> Callable[[F], F]:
+    kind = UserPath() if flag == "-I" else click.STRING
+    return click.option(flag, name, type=kind, multiple=True, metavar=metavar, help=text)
 
 
-def compiler_options(command: F) -> F:
-    for flag, name, metavar, text in [
-        ("-U", "undefine", "NAME", "Say that a macro is not defined."),
-        ("-D", "define", "NAME[=VALUE]", "Define a macro for the header."),
-        ("-I", "include", "DIR", "Look for the header's includes here too."),
-    ]:
-        kind = UserPath() if flag == "-I" else click.STRING
-        option = click.option(flag, name, type=kind, multiple=True, metavar=metavar, help=text)
-        command = option(command)
-    return command
+compiler_options = combined(
+    _compiler_option("-I", "include", "DIR", "Look for the header's includes here too."),
+    _compiler_option("-D", "define", "NAME[=VALUE]", "Define a macro for the header."),
+    _compiler_option("-U", "undefine", "NAME", "Say that a macro is not defined."),
+)
 
 
 def compiler_flags(
@@ -202,22 +214,24 @@ def compiler_flags(
     return [flag + value for flag, values in given.items() for value in values]
 
 
-def types_options(command: F) -> F:
-    command = click.option(
-        "--layout",
-        type=click.Choice(["console", "desktop", "windows"]),
-        help="Whose struct layout to use.  [default: the console's on a console port]",
-    )(compiler_options(command))
-    return click.option(
+types_options = combined(
+    click.option(
         "--types",
         type=UserPath(click.Path(path_type=Path), names=SAMPLES),
         metavar="HEADER",
         help="Message types: a C++ header, a Python module of them, or a game.",
-    )(command)
+    ),
+    click.option(
+        "--layout",
+        type=click.Choice(["console", "desktop", "windows"]),
+        help="Whose struct layout to use.  [default: the console's on a console port]",
+    ),
+    compiler_options,
+)
 
 
 def take_types(options: dict[str, Any]) -> Types | None:
-    """Take the options of ``types_options`` out of a command's, and act on them."""
+    """Remove the values of ``types_options`` from ``options``, and load the types they name."""
     path, layout = options.pop("types"), options.pop("layout")
     flags = compiler_flags(options.pop("include"), options.pop("define"), options.pop("undefine"))
     if path is None and (layout or flags):
@@ -230,9 +244,11 @@ def take_types(options: dict[str, Any]) -> Types | None:
     return types
 
 
-def filter_option(command: F) -> F:
-    text = 'Show only what matches, such as "type == Fire and pos.x < 0".'
-    return click.option("--filter", metavar="EXPRESSION", help=text)(command)
+filter_option = click.option(
+    "--filter",
+    metavar="EXPRESSION",
+    help='Show only what matches, such as "type == Fire and pos.x < 0".',
+)
 
 
 def compile_filter(expression: str | None, types: Types | None) -> "Filter | None":
@@ -249,14 +265,15 @@ def compile_filter(expression: str | None, types: Types | None) -> "Filter | Non
         ) from None
 
 
-def display_options(command: F) -> F:
-    command = filter_option(types_options(command))
-    command = click.option("--full", is_flag=True, help="Show long messages whole.")(command)
-    return click.option("--json", "as_json", is_flag=True, help="Print capture records.")(command)
-
-
-def record_options(command: F) -> F:
-    command = click.option("--force", is_flag=True, help="Let --record overwrite a file.")(command)
-    return click.option(
+display_options = combined(
+    click.option("--json", "as_json", is_flag=True, help="Print capture records."),
+    click.option("--full", is_flag=True, help="Show long messages whole."),
+    filter_option,
+    types_options,
+)
+record_options = combined(
+    click.option(
         "--record", type=UserPath(wildcards=False), metavar="FILE", help="Write a capture."
-    )(command)
+    ),
+    click.option("--force", is_flag=True, help="Let --record overwrite a file."),
+)

@@ -101,7 +101,7 @@ def command(
         failure = _wait_for_replies(link, runner, replies, panic, timeout)
         panic.wait(runner, len(message))
     panic.check()
-    if link.stats.messages_dropped:  # Disabling has waited for as long as the peer kept reading.
+    if link.stats.messages_dropped:  # Closing the link has already waited for a slow reader.
         raise click.ClickException("the other side left or stopped reading before it had it all.")
     say(f"sent {len(message)} bytes")
     if failure:
@@ -111,7 +111,7 @@ def command(
 def _wait_for_replies(
     link: Link, runner: Runner, replies: Selection, panic: PanicWatch, timeout: float
 ) -> str | None:
-    """Poll until they have all come. Otherwise return what ended the wait."""
+    """Poll until every reply has come, and return None, or else why the wait ended."""
     seen, deadline = -1, 0.0
     while not replies.full:
         if replies.passed != seen:

@@ -10,7 +10,7 @@ from vgc_multiplayer.pipe.transports.endpoint import Listen
 from vgc_multiplayer.service.listener import parse_listen
 
 from ..terminal.daemon import DaemonSettings
-from .options import SECONDS, EndpointType, F, Number
+from .options import SECONDS, EndpointType, F, Number, combined
 
 
 class _MetricsAddress(click.ParamType[Listen]):
@@ -82,8 +82,6 @@ def serving_options(port: int, report: float) -> Callable[[F], F]:
             settings = DaemonSettings(*(arguments.pop(name) for name in DaemonSettings._fields))
             return command(settings=settings, **arguments)
 
-        for option in reversed(options):
-            option(with_running)
-        return cast(F, with_running)
+        return cast(F, combined(*options)(with_running))
 
     return decorate

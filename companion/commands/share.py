@@ -109,7 +109,7 @@ def play_with_friend(
 
 
 def _print_invitation(friend: Link, site: str) -> None:
-    """First give the relay a moment to say that the mailbox is taken, which changes it."""
+    """Wait for the relay first: if the mailbox is taken, the link makes a new invitation."""
     give_up = time.perf_counter() + _CLAIM_TIME
     while friend.status.code is Code.CONNECTING and time.perf_counter() < give_up:
         friend.poll(0.005)

@@ -15,12 +15,12 @@ from .panels.filter_bar import FilterBar
 from .panels.inspector import Inspector
 from .panels.message_list import MessageList
 from .panels.send_box import SendBox
-from .panels.summary import Log, TypeTable
-from .panels.toolbar import Picker, draw_toolbar
+from .panels.summary import DebugLog, TypeTable
+from .panels.toolbar import DevicePicker, draw_toolbar
 from .plots.panel import Plots
 from .toolkit import controls, theme
+from .toolkit.canvas import View
 from .toolkit.theme import CONTROL_HEIGHT, GAP
-from .toolkit.view import View
 
 _FOOT = (
     "F1: all keys        Ctrl +  D: device     F: filter     P: pause     L: clear     E: send"
@@ -43,6 +43,8 @@ _HELP = {
     "Tab, Escape": "Move between the controls; leave them",
     "Ctrl+Q": "Quit",
 }
+_SENDING_SHORTCUTS = ("e", "t")
+_FOCUSING_SHORTCUTS = ("d", "f", "O", "s", *_SENDING_SHORTCUTS)
 _ANY_POPUP = imgui.PopupFlags_.any_popup
 
 
@@ -53,17 +55,17 @@ class CompanionView(View):
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, controller = workspace, workspace.controller
-        self.picker = Picker(workspace)
+        self.picker = DevicePicker(workspace)
         self.filter = FilterBar(workspace)
         self.send = SendBox(controller)
         self.messages = MessageList(workspace, self.send.edit)
         self.inspector = Inspector(workspace)
         self.plots = Plots(workspace)
-        self.table, self.log = TypeTable(workspace), Log(workspace)
-        self._tab: TypeTable | Log = self.table
+        self.table, self.log = TypeTable(workspace), DebugLog(workspace)
+        self._tab: TypeTable | DebugLog = self.table
         self.dialog = FileDialog()
-        self._across, self._down = 0.6, 0.58  # Where the splitters are, as shares.
-        self._helping = self._dismissing = False
+        self._left_share, self._top_share = 0.6, 0.58  # Where the splitters are.
+        self._help_wanted = self._close_popups = False
         self.shortcuts: dict[str, Callable[[], object]] = {
             "d": self.picker.open,
             "f": self.filter.box.focus,
@@ -77,7 +79,7 @@ class CompanionView(View):
             "s": self._ask_to_save,
             "w": workspace.close_capture,
         }
-        """By the key that goes with Ctrl. A capital needs Shift too."""
+        """Each action, by the letter that is pressed with Ctrl. A capital needs Shift too."""
 
     def handle(self, event: ToolEvent) -> bool:
         if isinstance(event, Dropped):
@@ -94,9 +96,9 @@ class CompanionView(View):
 
     def appearance(self) -> object:
         workspace, controller = self.workspace, self.workspace.controller
-        chosen = workspace.chosen
+        inspected = workspace.inspected
         return (
-            (id(workspace.history), workspace.history.version, chosen and chosen.row),
+            (id(workspace.history), workspace.history.version, inspected and inspected.row),
             (workspace.activity, workspace.notice.current, controller.recording),
             (
                 controller.status,
@@ -110,8 +112,8 @@ class CompanionView(View):
 
     def draw(self, area: Rect) -> None:
         workspace = self.workspace
-        if self._dismissing:
-            self._dismissing = False
+        if self._close_popups:
+            self._close_popups = False
             imgui.internal.close_popups_except_modals()
             imgui.internal.clear_active_id()
             imgui.set_nav_cursor_visible(False)
@@ -119,13 +121,13 @@ class CompanionView(View):
         foot, body = body._replace(h=body.h + 4).cut_bottom(18, 5)
         draw_toolbar(top, workspace, self.picker, self.shortcuts)
 
-        left, right = body.cut_left(_split(body.w, self._across, 400, 290), GAP)
-        upper, plots = left.cut_top(_split(body.h, self._down, 190, 110), GAP)
+        left, right = body.cut_left(_split(body.w, self._left_share, 400, 290), GAP)
+        upper, plots = left.cut_top(_split(body.h, self._top_share, 190, 110), GAP)
         fields, summary = right.cut_top(upper.h, GAP)
         if moved := controls.splitter(Rect(left.right, body.y, GAP, body.h), "across"):
-            self._across = (left.w + moved) / body.w
+            self._left_share = (left.w + moved) / body.w
         if moved := controls.splitter(Rect(body.x, upper.bottom, body.w, GAP), "down"):
-            self._down = (upper.h + moved) / body.h
+            self._top_share = (upper.h + moved) / body.h
 
         upper = self.filter.draw(upper)
         send, rows = (None, upper) if workspace.capture else upper.cut_bottom(CONTROL_HEIGHT, GAP)
@@ -145,23 +147,25 @@ class CompanionView(View):
             self.dialog.is_open = key.name != "escape"
             return not self.dialog.is_open
         if key.ctrl and name in self.shortcuts:
-            if not key.repeat and not (self.workspace.capture and name in "et"):
-                self._dismissing = name in "dfetOs" and imgui.is_popup_open("", _ANY_POPUP)
+            if not key.repeat and not (self.workspace.capture and name in _SENDING_SHORTCUTS):
+                self._close_popups = name in _FOCUSING_SHORTCUTS and imgui.is_popup_open(
+                    "", _ANY_POPUP
+                )
                 self.shortcuts[name]()
             return True
         if key.name in ("escape", "f1"):  # ImGui's own Escape would undo what was typed.
-            self._dismissing, self._helping = True, key.name == "f1"
+            self._close_popups, self._help_wanted = True, key.name == "f1"
             return True
         if io.want_text_input or imgui.is_popup_open("", _ANY_POPUP):
             return False
         if key.ctrl and key.name == "c":
-            if not (self.workspace.copying and self.workspace.copying()):
+            if not (self.workspace.copy_action and self.workspace.copy_action()):
                 self.messages.copy()
             return True
         if key.ctrl and key.name == "a":
             self.messages.select_all()
             return True
-        if key.name == "space" and io.nav_visible:  # It presses the button that Tab has reached.
+        if key.name == "space" and io.nav_visible:  # ImGui presses the button that has the focus.
             return False
         return self.messages.press(key.name, shift=key.shift)
 
@@ -203,8 +207,8 @@ class CompanionView(View):
         with controls.font(size=theme.SMALL):
             for label, panel in (("TYPES", self.table), ("DEBUG LOG", self.log)):
                 cell, heading = heading.cut_left(controls.width_of(label) + 12, 4)
-                lit = theme.ACCENT if panel is self._tab else None
-                if controls.button(cell, label, lit=lit, flat=True):
+                highlight = theme.ACCENT if panel is self._tab else None
+                if controls.button(cell, label, highlight=highlight, flat=True):
                     self._tab = panel
         self._tab.draw(body)
 
@@ -218,15 +222,15 @@ class CompanionView(View):
                 row = row.cut_right(used, GAP)[1]
             colour = theme.DIM if not notice else theme.BAD if is_error else theme.GOOD
             controls.write(row.inset(2, 0), notice or _FOOT, colour)
-        controls.hit(row, "notice")
+        controls.mouse_area(row, "notice")
         controls.tooltip(notice)
 
     def _draw_help(self, area: Rect) -> None:
-        if self._helping:
-            self._helping = False
+        if self._help_wanted:
+            self._help_wanted = False
             imgui.open_popup("keys")
         imgui.set_next_window_pos((area.w // 2, area.h // 2), imgui.Cond_.always, (0.5, 0.5))
-        with controls.measures(window_padding=(22, 18)):
+        with controls.style(window_padding=(22, 18)):
             if imgui.begin_popup("keys"):
                 for keys, meaning in _HELP.items():
                     controls.text(keys, theme.ACCENT)
@@ -235,6 +239,6 @@ class CompanionView(View):
                 imgui.end_popup()
 
 
-def _split(room: float, share: float, first: float, second: float) -> int:
-    """The first part's size, leaving each part at least so much where there is room."""
-    return round(max(min(first, room / 2), min(room * share, room - second - GAP)))
+def _split(room: float, share: float, min_first: float, min_second: float) -> int:
+    """The size of the first of two panels. Each gets its minimum, if there is room."""
+    return round(max(min(min_first, room / 2), min(room * share, room - min_second - GAP)))

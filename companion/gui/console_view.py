@@ -12,8 +12,8 @@ from vgc_multiplayer.runtime.geometry import Rect
 from ..terminal.faults import KEYS, FaultKeys
 from ..terminal.output import say
 from .toolkit import controls, theme
+from .toolkit.canvas import View
 from .toolkit.theme import GAP, Icon
-from .toolkit.view import View
 
 if TYPE_CHECKING:
     from vgc_multiplayer.runtime.sdl.window import Window
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 # Each button's place on a grid, and its label.
 _PAD = {
     "up": (1, 0, Icon.UP),
-    "left": (0, 1, Icon.IN),
-    "right": (2, 1, Icon.OUT),
-    "down": (1, 2, Icon.DOWNWARD),
+    "left": (0, 1, Icon.LEFT),
+    "right": (2, 1, Icon.RIGHT),
+    "down": (1, 2, Icon.DOWN),
     "x": (5, 0, "X"),
     "y": (4, 1, "Y"),
     "a": (6, 1, "A"),
@@ -76,7 +76,9 @@ class ConsoleView(View):
         status, area = area.inset(GAP + 2).cut_top(theme.CONTROL_HEIGHT, GAP + 2)
         state = "connected" if console.connected else "not connected"
         words = f"{state} on {console.port}" if console.port else "unplugged"
-        controls.lamp(status.inset(2, 0), theme.GOOD if console.connected else theme.WARN, words)
+        controls.status_light(
+            status.inset(2, 0), theme.GOOD if console.connected else theme.WARN, words
+        )
 
         foot, area = area._replace(h=area.h + 4).cut_bottom(18, 5)
         findings = console.findings
@@ -98,7 +100,7 @@ class ConsoleView(View):
         for key, meaning in KEYS.items():
             cell, area = area.cut_top(_FAULT_HEIGHT, 3)
             active = key in self._faults.active
-            if controls.button(cell, f"##{key}", lit=theme.WARN if active else None):
+            if controls.button(cell, f"##{key}", highlight=theme.WARN if active else None):
                 self._toggle_fault(key)
             letter, rest = cell.inset(8, 0).cut_left(12, 8)
             with controls.font(size=theme.SMALL + 1):
@@ -115,8 +117,8 @@ class ConsoleView(View):
         self._pressed = set()
         for name, (column, row, label) in _PAD.items():
             cell = Rect(left + column * _KEY_SIZE, top + row * _KEY_SIZE, _KEY_SIZE, _KEY_SIZE)
-            with controls.measures(frame_rounding=_KEY_SIZE / 2 if len(name) == 1 else 4):
-                controls.button(cell, label, lit=theme.ACCENT if name in self._held else None)
+            with controls.style(frame_rounding=_KEY_SIZE / 2 if len(name) == 1 else 4):
+                controls.button(cell, label, highlight=theme.ACCENT if name in self._held else None)
             if imgui.is_item_active():
                 self._pressed.add(name)
         self._clicked |= self._pressed

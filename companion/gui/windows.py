@@ -15,20 +15,19 @@ from vgc_multiplayer.runtime.display import open_window, require_display
 from vgc_multiplayer.runtime.events import Closed, Key, NoDisplayError
 
 from ..terminal.output import say
-from .toolkit.view import View
 
 if TYPE_CHECKING:
     from firmware_sim import Console
 
     from .model.controller import Controller
-    from .toolkit.canvas import Canvas
+    from .toolkit.canvas import Canvas, View
 
-FRAME = 1 / 32  # A little over 30 a second, so that a late frame is made up for.
-_BUSY_FRAME = 1 / 8  # While work is left and the user does nothing, the work gets the time.
+FRAME = 1 / 32  # A little over 30 a second, to make up for late frames.
+_BUSY_FRAME = 1 / 8  # Frames are rarer while loading or filtering, unless there is input.
 _MIN_WORK = 0.008
-_AFTER_INPUT = 0.8  # Long enough for a tooltip to appear.
+_AFTER_INPUT = 0.8  # Keep drawing this long after input, so that a tooltip can appear.
 _SWITCH_INTERVAL = 0.0002  # How long the link's thread may wait for the interpreter.
-_GC_THRESHOLD = 50_000  # By default, each batch of records sets off collections that find nothing.
+_GC_THRESHOLD = 50_000  # At Python's default, each batch of records starts useless collections.
 
 
 class NoWidgetsError(NoDisplayError):
@@ -97,7 +96,7 @@ def run_console(console: "Console", done: Callable[[], object]) -> None:
     run_windows([ConsoleView(console)], done)
 
 
-def run_windows(views: Sequence[View], done: Callable[[], object]) -> None:
+def run_windows(views: Sequence["View"], done: Callable[[], object]) -> None:
     """Show the views side by side until one is closed, or ``done()``."""
     from .toolkit.canvas import Canvas
 
@@ -114,7 +113,9 @@ def run_windows(views: Sequence[View], done: Callable[[], object]) -> None:
                 window = open_window(view.title, view.size, minimum=view.minimum, offset=offset)
             except NoDisplayError as error:
                 raise click.ClickException(f"{error}.") from None
-            shown.append(_Shown(stack.enter_context(Canvas(view, stack.enter_context(window)))))
+            shown.append(
+                _OpenWindow(stack.enter_context(Canvas(view, stack.enter_context(window))))
+            )
         due = time.perf_counter()
         while not done() and all(each.take_events() for each in shown):
             for each in shown:
@@ -126,7 +127,7 @@ def run_windows(views: Sequence[View], done: Callable[[], object]) -> None:
             time.sleep(max(0, due - time.perf_counter()))
 
 
-class _Shown:
+class _OpenWindow:
     """One window, and when it next needs drawing."""
 
     def __init__(self, canvas: "Canvas") -> None:
@@ -147,8 +148,8 @@ class _Shown:
     def draw_if_changed(self) -> None:
         now, appearance = time.perf_counter(), self.view.appearance()
         in_use = now - self._input_at < _AFTER_INPUT or self._canvas.key_held
-        resting = self.busy and now - self._drawn_at < _BUSY_FRAME
-        if in_use or (appearance != self._appearance and not resting):
+        throttled = self.busy and now - self._drawn_at < _BUSY_FRAME
+        if in_use or (appearance != self._appearance and not throttled):
             self._appearance, self._drawn_at = appearance, now
             self._canvas.draw()
             self._canvas.window.present()

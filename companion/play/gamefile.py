@@ -12,7 +12,7 @@ from vgc_multiplayer.netcode import Rules
 from vgc_multiplayer.runtime.screen import Screen
 from vgc_multiplayer.userfiles import SourceError, compile_file, run_module
 
-from .helpers import Helpers
+from .helpers import HelperModules
 
 Box = tuple[float, float, float, float]
 
@@ -37,7 +37,7 @@ def load_rules(game: str, samples: Mapping[str, str]) -> Rules[Any, Any]:
     Each game that is loaded in this way goes on importing its own helpers, whichever came last.
     """
     rules: Rules[Any, Any] = load_globals(game, samples)["RULES"]
-    return rules if game in samples else Helpers.beside(Path(game)).bind(rules)
+    return rules if game in samples else HelperModules.beside(Path(game)).bind(rules)
 
 
 def load_game(game: str, samples: Mapping[str, str]) -> Game:
@@ -69,7 +69,7 @@ def load_globals(game: str, samples: Mapping[str, str]) -> dict[str, Any]:
     if not path.exists():
         raise SourceError(f"there is no game {game!r}; give {', '.join(samples)} or a Python file")
     code = compile_file(path)
-    Helpers.beside(path).enter()
+    HelperModules.beside(path).enter()
     try:
         names = vars(run_module(code, path))
     except KeyboardInterrupt:

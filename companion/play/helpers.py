@@ -15,34 +15,34 @@ from typing import Any, ClassVar
 from vgc_multiplayer.netcode.rules import Rules, hooks_of
 
 
-class Helpers:
+class HelperModules:
     """What the games in one folder have imported from it, or from below it."""
 
-    _all: ClassVar[dict[Path, "Helpers"]] = {}
-    _current: ClassVar["Helpers | None"] = None
+    _all: ClassVar[dict[Path, "HelperModules"]] = {}
+    current: ClassVar["HelperModules | None"] = None
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._modules: dict[str, ModuleType] = {}
-        self._hidden: dict[str, ModuleType] = {}  # Those of the same names that we stand in for.
+        self._hidden: dict[str, ModuleType] = {}  # Other modules of the same names, set aside.
         self._added: list[str] = []  # What the game has put on the path, within its own folder.
         self._outer_path: list[str] = []
         self._our_path: list[str] = []
-        self._known: set[str] = set()
-        self._count = 0
+        self._known: set[str] = set()  # The names in ``sys.modules`` when it was last examined.
+        self._count = 0  # Its length then, which is a cheap sign of a new import.
 
     @classmethod
-    def beside(cls, file: Path) -> "Helpers":
+    def beside(cls, file: Path) -> "HelperModules":
         folder = file.resolve().parent
         return cls._all.setdefault(folder, cls(folder))
 
     def enter(self) -> None:
-        """Make these the ones that are imported, until another folder's are."""
-        if (current := Helpers._current) is self:
+        """Make imports find this folder's modules, until another folder is entered."""
+        if (current := HelperModules.current) is self:
             return
         if current:
             current.leave()
-        Helpers._current, modules = self, sys.modules
+        HelperModules.current, modules = self, sys.modules
         self._hidden = {name: modules[name] for name in self._modules if name in modules}
         modules.update(self._modules)
         if len(modules) != self._count:
@@ -53,28 +53,28 @@ class Helpers:
         sys.path[:] = self._our_path
 
     def bind(self, rules: Rules[Any, Any]) -> Rules[Any, Any]:
-        """The same rules, of which each function first enters these helpers."""
+        """Wrap each function of the rules, so that it enters this folder before it runs."""
         bound: dict[str, Any] = {name: self._bound(hook) for name, hook in hooks_of(rules).items()}
         return dataclasses.replace(rules, **bound)
 
     def _bound(self, hook: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(hook)
         def with_helpers(*arguments: Any) -> Any:
-            if Helpers._current is not self:
+            if HelperModules.current is not self:
                 self.enter()
             return hook(*arguments)
 
         return with_helpers
 
     def _path_from(self, outer: list[str]) -> list[str]:
-        """Our folder comes after what is installed, but before any other game's."""
-        others = set(Helpers._all) - {self._folder}
+        """Insert this folder in a path: after what is installed, but before any other game's."""
+        others = set(HelperModules._all) - {self._folder}
         place = next((n for n, entry in enumerate(outer) if Path(entry).resolve() in others), None)
         place = len(outer) if place is None else place
         return [*self._added, *outer[:place], str(self._folder), *outer[place:]]
 
     def leave(self) -> None:
-        """Take these out of reach. ``enter`` does it for the last ones."""
+        """Hide this folder's modules from imports. Entering another folder calls this."""
         if sys.path != self._our_path:
             self._note_path()
         modules = sys.modules
@@ -86,7 +86,7 @@ class Helpers:
         modules.update(self._hidden)
 
     def _note_path(self) -> None:
-        """Of what the game has added, anything outside its folder stays for everyone."""
+        """Note what the game added to ``sys.path``. Entries outside its folder stay for all."""
         outer = self._outer_path
         added = [entry for entry in sys.path if entry not in outer]
         own = [entry for entry in added if Path(entry).resolve().is_relative_to(self._folder)]

@@ -16,13 +16,15 @@ class Tap:
     before Python 3.13.
     """
 
-    def __init__(self, *sinks: Callable[[Record], None]) -> None:
+    def __init__(
+        self, *sinks: Callable[[Record], None], clock: Callable[[], float] = time.perf_counter
+    ) -> None:
         self.sinks = list(sinks)
-        self._began = time.perf_counter()
+        self._clock, self._began = clock, clock()
 
     @property
     def now(self) -> float:
-        return round(time.perf_counter() - self._began, 6)
+        return round(self._clock() - self._began, 6)
 
     def attach(self, link: Link) -> None:
         """Take over the link's callbacks."""

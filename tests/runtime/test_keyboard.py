@@ -82,9 +82,9 @@ def test_a_shortcut_types_nothing(push):
 
 
 def test_shift_insert_pastes(push):
-    from vgc_multiplayer.runtime.sdl import clipboard
+    from vgc_multiplayer.runtime import sdl
 
-    clipboard.write("words")
+    sdl.write_clipboard("words")
     assert push("Insert", "Insert", "LSHIFT") == [Typed("words")]
     push("Insert", "Insert", down=False)
 

@@ -32,7 +32,7 @@ def test_text_is_drawn_with_or_without_a_font_file(window, monkeypatch, system_f
     from vgc_multiplayer.runtime.sdl import fonts
 
     if not system_font:
-        monkeypatch.setattr(fonts, "_font", lambda pixels: None)
+        monkeypatch.setattr(fonts, "open_system_font", lambda pixels: None)
     for opened in (window((128, 128)), window((128, 128))):
         screen = Screen()
         screen.text(0, 4, "Hé\0\ud800" + "x" * 500, WHITE)
@@ -76,9 +76,9 @@ def test_events_reach_their_own_window_as_plain_values(window):
         sdl2.SDL_PushEvent(ctypes.byref(raw))
 
     first.events(), second.events()
-    push(sdl2.SDL_KEYDOWN, "key", windowID=first._id, keysym=sdl2.SDL_Keysym(sym=sdl2.SDLK_LEFT))
-    push(sdl2.SDL_TEXTINPUT, "text", windowID=second._id, text="é".encode())
-    push(sdl2.SDL_MOUSEBUTTONDOWN, "button", windowID=second._id, button=1, x=3, y=4)
+    push(sdl2.SDL_KEYDOWN, "key", windowID=first.id, keysym=sdl2.SDL_Keysym(sym=sdl2.SDLK_LEFT))
+    push(sdl2.SDL_TEXTINPUT, "text", windowID=second.id, text="é".encode())
+    push(sdl2.SDL_MOUSEBUTTONDOWN, "button", windowID=second.id, button=1, x=3, y=4)
     push(sdl2.SDL_CONTROLLERBUTTONDOWN, "cbutton", button=sdl2.SDL_CONTROLLER_BUTTON_A)
     for value in (-30_000, -31_000, 0):
         push(sdl2.SDL_CONTROLLERAXISMOTION, "caxis", axis=1, value=value)
@@ -103,10 +103,10 @@ def test_a_shortcut_presses_no_button():
 
 def test_the_largest_message_can_be_pasted_whole_as_a_c_array(window):
     window((50, 50))
-    from vgc_multiplayer.runtime.sdl import clipboard
+    from vgc_multiplayer.runtime import sdl
 
-    assert clipboard.write(array := "{" + "0xff, " * 65535 + "}")
-    assert clipboard.read() == array
+    assert sdl.write_clipboard(array := "{" + "0xff, " * 65535 + "}")
+    assert sdl.read_clipboard() == array
 
 
 @needs_linux
@@ -129,7 +129,7 @@ def test_a_dropped_file_reaches_a_tool_and_not_a_game(window):
     def drop(path):
         raw, text = sdl2.SDL_Event(type=sdl2.SDL_DROPFILE), sdl2.SDL_malloc(len(path) + 1)
         ctypes.memmove(text, path, len(path) + 1)  # SDL's own memory, which the reader frees.
-        raw.drop.windowID, raw.drop.file = opened._id, ctypes.cast(text, ctypes.c_char_p)
+        raw.drop.windowID, raw.drop.file = opened.id, ctypes.cast(text, ctypes.c_char_p)
         sdl2.SDL_PushEvent(ctypes.byref(raw))
 
     drop(b"first")

@@ -15,9 +15,9 @@ def require_display() -> None:
 
 def copy_text(text: str) -> bool:
     """Put text on the clipboard. False if that failed, as it does with no window open."""
-    from .sdl import clipboard
+    from . import sdl
 
-    return clipboard.write(text)
+    return sdl.write_clipboard(text)
 
 
 def open_window(

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 TICK = 0.01
 FRAME = 1 / 60
-_CATCH_UP = 0.1
-_ZOOM = 5
+_CATCH_UP = 0.1  # The most game time that is made up after a stall.
+_ZOOM = 5  # The window's first size, in points for each of the console's pixels.
 
 
 class _Transition(NamedTuple):

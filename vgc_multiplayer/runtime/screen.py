@@ -30,7 +30,7 @@ class Text(NamedTuple):
     colour: Colour
     size: int
     in_pixel_font: bool
-    """Otherwise it is in the system's. All the lines of one text are in the same font."""
+    """False for the system's font. All the lines of one text are in the same font."""
 
 
 class Screen:
@@ -80,7 +80,7 @@ class Screen:
         Args:
             x, y: Its top left corner.
             w, h: Its width and height, including the edge.
-            colour: The edge's.
+            colour: The edge's colour.
 
         Raises:
             OverflowError: The frame already holds 65,536 shapes.
@@ -106,7 +106,7 @@ class Screen:
             y: The top of the first line.
             text: Control characters become spaces. Text that holds an ``@``, or is not ASCII, uses
                 the system's font.
-            colour: The letters'.
+            colour: The letters' colour.
             size: A whole number to magnify by.
             align: "left", "centre" or "right".
 

@@ -4,10 +4,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 MAX_PLOTS = 8
-MAX_FIELDS = 8
-"""On one plot."""
-MAX_SOURCES = 16
-"""On all the plots. Each costs 16 bytes a message."""
+MAX_FIELDS = 8  # On one plot.
+MAX_SOURCES = 16  # On all the plots together. Each costs 16 bytes a message.
 RATES = ("Messages", "Bytes")
 
 
@@ -23,12 +21,12 @@ class Source(NamedTuple):
 class Plot(NamedTuple):
     fields: tuple[Source, ...]
     against: Source | None = None
-    """What runs across, if time does not. There is then one field, of the same group."""
+    """The x axis's field, or None for time. With one, ``fields`` is one field of the same group."""
 
 
 @dataclass(frozen=True)
 class Arrangement:
-    """A field is on one plot against time at most. Raises ``ValueError`` past a limit."""
+    """All the plots, with no field on two that show time. Raises ``ValueError`` past a limit."""
 
     plots: tuple[Plot, ...] = ()
     rates: tuple[str, ...] | None = None
@@ -49,7 +47,7 @@ class Arrangement:
 
     @property
     def fields(self) -> list[Source]:
-        """Those plotted against time, from the top."""
+        """The fields that are plotted against time, from the top."""
         return [source for plot in self.over_time for source in plot.fields]
 
     @property

@@ -11,7 +11,7 @@ from .controller import Controller
 
 
 class BridgeController(Controller):
-    """Shows whatever reaches a tap. ``poll`` moves to its thread, and what is typed goes to A.
+    """Shows a bridge's tap, and runs its ``poll`` on the link thread. Typed messages go to A.
 
     Args:
         links: The sides, as ``A`` and ``B``.
@@ -46,7 +46,7 @@ class BridgeController(Controller):
     def recordings(self) -> list[str]:
         return super().recordings() + ([self._record] if self._record else [])
 
-    def present_connects(self) -> list[Record]:
+    def current_connects(self) -> list[Record]:
         return [
             self.tap.describe_change(link, True, link.status, side=side)
             for side, link in self._links.items()

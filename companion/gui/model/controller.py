@@ -26,17 +26,37 @@ from ...traffic.decode import Types
 from ...traffic.pages import open_page
 from ...traffic.runner import STOP_CHECK
 from ...traffic.tap import Tap
-from .notice import Notice
 
 MAX_WAITING = 64 << 20
 """Bytes of records that the window has not collected, each counting ``_OVERHEAD`` more."""
 
 _OVERHEAD = 200
+_NOTICE_TIME = 6.0
+_ERROR_TIME = 18.0
 _STANDARD_ENDPOINTS = {
     "usb": "the first console that answers",
     "auto": "a desktop build on this computer",
     "listen": "a game on the network",
 }
+
+
+class Notice:
+    """The line at the foot of the window. Any thread may set it."""
+
+    def __init__(self) -> None:
+        self._latest = "", False, 0.0
+
+    @property
+    def current(self) -> tuple[str, bool]:
+        """The text, empty once it has expired, and whether it is an error."""
+        text, is_error, until = self._latest
+        return (text, is_error) if time.perf_counter() < until else ("", False)
+
+    def show(self, text: str) -> None:
+        self._latest = printable(text), False, time.perf_counter() + _NOTICE_TIME
+
+    def error(self, text: str) -> None:
+        self._latest = printable(text), True, time.perf_counter() + _ERROR_TIME
 
 
 class Controller:
@@ -47,10 +67,11 @@ class Controller:
         types: For typed messages that are sent.
         released: Leave the port alone until the user asks for it.
         max_message: The largest message for a console.
+        clock: Stamps the records.
     """
 
     switchable = True
-    """The user may pick another device."""
+    """True if the user may pick another device."""
 
     def __init__(
         self,
@@ -59,27 +80,28 @@ class Controller:
         *,
         released: bool = False,
         max_message: int = CONSOLE_MAX_MESSAGE,
+        clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self.types, self.endpoint, self.released = types, endpoint, released
         self.notice = Notice()
         self._max_message = max_message
         self.link = Link(endpoint, max_message=max_message)
-        self.tap = Tap(self._collect)
+        self.tap = Tap(self._collect, clock=clock)
         self.tap.attach(self.link)
         self.poll: Callable[[float], object] = self.link.poll
-        """What the thread calls again and again, until another device is picked."""
+        """The body of the thread's loop. Picking another device resets it to that link's poll."""
         self.connected, self.status = False, ""
         self.recorder: Recorder | None = None
         self.skipped = 0
-        """Records that the window was too far behind to be given. They were recorded."""
+        """How many records the window was too far behind to take. A recording has them all."""
         self.error: BaseException | None = None
         self._first_endpoint = endpoint
         self._consoles: dict[str, str] = {}
         self._scan: Job[dict[str, str]] | None = None
         self._calls: deque[Callable[[], object]] = deque()
-        self._fresh: list[Record] = []
+        self._unflushed: list[Record] = []
         self._waiting: deque[Record] = deque()
-        self._given = self._taken = 0  # Each is written by one thread.
+        self._given = self._taken = 0  # Byte counts. Each has one writer, and so needs no lock.
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="vgc-link", daemon=True)
 
@@ -108,7 +130,7 @@ class Controller:
         return [self.recorder.path] if self.recorder and self.recording else []
 
     def take(self, count: int, size: int) -> list[Record]:
-        """The next records, stopping at this many, or once they have this many bytes."""
+        """Collect waiting records, up to ``count`` of them or about ``size`` bytes."""
         records: list[Record] = []
         while self._waiting and len(records) < count and size > 0:
             records.append(record := self._waiting.popleft())
@@ -172,7 +194,7 @@ class Controller:
         def start() -> None:
             self._stop_recording()
             self.recorder = recorder
-            recorder.add_all(self.present_connects())
+            recorder.add_all(self.current_connects())
             if recorder.recording:
                 self.notice.show(f"Recording to {os.path.abspath(path)}")
 
@@ -190,14 +212,14 @@ class Controller:
             self.notice.error(error.message)
 
     def _call(self, function: Callable[[], object]) -> None:
-        # Our own queue, since a call must not be lost with a link that is being replaced.
+        # The link's own queue is used only to wake it: a link that is replaced would lose the call.
         self._calls.append(function)
         self.link.call_soon(lambda: None)
 
     # The rest runs on the link's thread.
 
-    def present_connects(self) -> list[Record]:
-        """What a recording that begins now must start with, to name its peers."""
+    def current_connects(self) -> list[Record]:
+        """A connect record for each present peer, with which a new recording must start."""
         link = self.link
         return [self.tap.describe_change(link, True, link.status)] if link.connected else []
 
@@ -205,7 +227,7 @@ class Controller:
         try:
             with contextlib.ExitStack() as stack:
                 stack.callback(self._stop_recording)
-                stack.callback(self._hand_over)
+                stack.callback(self._flush_records)
                 if self.switchable:
                     stack.callback(self._disconnect)
                     if not self.released:
@@ -218,21 +240,21 @@ class Controller:
     def _step(self) -> None:
         while self._calls:
             self._calls.popleft()()
-            self._hand_over()
+            self._flush_records()
         self.connected, self.status = self._describe_link()
         self.poll(0 if self._stopping else STOP_CHECK)
         self.connected, self.status = self._describe_link()
-        self._hand_over()
+        self._flush_records()
 
     def _describe_link(self) -> tuple[bool, str]:
         return self.link.connected, self.link.status
 
     def _collect(self, record: Record) -> None:
-        self._fresh.append(record)
+        self._unflushed.append(record)
 
-    def _hand_over(self) -> None:
-        """One write for a whole poll: after each, this thread must win the interpreter back."""
-        records, self._fresh = self._fresh, []
+    def _flush_records(self) -> None:
+        """Record and queue a whole poll's records at once, since each write gives up the GIL."""
+        records, self._unflushed = self._unflushed, []
         if self.recorder:
             self.recorder.add_all(records)
         if records and self._given - self._taken > MAX_WAITING:
@@ -242,7 +264,7 @@ class Controller:
                 f"The window fell behind and skipped {self.skipped:,} records. "
                 "A recording skips none."
             )
-            records = connects  # They say whose layout the later messages are in.
+            records = connects  # Keep these: they say which layout later messages have.
         self._given += _cost(records)
         self._waiting.extend(records)
 

@@ -21,7 +21,7 @@ from .history import BATCH, BATCH_BYTES, History
 from .store import EVENT
 
 MAX_RECORDS = 20_000_000
-_IN_MEMORY = 16 << 20
+MAX_IN_MEMORY = 16 << 20
 
 
 class OpenCapture:
@@ -90,7 +90,7 @@ class OpenCapture:
 
     def _check_room(self) -> None:
         store = self.history.store
-        if store.bytes_in_memory > _IN_MEMORY:
+        if store.bytes_in_memory > MAX_IN_MEMORY:
             store.spill()
         if store.end >= MAX_RECORDS and self.loading:
             raise CaptureError(f"the window opens {MAX_RECORDS:,} records at most; try `vgc show`")
@@ -104,11 +104,11 @@ class OpenCapture:
         self.close()
 
 
-class Save:
+class SaveJob:
     """Writes the messages that pass the filter. The file appears whole, or not at all.
 
-    The writer pulls its records, so it has a thread. That runs only during ``work``, or it would
-    compete with drawing for the interpreter.
+    ``write_csv`` cannot be paused, so it runs on a thread. That thread is held up outside ``work``,
+    or it would compete with drawing for the interpreter.
     """
 
     def __init__(self, history: History, path: str, *, as_csv: bool) -> None:
@@ -128,7 +128,7 @@ class Save:
         self._job = Job(lambda: self._write(as_csv))
 
     def work(self, deadline: float) -> bool:
-        """Let it run until this time. True when it is done. Raises ``CaptureError``."""
+        """Let the thread run until this time. True when done. Raises ``CaptureError``."""
         self._may_run.set()
         self._job.join(max(0, deadline - time.perf_counter()))
         self._may_run.clear()

@@ -16,7 +16,7 @@ _MAX_VALUE = 400
 
 
 def amount(number: float) -> str:
-    """Three figures, such as 12.5k."""
+    """A number to three figures, such as 12.5k."""
     for suffix, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if number >= 0.9995 * size:
             return f"{number / size:.3g}{suffix}"
@@ -30,7 +30,7 @@ def duration(seconds: float) -> str:
 
 
 def number(value: float, figures: int = 5) -> str:
-    """A plotted value to so many figures, or to as many as its whole part has if that is short."""
+    """A plotted value to ``figures`` figures. A whole part of up to 13 digits is never rounded."""
     if abs(value) < 1e13:
         figures = max(figures, len(f"{abs(value):.0f}"))
     return f"{value + 0:.{figures}g}"  # Adding 0 takes the sign off a negative zero.
@@ -43,7 +43,7 @@ def field_value(value: Any) -> str:
 
 
 def leaves(decoded: "Decoded", limit: int) -> Iterator[tuple[str, str]]:
-    """The paths and short values of a message's first fields, but for one that names its type."""
+    """The paths and short values of a message's first fields, less one that names its type."""
     for node in itertools.islice(decoded.nodes(), limit):
         if node.value is not None and node.value != decoded.name:
             yield (

@@ -16,14 +16,13 @@ _OTHERS = -1
 
 
 @dataclass(slots=True)
-class Flow:
+class FlowStats:
     """The messages of one group in one direction. Times are in seconds."""
 
     count: int = 0
     size: int = 0
     first: float = 0
     last: float = 0
-    last_row: int = 0
     shortest: float = math.inf
     longest: float = 0
 
@@ -31,7 +30,7 @@ class Flow:
     def mean_gap(self) -> float:
         return (self.last - self.first) / (self.count - 1) if self.count > 1 else 0
 
-    def add(self, row: int, time: float, size: int) -> None:
+    def add(self, time: float, size: int) -> None:
         if self.count:
             gap = time - self.last
             if gap < self.shortest:
@@ -42,24 +41,24 @@ class Flow:
             self.first = time
         self.count += 1
         self.size += size
-        self.last, self.last_row = time, row
+        self.last = time
 
 
 @dataclass
 class Group:
     key: str | int
-    """Its type's name, or its size. Unlike its number, that is the same in every run."""
+    """The type's name or the size. Unlike a group's number, a key is the same in every run."""
     name: str
     filter: str
     """An expression that matches its messages, if there is one."""
-    flows: tuple[Flow, Flow] = field(default_factory=lambda: (Flow(), Flow()))
+    flows: tuple[FlowStats, FlowStats] = field(default_factory=lambda: (FlowStats(), FlowStats()))
 
     def forget(self) -> None:
-        self.flows = Flow(), Flow()
+        self.flows = FlowStats(), FlowStats()
 
 
 class Groups(list[Group]):
-    """By number. Group 0 takes whatever comes after the limits are reached."""
+    """The groups by number. Group 0 takes the messages that would exceed the limits."""
 
     def __init__(self) -> None:
         super().__init__([Group(_OTHERS, name_of(_OTHERS), "")])
@@ -82,7 +81,7 @@ class Groups(list[Group]):
         return len(self) - 1
 
     def numbers_of(self, keys: Iterable[str | int]) -> list[int]:
-        """Of those that have been seen."""
+        """The numbers of the groups with these keys, leaving out any not yet seen."""
         return [self._numbers[key] for key in keys if key in self._numbers]
 
 

@@ -34,26 +34,26 @@ class History:
     def __init__(self, types: Types | None, *, live: bool) -> None:
         self.types, self.live = types, live
         self.has_fields = types is not None
-        """There are types, or our own netcode has been seen, which needs none."""
+        """True with ``--types``, or once our own netcode is seen, which decodes without them."""
         self.store = Store()
         self.groups = Groups()
         self.group = Column(np.uint16)
-        """Each row's."""
+        """Each row's group number."""
         self.shown = Column(np.int64)
-        """The rows that pass the filter, debug lines apart."""
+        """The rows that pass the filter, except debug lines, whose rows are in ``log``."""
         self.log = Column(np.int64)
         self.series: dict[Source, Series] = {}
         self.total = 0
         """Messages since the last ``clear``, including any that were dropped."""
         self.matches = 0
-        """The messages in ``shown``."""
+        """How many of the rows in ``shown`` are messages."""
         self.expression = ""
         self.filter_note = ""
         """What to tell the user, if the filter may not mean what they think."""
         self.earlier_connects: dict[object, Record] = {}
         """By side, the last connect that was dropped. A saved capture needs it for the layout."""
         self.version = 0
-        """Counts changes."""
+        """Goes up with every change, so that the window knows when to draw."""
         self._test: Filter | None = None
         self._filtered_to = 0
         self._follow = Follower(types).follow
@@ -75,13 +75,13 @@ class History:
         decodeds = [decode(record, self.types) for record in records]
         self.has_fields = self.has_fields or any(decodeds)
         numbers = []
-        for row, (record, decoded) in enumerate(zip(records, decodeds, strict=True), first):
+        for record, decoded, when in zip(records, decodeds, times, strict=True):
             if record.kind != "message":
                 numbers.append(0)
                 continue
             size = len(record.data)
             numbers.append(number := self.groups.number_of(size, decoded))
-            self.groups[number].flows[record.direction == "out"].add(row, times[row - first], size)
+            self.groups[number].flows[record.direction == "out"].add(when, size)
             self.total += 1
         self.group.extend(numbers)
         self.log.extend(first + np.flatnonzero(store.kind.values[-len(records) :] == TEXT))
@@ -115,7 +115,7 @@ class History:
         self.version += 1
 
     def plot(self, sources: Iterable[Source]) -> None:
-        """Keep a series for each of these, and for no other."""
+        """Keep a series for each of these sources, and drop the other series."""
         self.series = {
             source: self.series.get(source) or Series(source, self.store.first)
             for source in sources
@@ -128,7 +128,7 @@ class History:
             if self._filtered_to < store.end:
                 self._filter_to(self._batch_end(self._filtered_to))
             if behind := [each for each in self.series.values() if each.cursor < store.end]:
-                # The hindmost go first, and so join the others, which then share their decoding.
+                # Advance the series that lag most. Once level, all share one decoding of a row.
                 first = min(each.cursor for each in behind)
                 ahead = (each.cursor for each in behind if each.cursor > first)
                 end = min([self._batch_end(first), *ahead])
@@ -168,7 +168,7 @@ class History:
         )
         if self._test:
             passed = np.array(list(map(self._test, store.records(rows))), bool)
-            if self.live:  # A list that goes quiet must show that the peer has left.
+            if self.live:  # Show connects and disconnects, which explain why a list goes quiet.
                 passed |= store.kind.values[rows - store.first] == EVENT
             rows = rows[passed]
         self.shown.extend(rows)

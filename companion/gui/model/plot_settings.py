@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from .arrangement import RATES, Arrangement, Plot, Source
-from .notice import Notice
+from .controller import Notice
 
 _VERSION = 1
 _MAX_SIZE = 64 << 10
@@ -19,7 +19,7 @@ _MAX_NAME = 1000
 
 
 class PlotSettings:
-    """Trouble with the file is told to ``notice``, and never raised."""
+    """Loads and saves an ``Arrangement``. Errors are shown by ``notice``, and never raised."""
 
     def __init__(self, types: Path | None, notice: Notice) -> None:
         folder = os.environ.get("VGC_CONFIG_DIR") or click.get_app_dir("vgc")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...traffic.filter import path_steps
 from .arrangement import Source
 from .store import IN, OUT, Column
 
@@ -20,9 +21,8 @@ if TYPE_CHECKING:
 RAW_FORMS = dict(u8="B", i8="b", u16="H", i16="h", u32="I", i32="i", f32="f", f64="d")  # noqa: C408
 """How bytes that have no type can be read, with each way's ``struct`` code."""
 
-_STEP = re.compile(r"\[([0-9]+)\]|([^.\[]+)")
 _RAW_NAME = re.compile(r"(\w+) at ([0-9]+)")
-_LOOK_BACK = 4096  # Samples among which the latest that passes the filter is looked for.
+_LOOK_BACK = 4096  # How many samples ``value_at`` searches for one that passes the filter.
 _PLAIN = (int, float)
 _NOT_FINITE = ("nan", "inf", "-inf")
 
@@ -33,13 +33,13 @@ Rows = NDArray[np.int64]
 
 def field_reader(path: str) -> Reader:
     """Read the field at this path, or None from a message that lacks it."""
-    steps: list[Any] = [key or int(index) for index, key in _STEP.findall(path)]
+    steps = path_steps(path)
 
     def read(data: bytes, decoded: "Decoded | None") -> Any:
         if not decoded:
             return None
         value: Any = decoded.message
-        try:  # Several times faster than ``fields``.
+        try:  # Walking the message is several times faster than building ``decoded.fields``.
             for step in steps:
                 # A union's members are properties, and so are not found in ``__dict__``.
                 value = value[step] if type(step) is int else value.__dict__[step]
@@ -67,7 +67,7 @@ def raw_reader(form: str, offset: int) -> Reader:
 
 
 def reader_of(name: str) -> Reader:
-    """Read what a ``Source`` has this name for."""
+    """The reader for a ``Source.name``."""
     if (raw := _RAW_NAME.fullmatch(name)) and raw[1] in RAW_FORMS:
         return raw_reader(raw[1], int(raw[2]))
     return field_reader(name)
@@ -86,8 +86,8 @@ class Series:
         self._read = reader_of(source.name)
 
     @property
-    def kinds(self) -> list[int]:
-        """The directions in which it has values."""
+    def directions(self) -> list[int]:
+        """``IN``, ``OUT`` or both: the directions in which it has values."""
         return [kind for kind in (IN, OUT) if len(self.rows[kind])]
 
     def add(
@@ -120,7 +120,10 @@ class Series:
     def between(
         self, kind: int, first: int, end: int, only: Column | None, beyond: int = 0
     ) -> tuple[Rows, Floats]:
-        """The rows and values in this range and ``beyond`` each end, of those in ``only``."""
+        """Rows and values from ``first`` to ``end``, plus ``beyond`` samples on each side.
+
+        ``only`` limits them to the rows in that column.
+        """
         span = slice(
             max(0, self.rows[kind].find(first) - beyond), self.rows[kind].find(end) + beyond
         )
@@ -133,7 +136,7 @@ class Series:
         return rows[kept], values[kept]
 
     def value_at(self, kind: int, row: int, only: Column | None) -> float | None:
-        """The latest value at or before this row, of those in ``only``."""
+        """The latest value at or before this row. ``only`` is as for ``between``."""
         rows, values = self.between(kind, row, row, only, 1 if only is None else _LOOK_BACK)
         at = int(rows.searchsorted(row, "right")) - 1
         return float(values[at]) if at >= 0 else None

@@ -23,7 +23,7 @@ _DERIVED = ("console", "decoded", "type", "fields")  # Keys that are worked out 
 
 
 def with_layout(record: Record, console: bool) -> Record:
-    """A message that says whether a console sent it, and so decodes out of order."""
+    """Mark whether a console sent a message, so that it decodes without the connect before it."""
     layout = _LAYOUTS[console]
     extra = record.extra | layout if record.extra else layout
     return Record(record.t, "message", record.direction, record.data, "", extra)
@@ -34,7 +34,7 @@ def _without_derived(extra: dict[str, Any]) -> dict[str, Any]:
 
 
 class Column:
-    """An array that grows at its end and shrinks at its start. A ``values`` once taken stays."""
+    """An array that grows at its end and shrinks at its start. Old ``values`` stay valid."""
 
     def __init__(self, kind: type[np.generic]) -> None:
         self._buffer: NDArray[Any] = np.empty(0, kind)
@@ -69,10 +69,10 @@ class Store:
         self.kind = Column(np.uint8)
         self.size = Column(np.uint16)
         self.clock = Column(np.float64)
-        """``t``, except that it carries on where ``t`` goes back, as in two captures joined."""
+        """Each row's time, made never to go back. A record's ``t`` does, in two captures joined."""
         self._t = Column(np.float64)
         self._flags = Column(np.uint8)
-        self._starts = Column(np.int64)  # One more than there are rows.
+        self._starts = Column(np.int64)  # Where each row's bytes start, and where the last end.
         self._starts.extend([0])
         self._shift = self._last_t = 0.0
         self._recent, self._recent_start = bytearray(), 0
@@ -142,12 +142,12 @@ class Store:
         return self.first + self.clock.find(time)
 
     def first_within(self, records: int, size: int) -> int:
-        """The oldest row from which on there are no more than so many records and bytes."""
+        """The oldest row to keep, if at most this many records and bytes may remain."""
         by_size = self.first + self._starts.find(int(self._starts.values[-1]) - size)
         return max(by_size, self.end - records)
 
     def drop_before(self, row: int) -> None:
-        """Not for a store that has spilled."""
+        """Forget the older rows. This must not be called after ``spill``."""
         for column in (self.kind, self.size, self.clock, self._t, self._flags, self._starts):
             column.drop(row - self.first)
         start = int(self._starts.values[0])

@@ -12,7 +12,7 @@ from ...traffic.capture import CaptureError, Record
 from ...traffic.filter import FilterError
 from .arrangement import Arrangement, Source
 from .controller import Controller
-from .files import OpenCapture, Save
+from .files import OpenCapture, SaveJob
 from .history import BATCH, BATCH_BYTES, History
 from .plot_settings import PlotSettings
 from .store import EVENT
@@ -20,13 +20,13 @@ from .store import EVENT
 if TYPE_CHECKING:
     from vgc_multiplayer.messages.decoded import Decoded
 
-_AT_ONCE = 0.01  # A short history is filtered before the next frame, so that it never blinks.
-_NEWEST_INTERVAL = 0.1
-_NEWEST_AMONG = 200
+_FILTER_AT_ONCE = 0.01  # Seconds. A short history is filtered before the list can blink empty.
+_NEWEST_INTERVAL = 0.1  # How often the inspector moves on to a newer message.
+_NEWEST_AMONG = 200  # How many rows it looks through for one.
 
 
-class Chosen(NamedTuple):
-    """The record that is shown in detail. It outlives its row."""
+class Inspected(NamedTuple):
+    """The record that the inspector shows. It is a copy, since its row may be dropped."""
 
     row: int
     time: float
@@ -36,7 +36,7 @@ class Chosen(NamedTuple):
 
 
 class Workspace:
-    """The link goes on, and so does any recording, while a capture is open."""
+    """The state that the panels share. Opening a capture stops neither link nor recording."""
 
     def __init__(self, controller: Controller, settings: PlotSettings | None = None) -> None:
         """With ``settings``, the plots are restored from there, and each change is saved."""
@@ -47,22 +47,22 @@ class Workspace:
         self.filter_error: FilterError | None = None
         self.paused_at: int | None = None
         """The first row that the paused list leaves out."""
-        self.picked: Chosen | None = None
+        self.picked: Inspected | None = None
         self.anchor = 0
         """The selection's other end. It is ``picked.row`` unless several rows are selected."""
         self.picks = 0
         """Counts picks, so that each panel can bring a new one into view."""
-        self.copying: Callable[[], bool] | None = None
-        """What Ctrl+C does in the panel that was last clicked, if not the list. True if it did."""
+        self.copy_action: Callable[[], bool] | None = None
+        """Ctrl+C for the panel that was last clicked. Unless it returns True, rows are copied."""
         self._settings = settings
         self.arrangement = settings.load() if settings else Arrangement()
         """The plots, which stay as captures are opened and closed."""
         self.live.plot(self.arrangement.sources)
         self.dragged: Source | None = None
         """The field that the mouse is taking to a plot."""
-        self.saving: Save | None = None
+        self.saving: SaveJob | None = None
         self._to_save: tuple[str, bool] | None = None
-        self._newest: Chosen | None = None
+        self._newest: Inspected | None = None
         self._newest_due = 0.0
 
     def __enter__(self) -> Self:
@@ -92,15 +92,15 @@ class Workspace:
     @property
     def selection(self) -> NDArray[int64]:
         """The selected rows, or else the one that is shown in detail."""
-        if not (chosen := self.chosen):
+        if not (inspected := self.inspected):
             return self.rows[:0]
-        low, high = sorted((self.anchor if self.picked else chosen.row, chosen.row))
+        low, high = sorted((self.anchor if self.picked else inspected.row, inspected.row))
         return self.history.shown.values[
             self.history.shown.find(low) : self.history.shown.find(high + 1)
         ]
 
     @property
-    def chosen(self) -> Chosen | None:
+    def inspected(self) -> Inspected | None:
         """The picked record, or while none is, a recent message or a capture's first."""
         return self.picked or self._newest
 
@@ -136,7 +136,7 @@ class Workspace:
                 self._report_loaded(self.capture)
         if self._to_save and not self.activity:
             (path, as_csv), self._to_save = self._to_save, None
-            self.saving = Save(self.history, path, as_csv=as_csv)
+            self.saving = SaveJob(self.history, path, as_csv=as_csv)
         self._find_newest()
         return self.activity is not None
 
@@ -147,7 +147,7 @@ class Workspace:
         capture = OpenCapture(path, self.controller.types)
         self.close_capture()
         self.capture = capture
-        self._start_afresh()
+        self._reset_view()
         if not capture.loading:
             self._report_loaded(capture)
 
@@ -156,13 +156,13 @@ class Workspace:
             self._cancel_save("the capture was closed")
             self.capture.close()
             self.capture = None
-            self._start_afresh()
+            self._reset_view()
 
     def save(self, path: str, *, as_csv: bool) -> None:
         """Save the messages that pass the filter, once loading and filtering are done."""
         if self.saving or self._to_save:
             self.notice.error(f"{path} was not saved: another file is still being saved.")
-        elif self.filter_error:  # The one in force is whatever was last right while it was typed.
+        elif self.filter_error:  # The filter in force would be some half-typed earlier one.
             self.notice.error(f"{path} was not saved: the filter has a mistake.")
         elif os.path.realpath(path) in map(os.path.realpath, self.controller.recordings()):
             self.notice.error(f"{path} was not replaced: it is being recorded to.")
@@ -176,7 +176,7 @@ class Workspace:
         self.filter_text, self.filter_error, self._newest_due = text, None, 0
         try:
             self.history.set_filter(text)
-            self.history.catch_up(time.perf_counter() + _AT_ONCE)
+            self.history.catch_up(time.perf_counter() + _FILTER_AT_ONCE)
         except FilterError as error:
             self.filter_error = error
 
@@ -206,7 +206,7 @@ class Workspace:
             self.paused_at = max(self.paused_at, row + 1)
         if not (extend and self.picked):
             self.anchor = row
-        self.picked, self.copying = self._choose(row), None
+        self.picked, self.copy_action = self._inspect(row), None
         self.picks += 1
 
     def pick_near(self, row: int) -> None:
@@ -217,7 +217,7 @@ class Workspace:
     def clear(self) -> None:
         if not self.capture:
             self.live.clear()
-            self._start_afresh()
+            self._reset_view()
 
     def arrange(self, change: Callable[..., Arrangement], *args: object, **options: object) -> None:
         """Change the plots to ``change(arrangement, ...)``, or say which limit forbids that."""
@@ -232,25 +232,25 @@ class Workspace:
         self.history.plot(arrangement.sources)
 
     def _cancel_save(self, because: str) -> None:
-        """A save that is waiting to begin would no longer hold what was asked for."""
+        """Cancel a save that has not begun, since it would write other messages than were meant."""
         if self._to_save:
             self.notice.error(f"{self._to_save[0]} was not saved: {because} before it began.")
             self._to_save = None
 
-    def _start_afresh(self) -> None:
+    def _reset_view(self) -> None:
         self.paused_at = self.picked = self._newest = None
         self.history.plot(self.arrangement.sources)
         self.set_filter(self.filter_text)
         self._find_newest()
 
-    def _choose(self, row: int) -> Chosen:
+    def _inspect(self, row: int) -> Inspected:
         history = self.history
         record = history.store.record(row)
         when, group = history.store.time_of(row), history.group_of(row)
-        return Chosen(row, when, group, record, history.decode(record))
+        return Inspected(row, when, group, record, history.decode(record))
 
     def _find_newest(self) -> None:
-        """Keep to one type for as long as it keeps coming, so that its fields can be clicked."""
+        """Find the message to inspect. It keeps to one type, so that its fields can be clicked."""
         if self.picked or time.perf_counter() < self._newest_due:
             return
         history, store = self.history, self.history.store
@@ -264,10 +264,10 @@ class Workspace:
             same = rows[recent & (history.group.values[rows - store.first] == self._newest.group)]
             rows = same if len(same) else rows
         if not self._newest or self._newest.row != rows[-1]:
-            self._newest = self._choose(int(rows[-1]))
+            self._newest = self._inspect(int(rows[-1]))
             self._newest_due = time.perf_counter() + _NEWEST_INTERVAL
 
-    def _continue_saving(self, saving: Save, deadline: float) -> None:
+    def _continue_saving(self, saving: SaveJob, deadline: float) -> None:
         try:
             if not saving.work(deadline):
                 return

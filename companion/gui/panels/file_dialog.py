@@ -1,4 +1,9 @@
-"""Choosing a file, inside the window. It needs nothing of the desktop, and blocks nothing."""
+"""Choosing a file, inside the window. It needs nothing of the desktop, and blocks nothing.
+
+Neither of imgui-bundle's dialogs can replace it. ImFileDialog fails an assertion as it opens unless
+it has a callback to make textures, which Python cannot set. portable-file-dialogs needs a program
+such as zenity on Linux, which a desktop may lack.
+"""
 
 import os
 from collections.abc import Callable
@@ -30,7 +35,7 @@ class _Entry(NamedTuple):
 class FileDialog:
     def __init__(self) -> None:
         self.is_open = False
-        self._name = controls.Field("file name")
+        self._name = controls.TextBox("file name")
         self._folder = Path(os.path.abspath("."))
         self._entries: list[_Entry] = []
         self._listing: Job[list[_Entry]] | None = None
@@ -43,7 +48,7 @@ class FileDialog:
         return self._listing is not None and not self._listing.done
 
     def ask(self, title: str, accept: Callable[[str], None], *, save_as: str = "") -> None:
-        """Open. ``accept`` is given the path, and may refuse it with a ``CaptureError``."""
+        """Show the dialog. ``accept`` gets the path, and may refuse it with ``CaptureError``."""
         self._title, self._accept, self._saving = title, accept, bool(save_as)
         self.is_open, self._name.text = True, save_as
         self._name.focus()
@@ -123,20 +128,20 @@ class FileDialog:
         cancel, row = row.cut_right(76, GAP)
         for label, suffix in _SUFFIXES.items() if self._saving else ():
             cell, row = row.cut_left(72, 4)
-            lit = theme.TEXT if is_csv(self._name.text) == (label == "CSV") else None
-            if controls.button(cell, label, lit=lit):
+            highlight = theme.TEXT if is_csv(self._name.text) == (label == "CSV") else None
+            if controls.button(cell, label, highlight=highlight):
                 self._name.text = os.path.splitext(self._name.text)[0] + suffix
                 self._problem = self._to_replace = ""
         with controls.font(size=theme.FONT_SIZE - 2):
             controls.write(
                 row.inset(4, 0), self._problem, theme.WARN if self._to_replace else theme.BAD
             )
-        controls.hit(row, "problem")
+        controls.mouse_area(row, "problem")
         controls.tooltip(self._problem)
         if controls.button(cancel, "Cancel"):
             self.is_open = False
         label = "Replace" if self._to_replace else "Save" if self._saving else "Open"
-        if controls.button(accept, f"{label}###accept", lit=theme.ACCENT) or entered:
+        if controls.button(accept, f"{label}###accept", highlight=theme.ACCENT) or entered:
             self._submit()
 
     def _submit(self) -> None:

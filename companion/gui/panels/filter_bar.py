@@ -12,7 +12,7 @@ _MISTAKE_HEIGHT = 22
 class FilterBar:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self.box = controls.Field("filter")
+        self.box = controls.TextBox("filter")
 
     def draw(self, area: Rect) -> Rect:
         """Draw at the top of the area, and return what is left."""
@@ -49,19 +49,21 @@ class FilterBar:
                 left, right = (
                     controls.width_of(self.box.text[:at]) for at in (error.start, error.end)
                 )
-                if controls.width_of(self.box.text) < rect.w - 28:  # Or it may have scrolled.
+                if controls.width_of(self.box.text) < rect.w - 28:  # Longer text may have scrolled.
                     line = Rect(rect.x + 10 + left, rect.bottom - 6, max(8, right - left), 2)
                     controls.fill(line, theme.BAD)
 
     def _draw_buttons(self, row: Rect) -> None:
         workspace = self._workspace
         pause, clear = row.cut_left(88, GAP)
-        label, lit = (
+        label, highlight = (
             (f"{Icon.PAUSE}  Pause", None)
             if workspace.following
             else (f"{Icon.PLAY}  Resume", theme.WARN)
         )
-        if controls.button(pause, f"{label}###pause", "Nothing is lost meanwhile (Ctrl+P)", lit):
+        if controls.button(
+            pause, f"{label}###pause", "Nothing is lost meanwhile (Ctrl+P)", highlight
+        ):
             workspace.pause(workspace.following)
         if controls.button(clear, "Clear", "Forget the messages so far (Ctrl+L)"):
             workspace.clear()

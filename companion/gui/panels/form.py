@@ -16,16 +16,16 @@ from ..toolkit import controls, theme
 _NAME_WIDTH = 170
 _INDENT = 14
 _HEIGHT = 24
-_MAX_ITEMS = 16  # A longer list is one box.
+_MAX_ITEMS = 16  # A longer list gets one box, not a row for each item.
 _MAX_HINT = 60
 
 
 class Form:
-    """What is left empty is left out, and so takes its default, its tag or zero."""
+    """A field that is left empty is not written, and so takes its default, its tag or zero."""
 
     def __init__(self, name: str, layout: Layout) -> None:
         self.name, self._layout = name, layout
-        self._boxes: dict[str, controls.Field] = {}
+        self._boxes: dict[str, controls.TextBox] = {}
         self._choices: dict[str, str] = {}
         self._entered = False
         self.mistake = ""
@@ -38,7 +38,7 @@ class Form:
     def draw(self) -> tuple[str, bool]:
         """Return the message as text, and whether Enter was pressed in a box."""
         self._entered, self.mistake = False, ""
-        with controls.measures(item_spacing=(theme.GAP, 4), frame_padding=(10, 4)):
+        with controls.style(item_spacing=(theme.GAP, 4), frame_padding=(10, 4)):
             arguments = self._members(self._layout, self._defaults, "", 0)
         return f"{self.name}({', '.join(arguments)})", self._entered
 
@@ -98,7 +98,7 @@ class Form:
         if isinstance(codec, Boolean):
             return self._choose(path, ["true", "false"], hint.lower())
         if path not in self._boxes:
-            self._boxes[path] = controls.Field(path)
+            self._boxes[path] = controls.TextBox(path)
             if len(self._boxes) == 1:
                 self._boxes[path].focus()
         box = self._boxes[path]

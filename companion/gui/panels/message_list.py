@@ -36,7 +36,7 @@ _COPY_FORMS: dict[str, _Form] = {
 class MessageList:
     """Follows the traffic until it is scrolled or a row is picked, which pauses it.
 
-    It scrolls by rows. ImGui scrolls by pixels in a float, which millions of rows would outgrow.
+    It does its own scrolling, by rows. ImGui's position is a float, too coarse for millions.
     """
 
     def __init__(
@@ -79,8 +79,8 @@ class MessageList:
             limit = f"{MAX_COPIED_ROWS:,} rows and {MAX_COPIED_BYTES >> 20} MiB"
             workspace.notice.error(f"Not copied: the limit is {limit}. Save them instead.")
             return
-        chosen = [workspace.chosen.record] if workspace.chosen else []
-        if records := history.store.records(rows) or chosen:
+        inspected = [workspace.inspected.record] if workspace.inspected else []
+        if records := history.store.records(rows) or inspected:
             imgui.set_clipboard_text("\n".join(form(r, history.decode(r)) for r in records))
             workspace.notice.show(f"Copied {len(records):,} row{'s' * (len(records) > 1)}")
 
@@ -128,7 +128,7 @@ class MessageList:
             grab = max(24, bar.h * self._page / len(rows))
             with (
                 controls.colours(frame_bg=None, frame_bg_hovered=None, frame_bg_active=None),
-                controls.measures(grab_min_size=grab),
+                controls.style(grab_min_size=grab),
             ):
                 size = bar.w + 2, max(1, bar.h)
                 dragged, share = imgui.v_slider_float("##scroll", size, 1 - top / last, 0, 1, "")
@@ -142,7 +142,7 @@ class MessageList:
 
     def _take_clicks(self, body: Rect, top: int) -> None:
         workspace, rows = self._workspace, self._workspace.rows
-        controls.hit(body, "rows")
+        controls.mouse_area(body, "rows")
         at = top + int((imgui.get_mouse_pos().y - body.y) // ROW)
         if imgui.is_item_active() and imgui.is_mouse_dragging(0) and workspace.picked and len(rows):
             at = max(0, top - 1, min(at, top + self._page))
@@ -166,13 +166,13 @@ class MessageList:
         unit, store = controls.width_of("0"), self._history.store
         latest = store.time_of(store.end - 1) if store.end > store.first else 0
         time, rest = body.inset(6, 0).cut_left(max(7, len(f"{latest:.3f}")) * unit, 2 * unit)
-        way, rest = rest.cut_left(3 * unit, unit)
+        direction, rest = rest.cut_left(3 * unit, unit)
         size, rest = rest.cut_left(5 * unit, 2 * unit)
         longest = max(len(group.name) for group in self._history.groups)
         width = (
             min(max(8, longest) * unit, rest.w * 0.4) if self._history.has_fields else rest.w * 0.68
         )
-        return [time, way, size, *rest.cut_left(width, 2 * unit)]
+        return [time, direction, size, *rest.cut_left(width, 2 * unit)]
 
     def _draw_rows(self, body: Rect, columns: list[Rect]) -> None:
         picked = self._workspace.picked
@@ -182,13 +182,17 @@ class MessageList:
             if low <= row <= high or index % 2:
                 colour = theme.SELECTED if low <= row <= high else theme.STRIPE
                 controls.fill(Rect(body.x, y, body.w, ROW), colour)
-            time, way, size, first, second = (Rect(each.x, y, each.w, ROW) for each in columns)
+            time, direction, size, first, second = (
+                Rect(each.x, y, each.w, ROW) for each in columns
+            )
             controls.write(time, f"{record.t:.3f}", theme.DIM, 1)
-            colour = theme.OF_RECORD[record.direction or record.kind]
+            colour = theme.RECORD_COLOURS[record.direction or record.kind]
             if record.kind != "message":
-                controls.write(way._replace(w=second.right - way.x), describe_event(record), colour)
+                controls.write(
+                    direction._replace(w=second.right - direction.x), describe_event(record), colour
+                )
                 continue
-            controls.write(way, record.direction, colour)
+            controls.write(direction, record.direction, colour)
             controls.write(size, str(len(record.data)), theme.DIM, 1)
             if name:
                 controls.write(first, name, theme.ACCENT)
@@ -197,7 +201,7 @@ class MessageList:
                 self._draw_bytes(first, second, record.data)
 
     def _draw_bytes(self, first: Rect, second: Rect, data: bytes) -> None:
-        if self._history.has_fields:  # The columns are a type's and its fields'.
+        if self._history.has_fields:  # The two columns are TYPE and FIELDS, not HEX and TEXT.
             words = text_of(data)
             controls.write(first, "text" if words else "unknown", theme.FAINT)
             controls.write(second, words or as_hex(data, 100))
@@ -213,20 +217,20 @@ class MessageList:
             if controls.menu_item(label, "" if index else "Ctrl+C"):
                 self.copy(form)
         workspace = self._workspace
-        if (chosen := workspace.chosen) and chosen.record.kind == "message":
+        if (inspected := workspace.inspected) and inspected.record.kind == "message":
             imgui.separator()
-            like = self._history.groups[chosen.group].filter
+            like = self._history.groups[inspected.group].filter
             if controls.menu_item("Show only messages like this", enabled=bool(like)):
                 workspace.set_filter(like)
             if controls.menu_item("Hide messages like this", enabled=bool(like)):
                 workspace.narrow_filter(like.replace("==", "!=", 1))
             if controls.menu_item("Edit and send", enabled=not workspace.capture):
-                self._edit(chosen.record, chosen.decoded)
+                self._edit(inspected.record, inspected.decoded)
         imgui.end_popup()
 
 
 def _draw_fields(cell: Rect, fields: list[tuple[str, str]]) -> None:
-    """Names dim and values bright. In a monospaced font, that is one string over another."""
+    """Draw names dim and values bright. The font is monospaced, so two overlaid strings do it."""
     whole = "  ".join(f"{path} {value}" for path, value in fields)
     if not whole.isascii():
         controls.write(cell, whole)

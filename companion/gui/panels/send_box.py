@@ -28,11 +28,12 @@ _FORM_WIDTH = 440
 class SendBox:
     def __init__(self, controller: Controller) -> None:
         self._controller = controller
-        self.draft = controls.Field("draft")
+        self.draft = controls.TextBox("draft")
         self.as_hex = False
         self.history: deque[tuple[str, bool]] = deque(maxlen=MAX_HISTORY)
-        """What was sent and whether as hex, the latest first."""
-        self._back, self._unsent = -1, ("", False)
+        """Each text that was sent, and whether it was hex. The latest is first."""
+        self._recalled = -1  # The index in ``history`` that Up has reached.
+        self._unsent = "", False
         self._forms: dict[tuple[str, str], Form] = {}
         self._type = ""
         self._opening = False
@@ -41,7 +42,7 @@ class SendBox:
         self._opening = True
 
     def edit(self, record: Record, decoded: "Decoded | None") -> None:
-        """Put a message in the box, by its fields if those make the same bytes again."""
+        """Put a message in the box: as text if that encodes to the same bytes, or else as hex."""
         text = decoded.text if decoded else record.data.decode(errors="replace")
         try:
             self.as_hex = not text.isprintable() or self._compose(text) != record.data
@@ -83,14 +84,16 @@ class SendBox:
             if (text, is_hex) in self.history:
                 self.history.remove((text, is_hex))
             self.history.appendleft((text, is_hex))
-            self._back = -1
+            self._recalled = -1
         return sent
 
     def _recall(self, step: int) -> None:
-        if self._back < 0:
+        if self._recalled < 0:
             self._unsent = self.draft.text, self.as_hex
-        self._back = max(-1, min(len(self.history) - 1, self._back - step))
-        self.draft.text, self.as_hex = self.history[self._back] if self._back >= 0 else self._unsent
+        self._recalled = max(-1, min(len(self.history) - 1, self._recalled - step))
+        self.draft.text, self.as_hex = (
+            self.history[self._recalled] if self._recalled >= 0 else self._unsent
+        )
 
     def _draw_history(self, box: Rect) -> None:
         imgui.set_next_window_pos((box.x, box.y - 4), imgui.Cond_.always, (0, 1))
@@ -154,6 +157,6 @@ class SendBox:
         with controls.font(size=theme.FONT_SIZE - 2):
             controls.text(problem, theme.BAD, wrap=rest.w)
         with controls.disabled(bool(problem)):
-            pressed = controls.button(send, "Send##form", lit=theme.ACCENT)
+            pressed = controls.button(send, "Send##form", highlight=theme.ACCENT)
         if (pressed or entered) and not problem:
             self._send(text, False)

@@ -7,7 +7,7 @@ from vgc_multiplayer.runtime.geometry import Rect
 
 from ...traffic.preview import describe_event
 from ..model import formats
-from ..model.groups import Flow
+from ..model.groups import FlowStats
 from ..model.store import DIRECTIONS, EVENT
 from ..model.workspace import Workspace
 from ..toolkit import controls, theme
@@ -84,7 +84,7 @@ class TypeTable:
             if controls.menu_item("Hide these", enabled=bool(like)):
                 workspace.narrow_filter(like.replace("==", "!=", 1))
             imgui.end_popup()
-        colours = {"TYPE": theme.ACCENT, "DIR": theme.OF_RECORD[cells["DIR"]]}
+        colours = {"TYPE": theme.ACCENT, "DIR": theme.RECORD_COLOURS[cells["DIR"]]}
         with controls.font(mono=True):
             for title, cell in _cells(row, widths).items():
                 controls.write(
@@ -100,7 +100,7 @@ class TypeTable:
         return counts
 
 
-def _gaps(flow: Flow) -> list[str]:
+def _gaps(flow: FlowStats) -> list[str]:
     gaps = flow.shortest, flow.mean_gap, flow.longest
     return [formats.duration(gap) if flow.count > 1 else "-" for gap in gaps]
 
@@ -112,7 +112,7 @@ def _cells(row: Rect, widths: dict[str, float]) -> dict[str, Rect]:
     return cells | {"TYPE": rest}
 
 
-class Log:
+class DebugLog:
     """A console's debug lines. It follows them while it is scrolled to the end."""
 
     def __init__(self, workspace: Workspace) -> None:

@@ -13,15 +13,15 @@ from ..toolkit import controls, theme
 from ..toolkit.theme import GAP, Icon
 
 _LIST_WIDTH = 520
-_ROOMY = 1000
+_ROOMY = 1000  # In a narrower window, Open and Save are icons alone.
 
 
-class Picker:
+class DevicePicker:
     """A box for any endpoint, with a list of the likely ones under it."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._controller = workspace, workspace.controller
-        self._box = controls.Field("endpoint")
+        self._box = controls.TextBox("endpoint")
         self._opening = False
         self._highlight = -1
 
@@ -38,7 +38,7 @@ class Picker:
             name = os.path.basename(capture.path) if capture else controller.endpoint
             controls.write(label, printable(name))
         with controls.font(size=theme.SMALL):
-            controls.write(arrow, Icon.DOWN * controller.switchable, theme.DIM, 1)
+            controls.write(arrow, Icon.UNFOLDED * controller.switchable, theme.DIM, 1)
         if self._opening:
             self._opening, self._highlight, self._box.text = False, -1, controller.endpoint
             self._box.focus()
@@ -74,7 +74,7 @@ class Picker:
 
 
 def draw_toolbar(
-    row: Rect, workspace: Workspace, picker: Picker, actions: dict[str, Callable[[], object]]
+    row: Rect, workspace: Workspace, picker: DevicePicker, actions: dict[str, Callable[[], object]]
 ) -> None:
     """``actions`` are by key, as in ``CompanionView.shortcuts``."""
     controller, capture, roomy = workspace.controller, workspace.capture, row.w >= _ROOMY
@@ -93,9 +93,11 @@ def draw_toolbar(
     if capture:
         buttons.append(("w", Icon.CLOSE, "Close", "Go back to live traffic (Ctrl+W)", None))
     elif controller.ports:
-        label, lit = ("Take port", theme.WARN) if controller.released else ("Release port", None)
+        label, highlight = (
+            ("Take port", theme.WARN) if controller.released else ("Release port", None)
+        )
         buttons.append(
-            ("o", Icon.PLUG, label, "Free the port for flashing, or take it (Ctrl+O)", lit)
+            ("o", Icon.PLUG, label, "Free the port for flashing, or take it (Ctrl+O)", highlight)
         )
     if controller.recorder and controller.recording:
         label = f"Stop ({controller.recorder.count:,})"
@@ -105,9 +107,9 @@ def draw_toolbar(
     labels = [f"{icon}  {label}".strip() for _, icon, label, _, _ in buttons]
     widths = [controls.width_of(label) // 8 * 8 + 28 for label in labels]
     rest, status = row.cut_right(sum(widths) + GAP * (len(widths) - 1), GAP)
-    for (key, _, _, tip, lit), label, width in zip(buttons, labels, widths, strict=True):
+    for (key, _, _, tip, highlight), label, width in zip(buttons, labels, widths, strict=True):
         cell, rest = rest.cut_left(width, GAP)
-        if controls.button(cell, f"{label}###{key}", tip, lit):
+        if controls.button(cell, f"{label}###{key}", tip, highlight):
             actions[key]()
 
     if capture:
@@ -117,8 +119,8 @@ def draw_toolbar(
         colour, words = theme.DIM, "released: the port is free for flashing"
     else:
         colour, words = theme.GOOD if controller.connected else theme.WARN, controller.status
-    controls.lamp(status, colour, printable(words))
-    controls.hit(status, "status")
+    controls.status_light(status, colour, printable(words))
+    controls.mouse_area(status, "status")
     controls.tooltip(
         printable(f"{capture.path}\n{capture.problem}".replace("\n", "  ") if capture else words)
     )

@@ -20,7 +20,7 @@ _FLAGS = implot.Flags_.canvas_only | implot.Flags_.no_frame | implot.Flags_.no_i
 
 
 def colour_of(source: Source, arrangement: Arrangement) -> Colour | None:
-    """None unless it is plotted against time. The fields of one plot all differ."""
+    """A field's colour, unique within its plot. None unless it is plotted against time."""
     fields = arrangement.fields
     return theme.SERIES[fields.index(source) % len(theme.SERIES)] if source in fields else None
 
@@ -48,7 +48,7 @@ def draw_line(line: Line, colour: Colour) -> None:
 
 
 def draw_samples(line: Line, colour: Colour, width: float) -> None:
-    """A line with a dot on each sample if there is room, and otherwise where it breaks off."""
+    """Draw a line with a dot on each sample, or if they are crowded, only beside each gap."""
     draw_line(line, colour)
     dotted = slice(None) if len(line.x) * _DOTS_APART < width else stretch_ends(line)
     draw_dots(Line(line.x[dotted], line.y[dotted]), colour)
@@ -65,14 +65,14 @@ def draw_dots(points: Line, colour: Colour, *, small: bool = False) -> None:
 
 
 def scale_width(scale: Scale) -> float:
-    """In steps, so that a live plot's edge keeps still."""
+    """The room for a scale's labels. It grows in steps, so that a live plot's edge keeps still."""
     with controls.font(size=LABEL_SIZE):
         widest = max((controls.width_of(words) for _, words in scale.labels), default=0)
     return max(50, (widest + 8) // 16 * 16 + 16)
 
 
 def draw_scale(rect: Rect, scale: Scale) -> None:
-    """Each label at the height of its value."""
+    """Draw each label at the height of its value."""
     if rect.h < 2 * LABEL_HEIGHT - 2:
         return
     with controls.font(size=LABEL_SIZE):
@@ -87,8 +87,7 @@ def mark(x: float, y: float) -> None:
     imgui.get_window_draw_list().add_circle_filled((x, y), 3.5, theme.packed(theme.TEXT))
 
 
-def tell(words: str) -> None:
-    """Beside the mouse."""
+def tooltip_at_mouse(words: str) -> None:
     if not imgui.is_any_mouse_down() and imgui.begin_tooltip():
         with controls.font(mono=True):
             controls.text(words)

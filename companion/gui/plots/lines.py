@@ -16,8 +16,8 @@ _NEIGHBOURS = 32  # Samples beyond each edge, which tell the usual interval in a
 _INTERVALS_SAMPLED = 256
 
 
-class View(NamedTuple):
-    """The messages that the plots show."""
+class Viewport(NamedTuple):
+    """The stretch of a store's messages that the plots show."""
 
     store: Store
     start: float
@@ -28,7 +28,7 @@ class View(NamedTuple):
     @property
     def rows(self) -> tuple[int, int]:
         """The first row in view, and the first after it."""
-        slack = (self.end - self.start) * 1e-9  # Or rounding could hide a capture's last message.
+        slack = (self.end - self.start) * 1e-9  # Rounding must not hide a capture's last message.
         last = math.nextafter(self.end + slack, math.inf)
         return self.store.row_at(self.start - slack), self.store.row_at(last)
 
@@ -43,8 +43,8 @@ class Line(NamedTuple):
     y: Floats
 
 
-def over_time(series: Series, kind: int, view: View, width: int) -> Line:
-    """A few points for each of ``width`` columns."""
+def over_time(series: Series, kind: int, view: Viewport, width: int) -> Line:
+    """The line of one direction of a series, with a few points for each of ``width`` columns."""
     first, end = view.rows
     rows, values = series.between(kind, first, end, view.only, _NEIGHBOURS)
     longest, time_of = longest_join(rows, view), view.store.time_of
@@ -64,7 +64,7 @@ def over_time(series: Series, kind: int, view: View, width: int) -> Line:
     return with_gaps(Line(times, values), times, longest)
 
 
-def longest_join(rows: Rows, view: View) -> float:
+def longest_join(rows: Rows, view: Viewport) -> float:
     """The longest silence between these messages that a line may cross."""
     if len(rows) < 2:
         return _LONGEST_JOIN
@@ -81,8 +81,8 @@ def with_gaps(line: Line, times: Floats, longest: float) -> Line:
     return Line(np.insert(line.x, after, line.x[after]), np.insert(line.y, after, np.nan))
 
 
-def _thinned(rows: Rows, values: Floats, view: View, width: int) -> Line:
-    """Each column's least and greatest value, and beside an empty column its first or last too."""
+def _thinned(rows: Rows, values: Floats, view: Viewport, width: int) -> Line:
+    """Keep each column's least and greatest value, and the values on both sides of a gap."""
     # Columns lie at multiples of their length, so that a plot that scrolls does not shimmer.
     step = (view.end - view.start) / width
     edges = (math.floor(view.start / step) + np.arange(width + 2)) * step
@@ -102,7 +102,7 @@ def _thinned(rows: Rows, values: Floats, view: View, width: int) -> Line:
     return Line(times[kept], np.array([values[starts], *extremes, values[ends]]).T[kept])
 
 
-def pairs(up: Series, across: Series, kind: int, view: View) -> tuple[Rows, Line]:
+def pairs(up: Series, across: Series, kind: int, view: Viewport) -> tuple[Rows, Line]:
     """The messages in view that have both fields, and the point that each makes."""
     rows, ys = up.between(kind, *view.rows, view.only)
     others, xs = across.between(kind, *view.rows, view.only)
@@ -113,14 +113,14 @@ def pairs(up: Series, across: Series, kind: int, view: View) -> tuple[Rows, Line
 
 
 def stretch_ends(line: Line) -> NDArray[np.bool_]:
-    """The points at which the line breaks off, or that stand alone. Its own two ends are not."""
+    """Mark the points that are beside a gap."""
     known = ~np.isnan(line.y)
     beside = np.concatenate([[True], known, [True]])
     ends: NDArray[np.bool_] = known & ~(beside[:-2] & beside[2:])
     return ends
 
 
-def rates(view: View, until: float, *, of_bytes: bool) -> list[Line]:
+def rates(view: Viewport, until: float, *, of_bytes: bool) -> list[Line]:
     """Messages or bytes a second, in and out, each point averaging the time before it."""
     store, start, end, _ = view
     step = 2.0 ** math.ceil(math.log2((end - start) / 160))

@@ -6,15 +6,14 @@ from dataclasses import replace
 from imgui_bundle import imgui
 
 from vgc_multiplayer.runtime.geometry import Rect
-from vgc_multiplayer.text import printable
 
 from ..model import formats
-from ..model.arrangement import RATES, Arrangement, Plot
+from ..model.arrangement import RATES, Plot
 from ..model.workspace import Workspace
 from ..toolkit import controls, theme
 from ..toolkit.theme import Icon
-from . import drawing
-from .lines import View
+from . import arranging, drawing
+from .lines import Viewport
 from .time_axis import AXIS_HEIGHT, TimeAxis
 from .time_plot import FieldPlot, RatePlot
 from .xy_plot import XYPlot
@@ -33,9 +32,9 @@ class Plots:
         self._workspace = workspace
         self.axis = TimeAxis(workspace)
         self.over_time: dict[Plot | str, FieldPlot | RatePlot] = {}
-        """By its plot, or its rate's name."""
+        """The plots against time, each by its ``Plot`` or by its rate's name."""
         self.against_fields: list[XYPlot] = []
-        self._made_for: object = None
+        self._plots_key: object = None
 
     def draw(self, rect: Rect) -> None:
         self.axis.follow()
@@ -51,7 +50,7 @@ class Plots:
                 self._draw_against_fields(beside)
             if not (self.over_time or self.against_fields):
                 controls.placeholder(body, "Click a number among a message's fields to plot it.")
-        self._take_drop(rect, rows)
+        arranging.take_drop(self._workspace, rect, rows)
 
     def _width_beside(self, body: Rect) -> float:
         """Enough for each plot against a field to be about square, up to half of the panel."""
@@ -65,12 +64,12 @@ class Plots:
         workspace, axis = self._workspace, self.axis
         history, arrangement = workspace.history, workspace.arrangement
         until = min(axis.end, axis.live_end if history.live else axis.extent()[1])
-        wanted = history, history.version, arrangement, axis.start, axis.end, until, width
-        if wanted == self._made_for:
+        key = history, history.version, arrangement, axis.start, axis.end, until, width
+        if key == self._plots_key:
             return
-        self._made_for = wanted
+        self._plots_key = key
         only = history.shown if arrangement.only_filtered else None
-        view = View(history.store, axis.start, axis.end, only)
+        view = Viewport(history.store, axis.start, axis.end, only)
         self.over_time = {
             plot: FieldPlot(workspace, axis, plot, view, width) for plot in arrangement.over_time
         }
@@ -88,7 +87,7 @@ class Plots:
         area = area._replace(w=max(1, area.w))
         self.axis.take_input(area)
         hovered = imgui.is_item_hovered()
-        # A plot of many fields is taller, for its legend's sake.
+        # A plot of many fields is taller, to fit its legend.
         shares = [2 if isinstance(key, str) else max(2, len(key.fields)) for key in self.over_time]
         top, rows = area.y, {}
         for index, (key, plot) in enumerate(self.over_time.items()):
@@ -117,28 +116,6 @@ class Plots:
             plot.draw(Rect(area.x + column * width, area.y + row * height, width, height))
             imgui.pop_id()
 
-    def _take_drop(self, panel: Rect, rows: dict[Plot | str, Rect]) -> None:
-        """A field that is dropped on a plot of fields joins it. Elsewhere here it gets its own."""
-        workspace, mouse = self._workspace, imgui.get_mouse_pos()
-        if not (source := workspace.dragged):
-            return
-        under = (key for key, row in rows.items() if row.contains(mouse.x, mouse.y))
-        onto = next((key for key in under if isinstance(key, Plot)), None)
-        inside = panel.contains(mouse.x, mouse.y)
-        if not imgui.is_mouse_down(0):
-            workspace.dragged = None
-            if inside:
-                workspace.arrange(Arrangement.placed, source, onto)
-            return
-        if inside:
-            box = rows[onto] if onto else panel
-            corners, colour = ((box.x, box.y), (box.right, box.bottom)), theme.packed(theme.ACCENT)
-            imgui.get_foreground_draw_list().add_rect(*corners, colour, theme.RADIUS)
-        if imgui.begin_tooltip():
-            fate = "add to this plot" if onto else "a new plot" if inside else "drop it on a plot"
-            controls.text(f"{printable(source.name)}: {fate}")
-            imgui.end_tooltip()
-
     def _draw_heading(self, row: Rect) -> None:
         workspace, arrangement = self._workspace, self._workspace.arrangement
         row = row.inset(0, 2)
@@ -146,18 +123,20 @@ class Plots:
             cell, row = row.cut_right(22, 2)
             controls.button(cell, f"{Icon.HELP}##plots", _HELP, flat=True)
             cell, row = row.cut_right(40, 2)
-            lit = theme.ACCENT if self.axis.whole else None
-            if controls.button(cell, "All", "Show the whole of the traffic", lit, flat=True):
+            highlight = theme.ACCENT if self.axis.whole else None
+            if controls.button(cell, "All", "Show the whole of the traffic", highlight, flat=True):
                 self.axis.toggle_whole()
             cell, row = row.cut_right(50, 2)
-            lit = theme.ACCENT if arrangement.shown_rates else None
-            if controls.button(cell, "Rates", "Plot messages and bytes a second", lit, flat=True):
-                workspace.arrange(replace, rates=() if lit else RATES)
+            highlight = theme.ACCENT if arrangement.shown_rates else None
+            if controls.button(
+                cell, "Rates", "Plot messages and bytes a second", highlight, flat=True
+            ):
+                workspace.arrange(replace, rates=() if highlight else RATES)
             cell, row = row.cut_right(62, 8)
-            lit = theme.ACCENT if arrangement.only_filtered else None
+            highlight = theme.ACCENT if arrangement.only_filtered else None
             tip = "Plot fields only of the messages that pass the filter"
-            if controls.button(cell, "Filtered", tip, lit, flat=True):
-                workspace.arrange(replace, only_filtered=not lit)
+            if controls.button(cell, "Filtered", tip, highlight, flat=True):
+                workspace.arrange(replace, only_filtered=not highlight)
             note = formats.duration(self.axis.span)
             if not arrangement.plots:
                 typed = workspace.history.has_fields

@@ -13,15 +13,15 @@ _EXACT = 17  # Figures that tell any two floats apart.
 
 
 class Scale:
-    """It fits these values, with a margin."""
+    """A scale that fits the given values, with a margin."""
 
     def __init__(self, parts: Iterable[Floats]) -> None:
         known = np.concatenate([[], *parts])
         known = known[~np.isnan(known)]
         self.figures = 4
-        """How many a value needs for its place on this scale to be told."""
+        """How many significant figures the labels need, to be true to within ``_LABEL_ERROR``."""
         self.labels: list[tuple[float, str]] = []
-        """The least and the greatest value, in words and with their places. One, if they agree."""
+        """The position and text of the least and the greatest value. One label, if they agree."""
         low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
         bottom, top = (max(-_HUGE, min(_HUGE, limit)) for limit in (low, high))
         margin = (top - bottom) * 0.1 or abs(top) * 0.1 or 1
@@ -43,6 +43,6 @@ class Scale:
         shares: Floats = (values.clip(-_HUGE, _HUGE) - self._bottom) / self._span
         return shares
 
-    def words(self, value: float) -> str:
+    def format(self, value: float) -> str:
         """One value, a little more exactly than the labels."""
         return formats.number(value, min(_EXACT, self.figures + 1))

@@ -1,4 +1,10 @@
-"""The stretch of time that the plots show, and how the mouse zooms and pans it."""
+"""The stretch of time that the plots show, and how the mouse zooms and pans it.
+
+ImPlot's linked axes work under our renderer, but their mouse handling does not suit these plots. A
+plot is given only the points in view, so ImPlot's double-click cannot zoom out to the rest. It
+zooms one step a frame however far the wheel turned, which loses steps at our frame rate. And it
+does not say whether the user panned, which must pause the traffic, or zoomed, which must not.
+"""
 
 import math
 
@@ -12,24 +18,25 @@ from ..toolkit import controls, theme
 LIVE_SPAN = 10.0
 AXIS_HEIGHT = 17
 NEAR = 6
-"""Points within which the mouse is on a thing, or has not moved."""
+"""A distance in points. Within it the mouse is on a sample, and a drag counts as a click."""
 
-_COAST = 2.0  # The axis rests this long after the last record, so that an idle window is still.
-_ZOOM = 0.8
+# Seconds that a live axis scrolls on after the last record. Then an idle window needs no drawing.
+_IDLE_SCROLL = 2.0
+_ZOOM = 0.8  # The span's factor for each notch of the wheel.
 
 
 class TimeAxis:
     def __init__(self, workspace: Workspace) -> None:
         self.start, self.end = 0.0, LIVE_SPAN
         self.whole = not workspace.history.live
-        """It shows every record."""
+        """True while the axis spans every record."""
         self.clicked = False
-        """In this frame, and not at the end of a drag."""
+        """True in the frame in which the plots are clicked. The end of a drag is no click."""
         self._workspace, self._history = workspace, workspace.history
         self._live_span = LIVE_SPAN
         self._picks = 0
         self._panned = False
-        self._pressed_at: float | None = None
+        self._zoom_from: float | None = None  # The time at which a right-button drag began.
 
     @property
     def span(self) -> float:
@@ -38,7 +45,7 @@ class TimeAxis:
     @property
     def live_end(self) -> float:
         store, now = self._workspace.live.store, self._workspace.controller.tap.now
-        return min(now, store.time_of(store.end - 1) + _COAST) if len(store.clock) else 0
+        return min(now, store.time_of(store.end - 1) + _IDLE_SCROLL) if len(store.clock) else 0
 
     def extent(self) -> tuple[float, float]:
         clock = self._history.store.clock.values
@@ -64,9 +71,11 @@ class TimeAxis:
 
     def _show(self, start: float, end: float) -> None:
         first, last = self.extent()
-        # Not so narrow that a float cannot tell its ends apart, and never far from the records.
+        # Keep the span wide enough for floats to tell its ends apart, and keep it near the records.
         span = min(max(end - start, 1e-4, last * 1e-10), max(60, 2 * (last - first)))
-        start = min(max((start + end - span) / 2, first - 0.9 * span), last + _COAST - 0.1 * span)
+        start = min(
+            max((start + end - span) / 2, first - 0.9 * span), last + _IDLE_SCROLL - 0.1 * span
+        )
         self.start, self.end = start, start + span
 
     def time_at(self, area: Rect, x: float) -> float:
@@ -76,7 +85,7 @@ class TimeAxis:
         return area.x + (time - self.start) / self.span * area.w
 
     def take_input(self, area: Rect) -> None:
-        self.clicked = controls.hit(area, "area") and not self._panned
+        self.clicked = controls.mouse_area(area, "area") and not self._panned
         self._panned &= imgui.is_item_active()
         io, workspace, hovered = imgui.get_io(), self._workspace, imgui.is_item_hovered()
         time = self.time_at(area, max(area.x, min(area.right, io.mouse_pos.x)))
@@ -96,12 +105,12 @@ class TimeAxis:
             self._show_whole()
         if hovered and imgui.is_mouse_clicked(1):
             workspace.pause(True)
-            self._pressed_at = time
-        elif self._pressed_at is not None and not imgui.is_mouse_down(1):
-            if abs(self._x_of(area, self._pressed_at) - io.mouse_pos.x) > NEAR:
+            self._zoom_from = time
+        elif self._zoom_from is not None and not imgui.is_mouse_down(1):
+            if abs(self._x_of(area, self._zoom_from) - io.mouse_pos.x) > NEAR:
                 self.whole = False
-                self._show(*sorted((self._pressed_at, time)))
-            self._pressed_at = None
+                self._show(*sorted((self._zoom_from, time)))
+            self._zoom_from = None
 
     def toggle_whole(self) -> None:
         if self.whole and self._history.live:
@@ -134,8 +143,8 @@ class TimeAxis:
         mouse, picked = imgui.get_mouse_pos(), self._workspace.picked
         if picked and self.start <= picked.time <= self.end:
             controls.fill(area._replace(x=self._x_of(area, picked.time), w=1), theme.TEXT, 0, 0.8)
-        if self._pressed_at is not None:
-            left, right = sorted((self._x_of(area, self._pressed_at), max(area.x, mouse.x)))
+        if self._zoom_from is not None:
+            left, right = sorted((self._x_of(area, self._zoom_from), max(area.x, mouse.x)))
             controls.fill(area._replace(x=left, w=right - left), theme.ACCENT, 0, 0.2)
         elif hovered:
             controls.fill(area._replace(x=mouse.x, w=1), theme.TEXT, 0, 0.2)

@@ -17,12 +17,12 @@ from ..model.workspace import Workspace
 from ..toolkit import controls, theme
 from ..toolkit.theme import Icon
 from . import arranging, drawing, lines
-from .lines import Line, View
+from .lines import Line, Viewport
 from .scale import Scale
 from .time_axis import NEAR, TimeAxis
 
-_LINE = 17
-_COLUMN = 2  # As wide as a line. Narrower ones look the same, and cost more to draw in software.
+_LINE_HEIGHT = 17
+_COLUMN_WIDTH = 2  # In points. Narrower columns look the same, and cost more to draw.
 
 
 class Curve(NamedTuple):
@@ -34,7 +34,7 @@ class Curve(NamedTuple):
 
 
 class TimePlot:
-    """It holds what one view of the traffic looks like, and is made again when that changes."""
+    """The points for one viewport. The panel makes a new plot when that or the data changes."""
 
     def __init__(self, workspace: Workspace, axis: TimeAxis, curves: list[Curve]) -> None:
         self._workspace, self._axis = workspace, axis
@@ -59,7 +59,7 @@ class TimePlot:
 
 class RatePlot(TimePlot):
     def __init__(
-        self, workspace: Workspace, axis: TimeAxis, name: str, view: View, until: float
+        self, workspace: Workspace, axis: TimeAxis, name: str, view: Viewport, until: float
     ) -> None:
         both = lines.rates(view, until, of_bytes=name == "Bytes")
         curves = map(Curve, both, (theme.IN, theme.OUT), (IN, OUT), (None, None))
@@ -68,13 +68,13 @@ class RatePlot(TimePlot):
 
     def draw_legend(self, rect: Rect) -> None:
         controls.fill(Rect(rect.x + 2, rect.y, 3, rect.h), theme.DIM)
-        title, rest = rect.cut_left(12)[1].cut_top(min(_LINE, rect.h))
-        close, title = title.cut_right(_LINE)
+        title, rest = rect.cut_left(12)[1].cut_top(min(_LINE_HEIGHT, rect.h))
+        close, title = title.cut_right(_LINE_HEIGHT)
         picked = self._workspace.picked
         with controls.font(mono=True):
             controls.write(title, self._name)
-            row, rest = rest.cut_top(_LINE)
-            for curve in self.curves if rect.h >= 2 * _LINE - 2 else []:
+            row, rest = rest.cut_top(_LINE_HEIGHT)
+            for curve in self.curves if rect.h >= 2 * _LINE_HEIGHT - 2 else []:
                 rate = np.interp(picked.time if picked else self._axis.end, *curve.line)
                 words = f"{DIRECTIONS[curve.kind]} {formats.amount(float(rate))}"
                 row = row.cut_left(controls.write(row, words, curve.colour), 8)[1]
@@ -92,7 +92,7 @@ class RatePlot(TimePlot):
 
 class FieldPlot(TimePlot):
     def __init__(
-        self, workspace: Workspace, axis: TimeAxis, plot: Plot, view: View, width: int
+        self, workspace: Workspace, axis: TimeAxis, plot: Plot, view: Viewport, width: int
     ) -> None:
         self._plot, self._view = plot, view
         self._series = {source: workspace.history.series[source] for source in plot.fields}
@@ -103,11 +103,11 @@ class FieldPlot(TimePlot):
         curves = []
         for source, series in self._series.items():
             colours = [self._colours[source]] * 2
-            if len(series.kinds) > 1:
+            if len(series.directions) > 1:
                 darker = theme.darker(colours[0])
                 colours = [colours[0], darker] if len(plot.fields) > 1 else [theme.IN, theme.OUT]
-            for kind in series.kinds:
-                line = lines.over_time(series, kind, view, math.ceil(width / _COLUMN))
+            for kind in series.directions:
+                line = lines.over_time(series, kind, view, math.ceil(width / _COLUMN_WIDTH))
                 curves.append(Curve(line, colours[kind], kind, source))
         super().__init__(workspace, axis, curves)
 
@@ -122,10 +122,10 @@ class FieldPlot(TimePlot):
         """A field's name, its value in each direction and its type, as far as there is room."""
         workspace, series = self._workspace, self._series[source]
         name, colour = printable(source.name), self._colours[source]
-        note = name_of(source.group) if series.kinds else f"none in {name_of(source.group)}"
+        note = name_of(source.group) if series.directions else f"none in {name_of(source.group)}"
         note = f"{series.not_finite:,} NaN or infinite" if series.not_finite else note
         controls.fill(Rect(rect.x + 2, rect.y, 3, rect.h), colour)
-        controls.hit(rect, "legend")
+        controls.mouse_area(rect, "legend")
         arranging.offer_drag(workspace, source)
         readings = self._readings(source)
         controls.tooltip("\n".join([f"{name}: {note}", *(words for words, _ in readings)]))
@@ -137,14 +137,14 @@ class FieldPlot(TimePlot):
                 workspace.arrange(Arrangement.closed, self._plot)
             imgui.end_popup()
 
-        title, rest = rect.cut_left(12)[1].cut_top(min(_LINE, rect.h))
-        close, title = title.cut_right(_LINE)
-        roomy = rect.h >= _LINE * (1 + len(readings)) - 3
+        title, rest = rect.cut_left(12)[1].cut_top(min(_LINE_HEIGHT, rect.h))
+        close, title = title.cut_right(_LINE_HEIGHT)
+        roomy = rect.h >= _LINE_HEIGHT * (1 + len(readings)) - 3
         with controls.font(mono=True, size=theme.FONT_SIZE if roomy else theme.SMALL):
             title = title.cut_left(controls.write(title, name, colour), 6)[1]
             for words, shade in readings:
                 if roomy:
-                    row, rest = rest.cut_top(_LINE)
+                    row, rest = rest.cut_top(_LINE_HEIGHT)
                     controls.write(row, words, shade)
                 elif controls.width_of(words) <= title.w:  # Part of a number would mislead.
                     title = title.cut_left(controls.write(title, words, shade), 6)[1]
@@ -161,11 +161,11 @@ class FieldPlot(TimePlot):
         for curve in (curve for curve in self.curves if curve.source == source):
             if (value := series.value_at(curve.kind, row, self._view.only)) is None:
                 continue
-            if len(series.kinds) > 1:
-                words = f"{DIRECTIONS[curve.kind]} {self.scale.words(value)}"
+            if len(series.directions) > 1:
+                words = f"{DIRECTIONS[curve.kind]} {self.scale.format(value)}"
                 readings.append((words, curve.colour))
             else:
-                readings.append((self.scale.words(value), theme.TEXT))
+                readings.append((self.scale.format(value), theme.TEXT))
         return readings
 
     def point_at(self, rect: Rect) -> None:
@@ -174,7 +174,7 @@ class FieldPlot(TimePlot):
         first, end = (view.store.row_at(axis.time_at(rect, mouse.x + dx)) for dx in (-NEAR, NEAR))
         candidates = []
         for source, series in self._series.items():
-            for kind in series.kinds:
+            for kind in series.directions:
                 rows, values = series.between(kind, first, end, view.only, 1)
                 xs = rect.x + (view.times(rows) - axis.start) / axis.span * rect.w
                 ys = rect.bottom - self.scale.share(values).clip(0, 1) * rect.h
@@ -189,6 +189,6 @@ class FieldPlot(TimePlot):
         if not np.isnan(y):
             drawing.mark(float(x), float(y))
         time = view.store.time_of(row)
-        drawing.tell(f"{printable(name)} {self.scale.words(value)}  at {time:.4f} s")
+        drawing.tooltip_at_mouse(f"{printable(name)} {self.scale.format(value)}  at {time:.4f} s")
         if axis.clicked:
             self._workspace.pick(row)

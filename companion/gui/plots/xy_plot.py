@@ -12,7 +12,7 @@ from ..model.workspace import Workspace
 from ..toolkit import controls, theme
 from ..toolkit.theme import Icon
 from . import drawing, lines
-from .lines import Line, View
+from .lines import Line, Viewport
 from .scale import Scale
 from .time_axis import AXIS_HEIGHT
 
@@ -22,16 +22,16 @@ _TITLE = 17
 
 
 class XYPlot:
-    """It holds what one view of the traffic looks like, and is made again when that changes."""
+    """The points for one viewport. The panel makes a new plot when that or the data changes."""
 
-    def __init__(self, workspace: Workspace, plot: Plot, view: View) -> None:
+    def __init__(self, workspace: Workspace, plot: Plot, view: Viewport) -> None:
         assert plot.against
         self._workspace, self._plot, self._view = workspace, plot, view
         self._names = printable(plot.against.name), printable(plot.fields[0].name)
         up, across = (workspace.history.series[each] for each in (*plot.fields, plot.against))
-        self.paths = [lines.pairs(up, across, kind, view) for kind in up.kinds]
+        self.paths = [lines.pairs(up, across, kind, view) for kind in up.directions]
         """For each direction, the rows in view and their points."""
-        self._colours = [theme.IN, theme.OUT] if len(up.kinds) > 1 else [theme.ACCENT]
+        self._colours = [theme.IN, theme.OUT] if len(up.directions) > 1 else [theme.ACCENT]
         self._across = Scale(line.x for _, line in self.paths)
         self._up = Scale(line.y for _, line in self.paths)
         self._places = [
@@ -61,7 +61,7 @@ class XYPlot:
         if not any(len(rows) for rows, _ in self.paths):
             controls.placeholder(rect, "none in view")
         self._mark_current(rect)
-        clicked = controls.hit(rect, "area")
+        clicked = controls.mouse_area(rect, "area")
         if imgui.is_item_hovered():
             self._point_at(rect, clicked)
         self._draw_title(title.cut_left(8)[1])
@@ -75,7 +75,7 @@ class XYPlot:
     def _draw_title(self, row: Rect) -> None:
         close, row = row.cut_right(_TITLE)
         words = f"{self._names[1]} against {self._names[0]}"
-        controls.hit(row, "title")
+        controls.mouse_area(row, "title")
         controls.tooltip(f"{words}: {name_of(self._plot.fields[0].group)}")
         with controls.font(mono=True, size=theme.SMALL):
             controls.write(row, words, theme.ACCENT, 1)
@@ -104,9 +104,9 @@ class XYPlot:
             return
         row, across, up, x, y = min(candidates)[1]
         drawing.mark(float(x), float(y))
-        words = f"{self._names[0]} {self._across.words(across)}"
-        words += f"  {self._names[1]} {self._up.words(up)}"
-        drawing.tell(f"{words}  at {self._view.store.time_of(row):.4f} s")
+        words = f"{self._names[0]} {self._across.format(across)}"
+        words += f"  {self._names[1]} {self._up.format(up)}"
+        drawing.tooltip_at_mouse(f"{words}  at {self._view.store.time_of(row):.4f} s")
         if clicked:
             self._workspace.pick(row)
 

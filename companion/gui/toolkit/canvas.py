@@ -3,18 +3,20 @@
 import ctypes
 import sys
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from imgui_bundle import ImVec2, imgui, implot
 
-from vgc_multiplayer.runtime import events
-from vgc_multiplayer.runtime.sdl import clipboard, painter
+from vgc_multiplayer.runtime import events, sdl
+from vgc_multiplayer.runtime.geometry import Rect
+from vgc_multiplayer.runtime.sdl import painter
 from vgc_multiplayer.runtime.sdl.window import Window
 
 from . import controls, theme
 from .fonts import Fonts
-from .view import View
 
 _CURSORS: dict[int, painter.Cursor] = {
     imgui.MouseCursor_.text_input: "ibeam",
@@ -41,11 +43,40 @@ _ROOT = (
 _SETTLING_FRAMES = 3  # Focus and popups take effect a frame or two after they are asked for.
 
 
+class View(ABC):
+    """What a window shows. Its sizes are in points."""
+
+    title: str
+    size: tuple[int, int]
+    minimum: tuple[int, int]
+
+    @abstractmethod
+    def handle(self, event: events.ToolEvent) -> bool:
+        """See an event before ImGui does. True keeps it from ImGui."""
+
+    @abstractmethod
+    def work(self, deadline: float) -> bool:
+        """Work between frames, until about this time on ``perf_counter``. True if more is left."""
+
+    @abstractmethod
+    def appearance(self) -> object:
+        """A value that changes whenever the view would look different with no input."""
+
+    @abstractmethod
+    def draw(self, area: Rect) -> None:
+        """Make this frame's ImGui calls. Some frames only handle input, and are not painted."""
+
+    def draw_over(self, window: Window) -> None:  # noqa: B027
+        """Draw straight on the window, over the widgets."""
+
+
 class Canvas:
     """Shows a view in a window. Each has its own ImGui context, so several can be open."""
 
-    def __init__(self, view: View, window: Window) -> None:
-        self.view, self.window = view, window
+    def __init__(
+        self, view: View, window: Window, clock: Callable[[], float] = time.perf_counter
+    ) -> None:
+        self.view, self.window, self._clock = view, window, clock
         self._imgui = imgui.create_context()
         imgui.set_current_context(self._imgui)
         self._implot = implot.create_context()
@@ -58,12 +89,12 @@ class Canvas:
         io.config_input_text_cursor_blink = False  # So that an idle window need not be drawn.
         io.config_input_trickle_event_queue = False  # ``handle`` gives each event its own frame.
         platform = imgui.get_platform_io()
-        platform.platform_get_clipboard_text_fn = lambda _: clipboard.read()
+        platform.platform_get_clipboard_text_fn = lambda _: sdl.read_clipboard()
         platform.platform_set_clipboard_text_fn = _copy
         theme.apply()
         imgui.get_style().anti_aliased_lines = not window.painter.in_software
         self._fonts = Fonts()
-        self._built_at = time.perf_counter()
+        self._built_at = clock()
         self._cursor = "arrow"
         self._typed = False  # Text is waiting for the next frame.
         self._keys_down: set[str] = set()
@@ -81,11 +112,11 @@ class Canvas:
 
     @property
     def key_held(self) -> bool:
-        """A key is down, which ImGui repeats for as long as it is given frames."""
+        """True while a key is down. ImGui needs frames meanwhile, to repeat it."""
         return bool(self._keys_down)
 
     def handle(self, event: events.ToolEvent) -> None:
-        """Act on an event wholly, so that the next finds the focus where this one put it."""
+        """Run the frames that an event needs, so that the next event goes to the new focus."""
         self._activate()
         if self._typed and not (isinstance(event, events.Typed) or _only_types(event)):
             self._build()
@@ -96,14 +127,14 @@ class Canvas:
         match event:
             case events.Pasted():
                 self._build()
-                self._fonts.cover(event.text)
+                self._fonts.load_for(event.text)
                 io.add_key_event(_COMMAND, True)
                 io.add_key_event(imgui.Key.v, True)
                 self._build()
                 io.add_key_event(imgui.Key.v, False)
                 self._build()
             case events.Typed():
-                self._fonts.cover(event.text)
+                self._fonts.load_for(event.text)
                 io.add_input_characters_utf8(event.text)
                 self._typed = True
             case events.Key(repeat=False):
@@ -156,11 +187,13 @@ class Canvas:
     def _settle(self, frames: int = _SETTLING_FRAMES) -> None:
         self._activate()
         self._build()
-        for _ in range(frames - 1):  # In no time, or a slow one would repeat a key that is down.
-            self._build(self._built_at)
+        for _ in range(frames - 1):  # Time stands still, or a slow frame would repeat a held key.
+            self._build(time_passes=False)
 
-    def _build(self, now: float | None = None) -> None:
-        area, io, now = self.window.measure(), self._io, now or time.perf_counter()
+    def _build(self, *, time_passes: bool = True) -> None:
+        """Run the view through one ImGui frame, without painting it."""
+        area, io = self.window.measure(), self._io
+        now = self._clock() if time_passes else self._built_at
         io.display_size = size = ImVec2(max(1, area.w), max(1, area.h))
         io.display_framebuffer_scale = ImVec2(self.window.scale, self.window.scale)
         io.delta_time, self._built_at = max(now - self._built_at, 1e-6), now
@@ -176,9 +209,9 @@ class Canvas:
         imgui.end()
         imgui.render()
         for texture in _items(imgui.get_platform_io().textures):
-            self._update(texture)
+            self._update_texture(texture)
 
-    def _update(self, texture: imgui.ImTextureData) -> None:
+    def _update_texture(self, texture: imgui.ImTextureData) -> None:
         status, key, painter = imgui.ImTextureStatus, texture.unique_id + 1, self.window.painter
         if texture.status == status.want_destroy:
             if texture.tex_id:
@@ -211,7 +244,7 @@ class Canvas:
         positions = np.ndarray((count, 2), np.float32, memoryview(memory), offset, (stride, 4))
         if scale != 1:
             positions *= scale
-        if self.window.painter.in_software:  # It truncates places and sizes, which leaves gaps.
+        if self.window.painter.in_software:  # Round here: SDL would truncate, leaving gaps.
             np.floor(positions + 0.49, out=positions)
         for command in _items(commands.cmd_buffer):
             clip = command.clip_rect
@@ -234,14 +267,14 @@ class Canvas:
 
 
 def _copy(_: object, text: str) -> None:
-    clipboard.write(text)
+    sdl.write_clipboard(text)
 
 
 def _items(vector: Any) -> list[Any]:
-    """By index: on Windows, imgui-bundle's iterators take one vector's items for another's."""
+    """Read an ImVector by index. On Windows, imgui-bundle's iterators mix up the item types."""
     return [vector[index] for index in range(len(vector))]
 
 
 def _only_types(event: events.ToolEvent) -> bool:
-    """A letter's key, which means nothing to ImGui: the letter comes as an event of its own."""
+    """True for a plain letter's key. ImGui can ignore it, since a ``Typed`` event follows."""
     return isinstance(event, events.Key) and len(event.name) == 1 and not event.ctrl

@@ -1,7 +1,7 @@
 """ImGui's widgets in our style, placed by rectangle.
 
 ImGui reads ``%`` in some strings and ``##`` in others. What a peer or a file says therefore goes
-through ``write``, ``text`` or ``tooltip`` alone, and is never a label.
+only through ``write``, ``text`` or ``tooltip``, and is never a label.
 """
 
 import itertools
@@ -21,7 +21,7 @@ _MAX_LINE = 600  # Characters; more than any window is wide.
 _FIXED = imgui.WindowFlags_.no_scrollbar | imgui.WindowFlags_.no_scroll_with_mouse
 
 backdrops: list[tuple[Rect, Colour]] = []
-"""Those of the frame being built. SDL would blend each pixel of a rectangle that ImGui gave it."""
+"""This frame's large fills. The canvas paints them itself, since ImGui's blend every pixel."""
 
 
 @contextmanager
@@ -41,7 +41,8 @@ def colours(**by_name: Colour | None) -> Iterator[None]:
 
 
 @contextmanager
-def measures(**by_name: Any) -> Iterator[None]:
+def style(**by_name: Any) -> Iterator[None]:
+    """Override the style's sizes, such as ``frame_padding``."""
     for name, value in by_name.items():
         imgui.push_style_var(imgui.StyleVar_[name], value)
     yield
@@ -57,7 +58,7 @@ def disabled(condition: bool) -> Iterator[None]:
 
 @contextmanager
 def region(name: str, rect: Rect, *, scrolls: bool = False) -> Iterator[Rect]:
-    """A part of the window that clips what is drawn in it. Yields what a scroll bar leaves."""
+    """A part of the window that clips what is drawn in it. Yields it without any scroll bar."""
     place(rect)
     flags = imgui.WindowFlags_.no_nav if scrolls else _FIXED
     inner = 0 if scrolls else imgui.ChildFlags_.nav_flattened
@@ -132,7 +133,7 @@ def write(rect: Rect, words: str, colour: Colour = theme.TEXT, align: float = 0)
     """Draw one line, cut short to fit, and return its width. ``align`` 1 is to the right."""
     words = words[:_MAX_LINE]
     if not words.isascii():
-        Fonts.current.cover(words)
+        Fonts.current.load_for(words)
     size = imgui.calc_text_size(words)
     width = size.x
     while width > rect.w + 0.5 and words:
@@ -146,7 +147,7 @@ def write(rect: Rect, words: str, colour: Colour = theme.TEXT, align: float = 0)
 
 def text(words: str, colour: Colour = theme.TEXT, wrap: float = -1) -> None:
     """A line in ImGui's own layout, wrapped at this width if one is given."""
-    Fonts.current.cover(words)
+    Fonts.current.load_for(words)
     with colours(text=colour):
         imgui.push_text_wrap_pos(imgui.get_cursor_pos_x() + wrap if wrap > 0 else -1)
         imgui.text_unformatted(words)
@@ -162,36 +163,38 @@ def placeholder(rect: Rect, *lines: str) -> None:
 
 
 def tooltip(words: str) -> None:
-    """For the last item."""
+    """Show this text while the mouse rests on the last item that was drawn."""
     if words and imgui.begin_item_tooltip():
         with font(size=FONT_SIZE - 1):
             text(words[:2000], wrap=420)
         imgui.end_tooltip()
 
 
-def lamp(row: Rect, colour: Colour, words: str) -> None:
-    """A status light, and what it means."""
+def status_light(row: Rect, colour: Colour, words: str) -> None:
+    """Draw a coloured dot, and the status beside it."""
     middle = row.x + 5, row.y + row.h / 2
     imgui.get_window_draw_list().add_circle_filled(middle, 4.5, packed(colour))
     write(row.cut_left(18)[1], words)
 
 
 def button(
-    rect: Rect, label: str, tip: str = "", lit: Colour | None = None, *, flat: bool = False
+    rect: Rect, label: str, tip: str = "", highlight: Colour | None = None, *, flat: bool = False
 ) -> bool:
-    """``lit`` colours a button whose state is in force. A flat one has no fill until hovered."""
+    """``highlight`` colours a button that is on. A flat one has no fill until it is hovered."""
     place(rect)
-    style: dict[str, Colour | None] = {"button": None, "text": lit or theme.DIM} if flat else {}
-    if lit and not flat:
-        style = {"button": lit, "button_hovered": lit, "text": theme.BACKGROUND}
-    with colours(**style), measures(frame_padding=(0, 0)):
+    overrides: dict[str, Colour | None] = (
+        {"button": None, "text": highlight or theme.DIM} if flat else {}
+    )
+    if highlight and not flat:
+        overrides = {"button": highlight, "button_hovered": highlight, "text": theme.BACKGROUND}
+    with colours(**overrides), style(frame_padding=(0, 0)):
         pressed = imgui.button(label, (max(1, round(rect.w)), round(rect.h)))
     tooltip(tip)
     return pressed
 
 
-def hit(rect: Rect, name: str) -> bool:
-    """An invisible item for the mouse alone, which later items may overlap. True if clicked."""
+def mouse_area(rect: Rect, name: str) -> bool:
+    """An invisible item that Tab skips, which later items may overlap. True if clicked."""
     place(rect)
     imgui.set_next_item_allow_overlap()
     return imgui.invisible_button(name, (max(1, rect.w), max(1, rect.h)))
@@ -199,7 +202,7 @@ def hit(rect: Rect, name: str) -> bool:
 
 def row(rect: Rect, *, selected: bool = False) -> bool:
     """The background of one row of a list. True if it was clicked."""
-    clicked = hit(rect, "row")
+    clicked = mouse_area(rect, "row")
     if selected or imgui.is_item_hovered():
         fill(rect, theme.SELECTED if selected else theme.POPUP)
     return clicked
@@ -211,13 +214,13 @@ def menu_item(label: str, keys: str = "", *, enabled: bool = True, ticked: bool 
 
 def progress(rect: Rect, share: float) -> None:
     place(rect)
-    with measures(frame_rounding=2):
+    with style(frame_rounding=2):
         imgui.progress_bar(share, (rect.w, rect.h), "")
 
 
 def splitter(rect: Rect, name: str) -> float:
-    """The gap between two panels, which can be dragged. Returns how far the mouse is from it."""
-    hit(rect, name)
+    """Let the gap between two panels be dragged. Returns how far it should move."""
+    mouse_area(rect, name)
     upright, mouse = rect.h > rect.w, imgui.get_mouse_pos()
     if imgui.is_item_hovered() or imgui.is_item_active():
         cursors = imgui.MouseCursor_
@@ -228,7 +231,7 @@ def splitter(rect: Rect, name: str) -> float:
     return mouse.x - rect.x - rect.w / 2 if upright else mouse.y - rect.y - rect.h / 2
 
 
-class Field:
+class TextBox:
     """A line of text to edit. Setting ``text`` works even while it is being edited."""
 
     def __init__(self, name: str, text: str = "") -> None:
@@ -270,11 +273,11 @@ class Field:
             self._shown = self.text
         if not self.text.isascii():
             self.text = self.text.encode(errors="replace").decode()
-            Fonts.current.cover(self.text[:_MAX_LINE])
+            Fonts.current.load_for(self.text[:_MAX_LINE])
         flags = imgui.InputTextFlags_.callback_always | imgui.InputTextFlags_.callback_history
         imgui.set_next_item_width(max(1, rect.w))
         padding = 10, (rect.h - FONT_SIZE) / 2
-        with font(mono=True), colours(nav_cursor=None), measures(frame_padding=padding):
+        with font(mono=True), colours(nav_cursor=None), style(frame_padding=padding):
             _, edited = imgui.input_text_with_hint(
                 f"##{self._name}", hint, self.text, flags, callback
             )

@@ -32,7 +32,7 @@ class Fonts:
     """One context's fonts. A fallback can be 20 MB, so each is loaded when it is first needed."""
 
     current: ClassVar["Fonts"]
-    """Those of the window that is being drawn."""
+    """The fonts of the window that is being drawn."""
 
     def __init__(self) -> None:
         self.plain = _load(_BUNDLED / "Roboto" / "Roboto-Regular.ttf")
@@ -41,7 +41,7 @@ class Fonts:
         self._searched: set[int] = set()
         self._loaded: set[Path] = set()
 
-    def cover(self, text: str) -> None:
+    def load_for(self, text: str) -> None:
         """Load what fonts it takes to draw this text, as far as the system has them."""
         for code in map(ord, set(text)):
             if code < 128 or code // _BLOCK in self._searched or self._has(code):

@@ -1,4 +1,4 @@
-"""Colours, measures and icons, and the Dear ImGui style that is made of them."""
+"""Colours, sizes and icons, and the Dear ImGui style that is made of them."""
 
 import functools
 
@@ -24,7 +24,7 @@ OUT = (226, 140, 232)
 GOOD = (104, 214, 140)
 WARN = (240, 192, 96)
 BAD = (244, 110, 110)
-OF_RECORD = {"in": IN, "out": OUT, "connected": GOOD, "disconnected": BAD}
+RECORD_COLOURS = {"in": IN, "out": OUT, "connected": GOOD, "disconnected": BAD}
 """By a message's direction, or another record's kind."""
 SERIES = [WARN, ACCENT, GOOD, (255, 148, 112), (178, 150, 255), IN, (190, 220, 100), BAD]
 
@@ -40,24 +40,24 @@ class Icon:
     """Characters of Font Awesome, which imgui-bundle ships."""
 
     CLOSE = "\uf00d"
-    DOWN = "\uf078"
+    DOWN = "\uf063"
     FILE = "\uf15b"
+    FOLDED = "\uf054"
     FOLDER = "\uf07b"
     HELP = "\uf128"
     HISTORY = "\uf1da"
-    IN = "\uf060"
+    LEFT = "\uf060"
     OPEN = "\uf07c"
-    OUT = "\uf061"
     PAUSE = "\uf04c"
     PLAY = "\uf04b"
     PLOT = "\uf201"
     PLUG = "\uf1e6"
     RECORD = "\uf111"
-    RIGHT = "\uf054"
+    RIGHT = "\uf061"
     SAVE = "\uf0c7"
     STOP = "\uf04d"
+    UNFOLDED = "\uf078"
     UP = "\uf062"
-    DOWNWARD = "\uf063"
 
 
 def vector(colour: Colour, alpha: float = 1) -> ImVec4:
@@ -84,7 +84,6 @@ def apply() -> None:
     style.window_padding = ImVec2(12, 10)
     style.frame_padding = ImVec2(10, (CONTROL_HEIGHT - FONT_SIZE) // 2)
     style.item_spacing = ImVec2(GAP, GAP)
-    style.cell_padding = ImVec2(5, 2)
     style.frame_rounding = style.popup_rounding = style.window_rounding = RADIUS
     style.grab_rounding = style.scrollbar_rounding = 4
     style.scrollbar_size, style.grab_min_size = 11, 24
@@ -98,11 +97,10 @@ def apply() -> None:
         "scrollbar_grab_hovered": vector(FAINT),
         "button_active header header_active": vector(SELECTED),
         "header_hovered": vector(TEXT, 0.07),
-        "table_row_bg_alt": vector(STRIPE),
-        "check_mark nav_cursor plot_histogram text_link": vector(ACCENT),
+        "check_mark nav_cursor plot_histogram": vector(ACCENT),
         "text_selected_bg": vector(ACCENT, 0.35),
         "modal_window_dim_bg": vector(BACKGROUND, 0.6),
-        "child_bg scrollbar_bg table_header_bg table_row_bg table_border_light": vector(PANEL, 0),
+        "child_bg scrollbar_bg": vector(PANEL, 0),
     }
     for names, colour in colours.items():
         for name in names.split():

@@ -1,7 +1,7 @@
 """Filters: from what a person typed to a quick test of records.
 
-What reads as an expression is one. Anything else is a mistake if it was plainly meant as an
-expression, and otherwise a search, which the person is told about.
+``syntax`` parses an expression, and ``compiler`` turns it into a test. Text that is no valid
+expression is an error if it was plainly meant as one. Otherwise it is searched for, with a note.
 """
 
 import re
@@ -10,10 +10,10 @@ from collections.abc import Callable
 from vgc_multiplayer.text import printable
 
 from ..decode import Types
-from .compiler import WORDS, Compiler, Filter, column_name, search
+from .compiler import WORDS, Compiler, Filter, column_name, path_steps, search
 from .syntax import MAX_LENGTH, FilterError, parse
 
-__all__ = ["WORDS", "Filter", "FilterError", "column_name", "parse_filter"]
+__all__ = ["WORDS", "Filter", "FilterError", "column_name", "parse_filter", "path_steps"]
 
 _HAS_COMPARISON = re.compile(r"[=!]=|<|(?<![-=])>|\scontains\s", re.IGNORECASE)
 _MARKUP = re.compile(r"<[^=\s]")  # Such as "<ready>", since no filter can start that way.
@@ -25,8 +25,8 @@ def parse_filter(
 ) -> Filter:
     """Make the test that an expression describes. An empty one passes everything.
 
-    The test only reads ``types``. A ``Selection`` prepares both them and the records for it. One
-    thread at a time may use a test.
+    The test does not follow connections, so give it records through a ``Selection``, which does.
+    One thread at a time may use a test.
 
     Args:
         on_note: Given a sentence to show, if the filter may not mean what the person thinks.
@@ -60,4 +60,4 @@ def _is_meant_as_an_expression(words: str, compiler: Compiler) -> bool:
     first = _FIRST_NAME.match(words)
     assert first
     name = first["name"]
-    return compiler.is_the_games(name) or bool(first["sign"] and compiler.knows(name))
+    return compiler.is_from_types(name) or bool(first["sign"] and compiler.knows(name))

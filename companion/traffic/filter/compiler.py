@@ -24,7 +24,7 @@ Filter = Callable[[Record], bool]
 _Getter = Callable[[Record], Any]  # Gives None for what a record does not have.
 
 WORDS = ("type", "dir", "size", "t", "text")
-"""What every record can be asked. A field with one of these names is ``fields.NAME``."""
+"""The names that work on every record. A field with one of them is written ``fields.NAME``."""
 
 _PREFIX = "fields."
 _STEP = re.compile(r"\[([0-9]+)\]|([^.\[]+)")
@@ -46,6 +46,11 @@ def column_name(path: str) -> str:
     """What a filter and a CSV file call the field at this path."""
     first = path.partition(".")[0].partition("[")[0]
     return _PREFIX + path if first in WORDS or path.startswith(_PREFIX) else path
+
+
+def path_steps(path: str) -> list[Any]:
+    """Split a field's path into names and indices: ``["items", 2, "x"]`` for ``items[2].x``."""
+    return [key or int(index) for index, key in _STEP.findall(path)]
 
 
 def search(words: str) -> Filter:
@@ -71,7 +76,7 @@ class Compiler:
     def knows(self, name: str) -> bool:
         return name in WORDS or bool(self._schema.shapes(name.removeprefix(_PREFIX)))
 
-    def is_the_games(self, name: str) -> bool:
+    def is_from_types(self, name: str) -> bool:
         """Whether ``--types`` gave a type or a field this name."""
         is_field = name not in WORDS and self.knows(name)
         return bool(self._types) and (is_field or name in self._schema.offered)
@@ -79,20 +84,20 @@ class Compiler:
     def test(self, tree: Tree) -> Filter:
         """Raises ``FilterError``."""
         if isinstance(tree, Token):
-            return self._alone(tree)
+            return self._lone_operand(tree)
         if isinstance(tree, Comparison):
             return self._comparison(tree)
         tests = [(_needs_decoding(term), self.test(term)) for term in tree.terms]
         ordered = [test for _, test in sorted(tests, key=operator.itemgetter(0))]
         if tree.operator == "not":
             return lambda record: not ordered[0](record)
-        decisive = tree.operator == "or"
+        short_circuit_on = tree.operator == "or"
 
         def joined(record: Record) -> bool:
             for test in ordered:
-                if test(record) is decisive:
-                    return decisive
-            return not decisive
+                if test(record) is short_circuit_on:
+                    return short_circuit_on
+            return not short_circuit_on
 
         return joined
 
@@ -101,7 +106,7 @@ class Compiler:
             self._last = record, decode(record, self._types)
         return self._last[1]
 
-    def _alone(self, name: Token) -> Filter:
+    def _lone_operand(self, name: Token) -> Filter:
         """The test for an operand that is compared with nothing."""
         if name.mask:
             bits = self._getter(name)[0]
@@ -114,12 +119,15 @@ class Compiler:
             raise name.error(f"{name.text} must be compared with something, as in size > 4")
         kind = name.text if name.text in self._schema.types else name.text.rpartition("::")[2]
         if self._schema.complete and not (self.knows(name.text) or kind in self._schema.types):
-            problem = self._unknown("field or type", name.text)
-            raise FilterError(problem, name.start, name.end, self._meant(kind), unknown_name=True)
-        get, enumerators = self._field(name), _enumerators(self._schema.shapes(_plain(name)))
-        # The netcode's names are common words, and those that a hook gives cannot be known.
+            problem = self._unknown_message("field or type", name.text)
+            raise FilterError(
+                problem, name.start, name.end, self._suggestion_for(kind), unknown_name=True
+            )
+        get, enumerators = self._field(name), _enumerators(self._schema.shapes(_field_path(name)))
+        # Also search for a word that --types did not declare. It may be meant as text: the
+        # netcode's names are common words, and a module's ``decode`` declares none.
         otherwise = None
-        if not (self.is_the_games(name.text) or self.is_the_games(kind)):
+        if not (self.is_from_types(name.text) or self.is_from_types(kind)):
             otherwise = search(name.text)
             self.notes.append(f'searching for "{name.text[:60]}" wherever it is no type or field')
 
@@ -132,7 +140,7 @@ class Compiler:
 
         return test
 
-    def _meant(self, word: str) -> str | None:
+    def _suggestion_for(self, word: str) -> str | None:
         """What an unknown word that stands alone most likely meant."""
         for path, shapes in self._schema.paths.items():
             if word in _enumerators(shapes):
@@ -150,7 +158,7 @@ class Compiler:
         if name.text == "type" and not name.mask:
             return self._type_test(sign, value)
         if name.text == "dir" and not name.mask:
-            _allow(sign, name, "==", "!=")
+            _require_operator(sign, name, "==", "!=")
             if value.text not in ("in", "out"):
                 raise value.error("dir is in or out", closest(value.text, ("in", "out")))
             wanted = value.text if sign.text == "==" else {"in": "out", "out": "in"}[value.text]
@@ -158,12 +166,12 @@ class Compiler:
         get, shapes = self._getter(name)
         holds = {shape.holds for shape in shapes}
         if holds and holds <= {"struct", "list"} and (sign.text, holds) != ("contains", {"list"}):
-            example = self._schema.first_value_in(_plain(name))
+            example = self._schema.first_value_in(_field_path(name))
             raise name.error(f"{name.text} holds several values", example and column_name(example))
         if holds == {"list"}:
-            shapes = self._schema.shapes(_plain(name) + "[0]")
+            shapes = self._schema.shapes(_field_path(name) + "[0]")
         elif holds == {"number"}:
-            _allow(sign, name, *_MIRRORED)
+            _require_operator(sign, name, *_MIRRORED)
         return self._value_test(name, get, shapes, sign.text, value)
 
     def _value_test(
@@ -176,7 +184,7 @@ class Compiler:
         constant: Any = text
         if holds == {"text"}:
             if name.text != "text" and value.kind == "word" and self._holds(value) == holds:
-                return _both(get, compare, self._getter(value)[0], text, {})
+                return _compare_fields(get, compare, self._getter(value)[0], text, {})
         elif value.kind == "number":
             constant = _number(text)
         elif last_part in enumerators:
@@ -184,8 +192,8 @@ class Compiler:
         elif value.kind == "word" and text.lower() in _CONSTANTS:
             constant = _CONSTANTS[text.lower()]
         elif self._is_name(value) and text not in ("type", "dir", "text"):
-            fallback = None if holds else text  # With a hook, it may be a field or a plain word.
-            return _both(get, compare, self._getter(value)[0], fallback, enumerators)
+            fallback = None if holds else text  # With no schema, it may be a field or a plain word.
+            return _compare_fields(get, compare, self._getter(value)[0], fallback, enumerators)
         elif holds == {"number"}:
             near = None if self.knows(text) else closest(text, self._names())
             raise value.error(f"{name.text} is a number, and {text} is not", near)
@@ -196,12 +204,14 @@ class Compiler:
         return lambda record: _compare(get(record), compare, constant, enumerators)
 
     def _type_test(self, sign: Token, value: Token) -> Filter:
-        _allow(sign, sign._replace(text="type"), "==", "!=", "contains")
+        _require_operator(sign, sign._replace(text="type"), "==", "!=", "contains")
         wanted, known = value.text, self._schema.types
         if wanted not in known:
             wanted = wanted.rpartition("::")[2]
         if sign.text != "contains" and wanted not in known and self._schema.complete:
-            raise value.error(self._unknown("type", wanted), closest(wanted, self._schema.offered))
+            raise value.error(
+                self._unknown_message("type", wanted), closest(wanted, self._schema.offered)
+            )
         compare = _OPERATORS[sign.text]
 
         def test(record: Record) -> bool:
@@ -219,11 +229,13 @@ class Compiler:
             return _size, [Shape("number", {})]
         if name.text == "text":
             return _text, [Shape("text", {})]
-        shapes = self._schema.shapes(_plain(name))
+        shapes = self._schema.shapes(_field_path(name))
         if not shapes and self._schema.complete:
-            owner, _, rest = name.text.partition(".")  # Of Fire.angle.
+            owner, _, rest = name.text.partition(".")  # For Fire.angle, suggest angle.
             meant = column_name(rest) if rest and owner in self._schema.types else name.text
-            raise name.error(self._unknown("field", name.text), closest(meant, self._names()))
+            raise name.error(
+                self._unknown_message("field", name.text), closest(meant, self._names())
+            )
         if not self._types:
             self.notes.append(f"{name.text} is a field of vgc's netcode; a game's own need --types")
         return self._field(name), shapes
@@ -249,7 +261,7 @@ class Compiler:
         return get_bits, [Shape("number", enumerators)]
 
     def _field(self, name: Token) -> _Getter:
-        steps = [key or int(index) for index, key in _STEP.findall(_plain(name))]
+        steps = path_steps(_field_path(name))
 
         def get(record: Record) -> Any:
             if not (decoded := self._decoded(record)):
@@ -268,17 +280,17 @@ class Compiler:
         return token.kind == "word" and (self.knows(token.text) or not self._schema.complete)
 
     def _holds(self, name: Token) -> set[str]:
-        return {shape.holds for shape in self._schema.shapes(_plain(name))}
+        return {shape.holds for shape in self._schema.shapes(_field_path(name))}
 
     def _names(self) -> list[str]:
         return [*WORDS, *map(column_name, self._schema.paths)]
 
-    def _unknown(self, what: str, name: str) -> str:
+    def _unknown_message(self, what: str, name: str) -> str:
         advice = "" if self._types else " (a game's own need --types)"
         return f"there is no {what} called {name}{advice}"
 
 
-def _plain(name: Token) -> str:
+def _field_path(name: Token) -> str:
     return name.text.removeprefix(_PREFIX)
 
 
@@ -306,7 +318,7 @@ def _number(text: str) -> float:
         return float(text)
 
 
-def _allow(sign: Token, name: Token, *signs: str) -> None:
+def _require_operator(sign: Token, name: Token, *signs: str) -> None:
     if sign.text not in signs:
         raise sign.error(f"{name.text} is compared with {', '.join(signs[:-1])} or {signs[-1]}")
 
@@ -318,14 +330,14 @@ def _needs_decoding(tree: Tree) -> bool:
     return name.text not in (*WORDS[1:], "in", "out")
 
 
-def _both(
+def _compare_fields(
     left: _Getter,
     compare: Callable[[Any, Any], bool],
     right: _Getter,
     fallback: str | None,
     enumerators: dict[str, int],
 ) -> Filter:
-    """Compare two fields. Where a message lacks the second, its name stands for ``fallback``."""
+    """Compare two fields. Where a message lacks the second, ``fallback`` is used instead."""
 
     def test(record: Record) -> bool:
         other = right(record)

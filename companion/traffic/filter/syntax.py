@@ -1,8 +1,8 @@
 """The grammar of filters. ``compiler.py`` gives the words their meaning.
 
-any        = all {("or" | "||") all}
+expression = all {("or" | "||") all}
 all        = term {("and" | "&&") term}
-term       = ("not" | "!") term | "(" any ")" | comparison
+term       = ("not" | "!") term | "(" expression ")" | comparison
 comparison = subject {operator operand} | subject "in" "{" operand {"," operand} "}"
 subject    = operand ["&" operand] | "(" subject ")"
 operand    = word | number | string
@@ -32,7 +32,7 @@ _TOKEN = re.compile(
 _SPACE = re.compile(r"\s*")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|[nrt0\\'\"])")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
-_SPELLED = {"&&": "and", "||": "or", "!": "not"}
+_SYNONYMS = {"&&": "and", "||": "or", "!": "not"}
 _CONTEXT = 36  # Characters shown on each side of a mistake.
 
 
@@ -43,7 +43,7 @@ class FilterError(Error, ValueError):
         problem: What is wrong.
         start, end: Where: it is ``expression[start:end]``, which may be empty.
         suggestion: What to write there instead, if that is known.
-        unknown_name: A word that stands alone names nothing.
+        unknown_name: True if the mistake is a lone word that is no field or type.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Token(NamedTuple):
     kind: str
     """The name of a group in ``_TOKEN``, or "end"."""
     text: str
-    """A string's is without its quotes, and a symbol's is in its usual spelling."""
+    """Without a string's quotes, and with "&&", "||" and "!" spelled as words."""
     start: int
     end: int
     mask: "tuple[Token, Token] | None" = None
@@ -101,7 +101,7 @@ Tree = Logic | Comparison | Token
 
 def parse(expression: str) -> Tree:
     """Raises ``FilterError``."""
-    return _Parser(expression).whole()
+    return _Parser(expression).parse()
 
 
 def _tokens(expression: str) -> Iterator[Token]:
@@ -114,12 +114,12 @@ def _tokens(expression: str) -> Iterator[Token]:
             yield Token("end", "", at, at)
             return
         if not (match := _TOKEN.match(expression, at)):
-            raise _stray(expression, at)
+            raise _stray_character_error(expression, at)
         kind, text = match.lastgroup or "", match[0]
         if kind == "string":
             text = _ESCAPE.sub(lambda escape: _unescape(escape[1]), text[1:-1])
         elif kind in ("symbol", "operator"):
-            text = _SPELLED.get(text, text.lower())
+            text = _SYNONYMS.get(text, text.lower())
         yield Token(kind, text, at, match.end())
         at = match.end()
 
@@ -128,7 +128,7 @@ def _unescape(code: str) -> str:
     return chr(int(code[1:], 16)) if code[0] == "x" else _ESCAPED.get(code, code)
 
 
-def _stray(expression: str, at: int) -> FilterError:
+def _stray_character_error(expression: str, at: int) -> FilterError:
     character = expression[at]
     if character in "'\"":
         return FilterError("this quote is never closed", at, at + 1)
@@ -148,11 +148,11 @@ class _Parser:
         self._next = next(self._tokens)
         self._depth = 0
 
-    def whole(self) -> Tree:
-        tree = self._any()
-        if self._is(")"):
+    def parse(self) -> Tree:
+        tree = self._expression()
+        if self._next_is(")"):
             raise self._next.error("this bracket was never opened")
-        if self._is("&"):
+        if self._next_is("&"):
             raise self._next.error("& has no meaning here", "and")
         if self._next.kind != "end":
             wanted = "==, !=, <, <=, >, >=, contains, " if isinstance(tree, Token) else ""
@@ -160,28 +160,28 @@ class _Parser:
             raise self._next.error(problem)
         return tree
 
-    def _any(self) -> Tree:
+    def _expression(self) -> Tree:
         return self._joined("or", lambda: self._joined("and", self._term))
 
     def _joined(self, word: Literal["and", "or"], part: Callable[[], Tree]) -> Tree:
         terms = [part()]
-        while self._is(word):
+        while self._next_is(word):
             self._take()
             terms.append(part())
         return Logic(word, terms) if len(terms) > 1 else terms[0]
 
     def _term(self) -> Tree:
-        if not (self._is("not") or self._is("(")):
+        if not (self._next_is("not") or self._next_is("(")):
             return self._comparison(self._subject())
         opener = self._take()
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise opener.error(f"the filter is nested more than {MAX_DEPTH} deep, the limit")
-        tree = Logic("not", [self._term()]) if opener.text == "not" else self._any()
+        tree = Logic("not", [self._term()]) if opener.text == "not" else self._expression()
         if opener.text == "(":
             if self._next.kind == "end":
                 raise opener.error("this bracket is never closed")
-            if not self._is(")"):
+            if not self._next_is(")"):
                 raise self._next.error('expected "and", "or" or a closing bracket here')
             self._take()
         self._depth -= 1
@@ -189,7 +189,7 @@ class _Parser:
 
     def _subject(self) -> Token:
         name = self._operand("a comparison, such as size > 4,")
-        if not self._is("&"):
+        if not self._next_is("&"):
             return name
         return name._replace(mask=(self._take(), self._operand("a whole number")))
 
@@ -207,10 +207,10 @@ class _Parser:
     def _one_of(self, left: Token) -> Tree:
         equals = self._take()._replace(kind="operator", text="==")
         choices: list[Tree] = []
-        while self._is("," if choices else "{"):
+        while self._next_is("," if choices else "{"):
             self._take()
             choices.append(Comparison(left, equals, self._operand("a value")))
-        if not (choices and self._is("}")):
+        if not (choices and self._next_is("}")):
             raise self._next.error("a set is written {2, 4}")
         self._take()
         return Logic("or", choices)
@@ -220,7 +220,7 @@ class _Parser:
             raise self._next.error(f"expected {wanted} here")
         return self._take()
 
-    def _is(self, symbol: str) -> bool:
+    def _next_is(self, symbol: str) -> bool:
         return self._next.kind == "symbol" and self._next.text == symbol
 
     def _take(self) -> Token:

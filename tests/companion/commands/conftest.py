@@ -19,8 +19,12 @@ def doctor(monkeypatch):
         codes = iter(finds)
 
         class Patient(Runner):
+            def __init__(self, links, *arguments, **options):
+                super().__init__(links, *arguments, **options)
+                (self.link,) = links.values()
+
             def poll_until(self, deadline, done):
-                code, link = next(codes), self._links[""]
+                code, link = next(codes), self.link
                 super().poll_until(deadline, done)
                 give_up = time.perf_counter() + PATIENCE
                 super().poll_until(give_up, lambda: done() or link.status.code is code)

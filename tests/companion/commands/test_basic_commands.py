@@ -45,7 +45,7 @@ def test_the_demo_fails_if_a_message_comes_back_damaged(monkeypatch):
 
     send = Firmware.send
     monkeypatch.setattr(Firmware, "send", lambda self, data: send(self, data[:-1] + b"?!"))
-    monkeypatch.setattr("companion.commands.demo._TIME_LIMIT", 0.5)
+    monkeypatch.setattr("companion.commands.demo.ECHO_TIME_LIMIT", 0.5)
     result = CliRunner().invoke(vgc, ["demo", "--headless"])
     assert result.exit_code == 1
     assert "DAMAGED" in result.output

@@ -8,6 +8,7 @@ from support import PATIENCE, Log, free_port, needs_linux, needs_pty, run_vgc, s
 
 from companion.cli import vgc
 from companion.traffic.compose import parse_hex
+from vgc_multiplayer import Link
 
 
 def records(text):
@@ -118,7 +119,10 @@ def test_at_a_terminal_the_user_sends_and_releases_the_port(spawn, console, pty,
     terminal.expect(b"'zz' is not hex")
     until(lambda: sim.received == ["héllo".encode(), b"\x0a\xff", b"/x"])
     terminal.write(b"/release\n")
-    until(lambda: terminal.seen and not sim._port.is_open and not sim.connected)
+    until(lambda: terminal.seen and not sim.connected)
+    with Link(sim.endpoint) as flasher:  # It can have the port only once the monitor has let go.
+        until(lambda: terminal.seen and flasher.connected, flasher)
+    until(lambda: not sim.connected)
     terminal.write(b"\n")
     until(lambda: terminal.seen and sim.connected)
     monitor.send_signal(signal.SIGTERM)

@@ -49,7 +49,7 @@ def test_a_live_history_is_bounded_and_its_filter_and_plots_keep_step(monkeypatc
 
 
 def test_a_capture_reads_back_whole_from_disk_and_when_its_times_start_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_IN_MEMORY", 100)
+    monkeypatch.setattr(files, "MAX_IN_MEMORY", 100)
     records = [*numbered(0, 700), Record(7, "text", text="é\ud800"), *numbered(0, 50)]
     lines = [record.to_json() for record in records]
     (tmp_path / "c").write_text("\n".join([*lines[:9], "{oops}", *lines[9:]]))
@@ -65,7 +65,7 @@ def test_a_capture_reads_back_whole_from_disk_and_when_its_times_start_again(tmp
 def test_a_failed_save_names_its_cause_and_leaves_nothing(tmp_path):
     kept = history.History(None, live=True)
     kept.add(numbered(0, 3))
-    save = files.Save(kept, str(tmp_path / "absent" / "c.csv"), as_csv=True)
+    save = files.SaveJob(kept, str(tmp_path / "absent" / "c.csv"), as_csv=True)
     with pytest.raises(files.CaptureError, match="cannot save"):
         until(lambda: save.work(0))
     assert not list(tmp_path.iterdir())

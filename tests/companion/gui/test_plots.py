@@ -14,8 +14,8 @@ from support import colour_at
 from window_driver import telemetry
 
 from companion.gui.model.arrangement import Arrangement, Plot, Source
+from companion.gui.model.controller import Notice
 from companion.gui.model.history import History
-from companion.gui.model.notice import Notice
 from companion.gui.model.plot_settings import PlotSettings
 from companion.gui.plots import lines
 from companion.gui.plots.scale import Scale
@@ -34,7 +34,7 @@ def line_of(samples, start, end, width=100):
     history = History(None, live=False)
     history.plot([RAW])
     history.add([Record(t, "message", "in", struct.pack("<d", value)) for t, value in samples])
-    view = lines.View(history.store, start, end, None)
+    view = lines.Viewport(history.store, start, end, None)
     return lines.over_time(history.series[RAW], 0, view, width)
 
 

@@ -5,8 +5,6 @@ import itertools
 import json
 import math
 import struct
-import time
-from types import SimpleNamespace
 
 import pytest
 from support import colour_at, run_python, run_vgc, until
@@ -16,7 +14,6 @@ from companion.gui.companion_view import CompanionView
 from companion.gui.console_view import ConsoleView
 from companion.gui.toolkit import theme
 from companion.traffic.capture import Record
-from companion.traffic.tap import Tap
 from vgc_multiplayer.runtime.events import Dropped, Key, Pasted, Pointer, Wheel
 
 
@@ -59,10 +56,8 @@ def test_a_form_sends_a_typed_message_and_says_what_does_not_fit(open_gui, conso
     assert sim.received == [struct.pack("<BBdhh", 1, 1, 1.5, 7000, 0)]
 
 
-def test_a_slow_frame_does_not_repeat_a_key_that_was_only_tapped(open_gui, monkeypatch):
-    gui = open_gui(typed=True)
-    a_second_a_frame = SimpleNamespace(perf_counter=itertools.count(time.perf_counter()).__next__)
-    monkeypatch.setattr("companion.gui.toolkit.canvas.time", a_second_a_frame)
+def test_a_slow_frame_does_not_repeat_a_key_that_was_only_tapped(open_gui):
+    gui = open_gui(typed=True, clock=itertools.count().__next__)  # A second for each frame.
     gui.keys("ctrl+t", "tab")
     assert "pos.x" in (drawn := gui.type("70000")) and "does not fit i16" in drawn
 
@@ -108,12 +103,12 @@ def test_a_name_filters_by_itself_and_a_search_says_that_it_is_one(open_gui):
 def test_fields_and_bytes_light_each_other_and_a_click_plots(open_gui):
     gui = open_gui(typed=True, records=[telemetry(n, 10 * n, x=n) for n in range(9)])
     gui.click("heat")
-    assert gui.view.inspector.lit == range(2, 10)
+    assert gui.view.inspector.selected_bytes == range(2, 10)
     gui.keys("ctrl+c")
     assert gui.clipboard == "80.0"
     x, y = gui.find("0008")
     gui.click((x + 78, y))  # The third byte of that line.
-    assert gui.view.inspector.lit == range(10, 12)
+    assert gui.view.inspector.selected_bytes == range(10, 12)
     gui.menu("x", "Plot")
     series = gui.workspace.live.series
     plotted = {source.name: each.values[0].values.tolist() for source, each in series.items()}
@@ -203,11 +198,12 @@ def test_nothing_is_saved_while_the_filter_has_a_mistake(open_gui, tmp_path):
     assert "the filter has a mistake" in gui.draw() and not (tmp_path / "out.csv").exists()
 
 
-def test_the_rates_fall_to_nothing_when_the_traffic_stops(open_gui, monkeypatch):
-    monkeypatch.setattr(Tap, "now", 0.5)
-    gui = open_gui(records=[Record(0.2, "message", "in", b"x")] * 7)
+def test_the_rates_fall_to_nothing_when_the_traffic_stops(open_gui):
+    now = 0
+    gui = open_gui(records=[Record(0.2, "message", "in", b"x")] * 7, clock=lambda: now)
+    now = 0.5
     gui.wait("in 7")
-    monkeypatch.setattr(Tap, "now", 3.0)
+    now = 3
     assert "in 0" in (drawn := gui.draw()) and "in 7" not in drawn
 
 

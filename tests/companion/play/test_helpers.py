@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from companion.play.gamefile import load_rules
-from companion.play.helpers import Helpers
+from companion.play.helpers import HelperModules
 from vgc_multiplayer.userfiles import SourceError
 
 GAME = """
@@ -23,8 +23,7 @@ ADD = "sys.path.insert(0, os.path.join(os.path.dirname(__file__), {!r}))"
 @pytest.fixture
 def game(tmp_path, monkeypatch):
     """Write a game with helpers that know their folder, and load it."""
-    monkeypatch.setattr(Helpers, "_all", {})
-    monkeypatch.setattr(Helpers, "_current", None)
+    monkeypatch.setattr(HelperModules, "current", None)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def game(folder, top, inside, file="game.py"):
@@ -38,7 +37,7 @@ def game(tmp_path, monkeypatch):
         return load_rules(str(tmp_path / folder / file), {})
 
     yield game
-    Helpers._current.leave()
+    HelperModules.current.leave()
 
 
 @pytest.mark.parametrize(

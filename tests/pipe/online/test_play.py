@@ -46,15 +46,15 @@ def test_inviting_and_joining_from_the_menu(stack, relay):
 
 def test_an_invitation_is_copied_from_one_window_and_pasted_into_another(stack, relay, window):
     window((128, 128))
-    from vgc_multiplayer.runtime.sdl import clipboard
+    from vgc_multiplayer.runtime import sdl
 
     host, guest = open_stage(stack, endpoint=f"share:{relay.address}"), open_stage(stack)
     assert "copied" not in host.wait("copy (ctrl+c)")
     invitation = host.scene._client.invitation
     for way in (Key("c", ctrl=True), ENTER, Pointer(64, 104, "press")):
-        clipboard.write("")
+        sdl.write_clipboard("")
         assert "invitation copied" in host.do(way)
-        assert clipboard.read() == invitation
+        assert sdl.read_clipboard() == invitation
 
     guest.do(DOWN, DOWN, ENTER, Typed("half an address"), Key("tab"))
     shown = guest.do(Pasted(f"Join me: \u201c{invitation}\u201d,\r\nsee you at 8"))
@@ -62,10 +62,10 @@ def test_an_invitation_is_copied_from_one_window_and_pasted_into_another(stack, 
     guest.do(ENTER)
     guest.wait("you", host)
 
-    clipboard.write("")
+    sdl.write_clipboard("")
     host.wait("you", guest)
     assert "invitation copied" in host.do(Key("c", ctrl=True))
-    assert clipboard.read() == invitation
+    assert sdl.read_clipboard() == invitation
 
 
 def test_a_pasted_address_of_twelve_digits_is_no_invitation(stack):

@@ -1,4 +1,4 @@
-"""Starting SDL."""
+"""All that calls SDL. Importing this package loads it, so ``display.py`` does that on demand."""
 
 import functools
 import os
@@ -8,14 +8,16 @@ from ..events import NoDisplayError
 
 try:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # It announces that it is using pysdl2-dll.
+        warnings.simplefilter("ignore")  # PySDL2 warns that it is using pysdl2-dll.
         import sdl2
         from sdl2 import sdlgfx, sdlttf
 except (ImportError, RuntimeError) as error:
     raise NoDisplayError(f"SDL2 could not be loaded ({error})") from error
 
-__all__ = ["last_error", "sdl2", "sdlgfx", "sdlttf", "start"]
+__all__ = ["last_error", "read_clipboard", "sdl2", "sdlgfx", "sdlttf", "start", "write_clipboard"]
 
+# The largest message fits, even as a C array. So a paste that is cut here could not be sent anyway.
+_PASTE_LIMIT = 512 * 1024
 _HINTS = {
     b"SDL_NO_SIGNAL_HANDLERS": b"1",  # Otherwise SDL turns SIGTERM into a quit event.
     b"SDL_WINDOWS_DPI_SCALING": b"1",
@@ -42,3 +44,13 @@ def start() -> None:
 
 def last_error() -> str:
     return str(sdl2.SDL_GetError().decode(errors="replace"))
+
+
+def read_clipboard() -> str:
+    """Return the start of the clipboard's text. The clipboard works once a window is open."""
+    return bytes(sdl2.SDL_GetClipboardText() or b"")[:_PASTE_LIMIT].decode(errors="replace")
+
+
+def write_clipboard(text: str) -> bool:
+    """Put text on the clipboard. False if the system refused it."""
+    return bool(sdl2.SDL_SetClipboardText(text.encode(errors="replace")) == 0)

@@ -42,13 +42,13 @@ def font_file() -> str | None:
 
 
 @functools.cache
-def _font(pixels: int) -> Any:
+def open_system_font(pixels: int) -> Any:
     path = font_file()
     return (path and sdlttf.TTF_OpenFont(os.fsencode(path), pixels)) or None
 
 
-class Fonts:
-    """One renderer's most recently drawn strings."""
+class TextCache:
+    """Textures of the strings that one renderer has drawn most recently."""
 
     def __init__(self, renderer: Any) -> None:
         self._renderer = renderer
@@ -66,7 +66,7 @@ class Fonts:
     def _render(self, text: str, pixels: int) -> TextTexture:
         if not pixels:
             return self._from_surface(_pixel_font_surface(text))
-        if font := _font(pixels):
+        if font := open_system_font(pixels):
             data = text.replace("\0", " ").encode(errors="replace")
             white = sdl2.SDL_Color(255, 255, 255)
             return self._from_surface(sdlttf.TTF_RenderUTF8_Blended(font, data, white))

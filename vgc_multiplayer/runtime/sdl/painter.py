@@ -37,7 +37,7 @@ class Painter:
         form, access = sdl2.SDL_PIXELFORMAT_ARGB8888, sdl2.SDL_TEXTUREACCESS_STATIC
         texture = sdl2.SDL_CreateTexture(self._renderer, form, access, width, height)
         sdl2.SDL_SetTextureBlendMode(texture, sdl2.SDL_BLENDMODE_BLEND)
-        if not self.in_software:  # Which filters slowly. Glyphs are texel for pixel anyway.
+        if not self.in_software:  # In software, filtering is slow, and glyphs are not scaled.
             sdl2.SDL_SetTextureScaleMode(texture, sdl2.SDL_ScaleModeLinear)
         self._textures[key] = texture
 

@@ -1,5 +1,6 @@
 """Turning SDL's one queue of events into plain values, window by window."""
 
+import string
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,18 +13,21 @@ from ..events import (
     Dropped,
     Exposed,
     Key,
+    Pasted,
     Pointer,
     PointerLeft,
     RightButton,
     ToolEvent,
+    Typed,
     Wheel,
 )
-from . import sdl2
-from .keyboard import Keyboard
+from . import read_clipboard, sdl2
 
 EVERY_WINDOW = 0
+"""In place of a window's id, for an event that all windows get, such as a gamepad's."""
 
 _BLOCKED_AFTER = 0.01
+_LETTERS = frozenset(string.ascii_lowercase)
 _STICK_THRESHOLD = 12_000
 _STICK = {0: ("pad stick left", "pad stick right"), 1: ("pad stick up", "pad stick down")}
 _MOUSE = {sdl2.SDL_MOUSEBUTTONDOWN: "press", sdl2.SDL_MOUSEBUTTONUP: "release"}
@@ -32,7 +36,49 @@ _WINDOW_EVENTS: dict[int, ToolEvent] = {
     sdl2.SDL_WINDOWEVENT_LEAVE: PointerLeft(),
 }
 
-_keyboard = Keyboard()
+
+class _Keyboard:
+    """Translates key and text events, whatever the keyboard's layout."""
+
+    def __init__(self) -> None:
+        self._in_shortcut = False
+        self._held: dict[int, str] = {}  # By scancode, the name under which a key was pressed.
+
+    def key(self, raw: Any) -> Key | Pasted:
+        down, scancode, modifiers = (
+            raw.type == sdl2.SDL_KEYDOWN,
+            raw.keysym.scancode,
+            raw.keysym.mod,
+        )
+        # A key is released under the name that it was pressed with, even if the layout has changed.
+        name = self._held.pop(scancode, None) or _name_of(raw.keysym)
+        if down:
+            self._held[scancode] = name
+        # On Windows, Ctrl with Alt is AltGr, which types: a German @ is AltGr+Q.
+        ctrl = bool(modifiers & (sdl2.KMOD_CTRL | sdl2.KMOD_GUI)) and not modifiers & sdl2.KMOD_ALT
+        shift = bool(modifiers & sdl2.KMOD_SHIFT)
+        self._in_shortcut = down and ctrl
+        if down and ((ctrl and name == "v") or (shift and name == "insert")):
+            return Pasted(read_clipboard())
+        return Key(name, down, bool(raw.repeat), ctrl, shift)
+
+    def text(self, raw: Any) -> Iterator[Typed]:
+        """Yield nothing during a shortcut: X11 sends its letter as text if that is not Latin."""
+        if not self._in_shortcut:
+            yield Typed(raw.text.decode(errors="replace"))
+
+
+def _name_of(keysym: Any) -> str:
+    """Name a key. One whose Latin letter the layout lacks gets its name on a US keyboard."""
+    name: str = sdl2.SDL_GetKeyName(keysym.sym).decode(errors="replace").lower()
+    if sdl2.SDL_SCANCODE_A <= keysym.scancode <= sdl2.SDL_SCANCODE_Z and name not in _LETTERS:
+        letter = ord("a") + keysym.scancode - sdl2.SDL_SCANCODE_A
+        if sdl2.SDL_GetScancodeFromKey(letter) == sdl2.SDL_SCANCODE_UNKNOWN:
+            return chr(letter)
+    return "return" if name == "keypad enter" else name
+
+
+_keyboard = _Keyboard()
 _stick_keys_down: set[str] = set()
 
 

@@ -1,8 +1,7 @@
 """A window to draw in. Its units are points, which on a high-DPI screen span several pixels."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from ctypes import byref, c_int
 from typing import Any, ClassVar, Self
 
@@ -47,28 +46,27 @@ class Window:
         if offset:
             x, y = _pair(sdl2.SDL_GetWindowPosition, self._window)
             sdl2.SDL_SetWindowPosition(self._window, max(0, x + round(offset * self._zoom)), y)
-        self._fonts = fonts.Fonts(self._renderer)
+        self._fonts = fonts.TextCache(self._renderer)
         self.painter = Painter(self._renderer)
-        self._id = sdl2.SDL_GetWindowID(self._window)
-        self._queues[self._id] = []
+        self.id = sdl2.SDL_GetWindowID(self._window)
+        self._queues[self.id] = []
         self.scale = self._zoom
         """Pixels per point."""
-        self.area = Rect(0, 0, *size)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        del self._queues[self._id]
+        del self._queues[self.id]
         sdl2.SDL_DestroyRenderer(self._renderer)
         sdl2.SDL_DestroyWindow(self._window)
 
     def events(self, while_blocked: Callable[[], object] = lambda: None) -> list[Event]:
-        """Take this window's events. ``while_blocked`` is called while a drag holds that up."""
+        """Take this window's events. ``while_blocked`` is called while Windows blocks in a drag."""
         return [event for event in self.tool_events(while_blocked) if isinstance(event, Event)]
 
     def tool_events(self, while_blocked: Callable[[], object]) -> list[ToolEvent]:
-        """The same, with the events that games are not given."""
+        """Like ``events``, but also with those that only a window with widgets needs."""
         with polling.calling_while_blocked(while_blocked):
             pending = list(polling.pending_events())
         for window_id, event in pending:
@@ -77,16 +75,15 @@ class Window:
             for owner, queue in self._queues.items():
                 if window_id in (owner, polling.EVERY_WINDOW):
                     queue.append(event)
-        events, self._queues[self._id] = self._queues[self._id], []
+        events, self._queues[self.id] = self._queues[self.id], []
         return events
 
     def measure(self) -> Rect:
-        """Bring ``scale`` and ``area`` up to date, and return the area."""
+        """Bring ``scale`` up to date, and return the window's area."""
         width, height = _pair(sdl2.SDL_GetRendererOutputSize, self._renderer)
         coordinates = _pair(sdl2.SDL_GetWindowSize, self._window)[0]
         self.scale = self._zoom * (width / coordinates if width and coordinates else 1)
-        self.area = Rect(0, 0, width / self.scale, height / self.scale)
-        return self.area
+        return Rect(0, 0, width / self.scale, height / self.scale)
 
     def begin(self, background: Colour) -> Rect:
         """Start a frame, and return the area to draw in."""
@@ -110,23 +107,16 @@ class Window:
         width, height = dot * screen.width, dot * screen.height
         left, top = box.x + (box.w - width) // 2, box.y + (box.h - height) // 2
         shown = Rect(*(side / self.scale for side in (left, top, width, height)))
-        with self.clipped(shown):
-            for shape in screen:
-                x, y = left + shape.x * dot, top + shape.y * dot
-                if isinstance(shape, FilledRect):
-                    sdl2.SDL_SetRenderDrawColor(self._renderer, *shape.colour, 255)
-                    self._fill_pixels(x, y, shape.w * dot, shape.h * dot)
-                elif shape.text:
-                    self._write_on_screen(x, y, shape, dot * shape.size)
+        self.painter.clip((left, top, width, height))
+        for shape in screen:
+            x, y = left + shape.x * dot, top + shape.y * dot
+            if isinstance(shape, FilledRect):
+                sdl2.SDL_SetRenderDrawColor(self._renderer, *shape.colour, 255)
+                self._fill_pixels(x, y, shape.w * dot, shape.h * dot)
+            elif shape.text:
+                self._write_on_screen(x, y, shape, dot * shape.size)
+        self.painter.clip(None)
         return shown
-
-    @contextmanager
-    def clipped(self, rect: Rect) -> Iterator[None]:
-        sdl2.SDL_RenderSetClipRect(self._renderer, self._pixels(rect))
-        try:
-            yield
-        finally:
-            sdl2.SDL_RenderSetClipRect(self._renderer, None)
 
     def _write_on_screen(self, x: int, y: int, text: Text, dot: int) -> None:
         if text.in_pixel_font:
@@ -136,10 +126,7 @@ class Window:
             picture = self._fonts.picture(text.text, round(CELL_WIDTH * dot / fonts.ADVANCE))
             width = min(picture.w, len(text.text) * CELL_WIDTH * dot)
             box = sdl2.SDL_Rect(x, y + (5 * dot - picture.h) // 2, width, picture.h)
-        self._draw_texture(picture, text.colour, box)
-
-    def _draw_texture(self, picture: fonts.TextTexture, colour: Colour, box: Any) -> None:
-        sdl2.SDL_SetTextureColorMod(picture.texture, *colour)
+        sdl2.SDL_SetTextureColorMod(picture.texture, *text.colour)
         sdl2.SDL_RenderCopy(self._renderer, picture.texture, None, box)
 
     def _fill_pixels(self, x: int, y: int, w: int, h: int) -> None:
