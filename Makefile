@@ -31,7 +31,7 @@ lint: $(VENV)/.has-dev
 CLANG_FORMAT ?= clang-format-14
 CLANG_TIDY ?= clang-tidy-14
 lint-cpp:
-	$(CLANG_FORMAT) --dry-run --Werror companion/generate/*.hpp docs/examples/*.cpp \
+	$(CLANG_FORMAT) --dry-run --Werror docs/examples/*.cpp \
 		tests/cpp/*.cpp tests/cpp/sdk/*.?pp tests/cpp/sdk/engine/* benchmarks/*.cpp \
 		$(shell find cpp tests/match -name '*.?pp')
 	$(CLANG_TIDY) --quiet cpp/examples/*.cpp -- -std=c++17 -Icpp/include -isystem tests/cpp/sdk

@@ -14,7 +14,7 @@ from .structs import TypeWriter, filled, indented
 MARK = "// Written by `vgc cpp`"
 """How every file that we may replace begins."""
 REVISION = 2
-"""As in ``vgc_guest.hpp``."""
+"""Equal to ``vgc::revision`` in ``cpp/include/vgc/netcode/rules.hpp``."""
 
 _MAX_TABLE = 4096  # Values in a constant. A larger one is data, and no constant of the rules.
 

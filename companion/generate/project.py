@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from vgc_multiplayer.netcode import Rules
 
 from .errors import GenerateError
+from .guest import guest_header
 from .header import MARK, game_header
 from .model import Model
 from .names import Scope
@@ -47,7 +47,7 @@ def write_project(
     model = Model(rules, variables)
     name = Scope([Path(GUEST_HEADER).stem, *_DEVICES]).claim(model.namespace) + ".hpp"
     headers = {
-        folder / GUEST_HEADER: files(__package__).joinpath(GUEST_HEADER).read_text("utf-8"),
+        folder / GUEST_HEADER: guest_header(),
         folder / name: game_header(model),
     }
     present = {path: _read(path) for path in headers}

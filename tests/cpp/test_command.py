@@ -1,10 +1,14 @@
 """``vgc cpp``: what it writes, what it keeps and what it refuses."""
 
+import os
 import re
+import subprocess
+import sys
+import zipfile
 
 import pytest
 from click.testing import CliRunner
-from support import ROOT
+from support import ROOT, run_vgc
 
 from companion.cli import vgc
 from companion.generate.names import Scope
@@ -60,6 +64,26 @@ def test_it_writes_three_files_and_never_replaces_main(tmp_path):
     guest.write_text(guest.read_text(), "utf-8-sig", newline="\r\n")
     assert run(COINS, out).output.split()[::2] == ["unchanged", "wrote", "kept"]
     assert ((out / "coins.hpp").read_text(), (out / "main.cpp").read_text()) == (header, "")
+
+
+@pytest.mark.slow
+def test_a_wheel_writes_the_same_files(tmp_path):
+    pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path]
+    subprocess.run([*pip, ROOT], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(installed := tmp_path / "installed")
+    with (installed / "companion/generate/netcode/guest.hpp").open("a") as file:
+        file.write("// From the wheel.\n")
+    environment = {**os.environ, "PYTHONPATH": str(installed)}
+    assert run_vgc("cpp", "pong", "theirs", cwd=tmp_path, env=environment).returncode == 0
+    run("pong", tmp_path / "ours")
+    for name, more in (
+        ("main.cpp", ""),
+        ("pong.hpp", ""),
+        ("vgc_guest.hpp", "// From the wheel.\n"),
+    ):
+        ours, theirs = ((tmp_path / side / name).read_text() for side in ("ours", "theirs"))
+        assert theirs == ours + more
 
 
 def test_a_header_of_the_makers_own_is_not_replaced(game, tmp_path):

@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 from match.rig import HERE, INCLUDES, LIBRARY
-from support import ROOT
 
 from cpp import builds
 
@@ -31,9 +30,7 @@ def test_the_examples_build_without_warnings(compiler):
 
 def test_every_header_builds_beside_the_guest_with_an_old_sdk(tmp_path):
     need("g++")
-    guest = sorted(ROOT.glob("vgc_multiplayer/cpp/*.hpp"))
-    guest += sorted((LIBRARY / "include" / "vgc").glob("netcode/*.hpp"))
-    assert guest
+    guest = [builds.generate("pong", tmp_path) / "pong.hpp"]
     source = tmp_path / "all.cpp"
     source.write_text("".join(f'#include "{path}"\n' for path in [*HEADERS, *guest]))
     flags = "-DBLIT_API_VERSION_MINOR=2", "-fsyntax-only"
