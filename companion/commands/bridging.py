@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.pipe.link.bridge import Bridge
 from vgc_multiplayer.pipe.link.gated import GatedLink
 
 from ..terminal.ports import offer_release
 from ..terminal.watcher import open_watcher
-from ..traffic.bridge import Bridge
 from ..traffic.decode import Converter, Types
 from ..traffic.runner import STOP_CHECK, Stop
 from ..traffic.tap import Tap

@@ -8,8 +8,8 @@ from firmware_sim.errors import GameError, ProgramQuitError
 from firmware_sim.pair import Pair
 from firmware_sim.programs.desktop.process import ENABLE_PATIENCE
 from vgc_multiplayer import poll_all
+from vgc_multiplayer.pipe.link.bridge import Bridge
 
-from .bridge import Bridge
 from .tap import Tap
 
 _CHECK_INTERVAL = 0.02

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from support import Log, frame, free_port, run_vgc, settle, shake, until
 
-from companion.traffic.bridge import Bridge
 from companion.traffic.tap import Tap
+from vgc_multiplayer.pipe.link.bridge import Bridge
 from vgc_multiplayer.pipe.link.gated import GatedLink
 
 

@@ -8,10 +8,10 @@ import time
 import pytest
 from support import RawPeer, frame, free_port, shake, until
 
-from companion.traffic import bridge as bridge_module
-from companion.traffic.bridge import Bridge
 from companion.traffic.tap import Tap
 from vgc_multiplayer import Code, Link
+from vgc_multiplayer.pipe.link import bridge as bridge_module
+from vgc_multiplayer.pipe.link.bridge import Bridge
 from vgc_multiplayer.pipe.link.gated import GatedLink
 
 GREETER = """

@@ -7,15 +7,12 @@ from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
 from math import inf
+from typing import Protocol
 
-from vgc_multiplayer import Code, Reason
-from vgc_multiplayer.pipe.link.base import TooLargeError
-from vgc_multiplayer.pipe.link.gated import GatedLink
-from vgc_multiplayer.pipe.wire.gate import Gate, Presence
-
-from .compose import explain_refusal
-from .decode import Converter
-from .tap import Tap
+from ...reasons import Code, Reason
+from ..wire.gate import Gate, Presence
+from .base import TooLargeError
+from .gated import GatedLink
 
 QUEUE_LIMIT = 8 << 20
 """Bytes that may wait in one direction, each message counting 100 more than its length."""
@@ -25,6 +22,22 @@ LINK_TIME = 5.0
 _MESSAGE_OVERHEAD = 100
 _MESSAGES_PER_CALL = 2048
 _DRAIN_CHECK = 0.005
+
+
+class Observer(Protocol):
+    """Is told what passes over a bridge. A direction is "in" from A to B, and "out" from B to A."""
+
+    def message(self, direction: str, data: bytes) -> None: ...
+    def text(self, line: str, *, side: str) -> None: ...
+    def change(self, link: GatedLink, connected: bool, reason: str, *, side: str) -> None: ...
+
+
+class Converter(Protocol):
+    """Rewrites a message from its sender's struct layout to its receiver's."""
+
+    def convert(
+        self, message: bytes, sender: str, from_console: bool, to_console: bool
+    ) -> bytes: ...
 
 
 class _Queue:
@@ -95,12 +108,13 @@ class Bridge:
         self,
         a: GatedLink,
         b: GatedLink,
-        tap: Tap,
+        tap: Observer,
         say: Callable[[str], None],
         *,
         names: dict[str, str] | None = None,
         delay: float = 0.0,
         jitter: float = 0.0,
+        limit_name: str = "--max-message",
     ) -> None:
         # A capture is written from A's point of view: what A's game sends comes in.
         names = names or {"A": "A", "B": "B"}
@@ -109,6 +123,8 @@ class Bridge:
         first.other, second.other = second, first
         self._tap, self._say = tap, say
         self._delay, self._jitter = delay, jitter
+        self._limit_name = limit_name
+        self._cut_until = -inf
         self.log_messages = True
         self.converter: Converter | None = None
         for side in self._sides:
@@ -125,10 +141,23 @@ class Bridge:
                 side.stage, side.skipped_empty = _Stage.UNLINKED, False
                 side.queue.clear()
         if first.stage is second.stage is _Stage.UNLINKED:
+            if (cut_left := self._cut_until - time.perf_counter()) > 0:
+                return cut_left
             for side, may_link in [(side, side.may_link()) for side in self._sides]:
                 side.link.set_gate(Gate.OPEN if may_link else Gate.SHUT)
             return inf
         return min(self._advance(first), self._advance(second))
+
+    def cut(self, seconds: float) -> None:
+        """Unlink both games and lose what is on its way, as a failed network does, for a while."""
+        self._cut_until = time.perf_counter() + seconds
+        for side in self._sides:
+            side.queue.clear()
+            side.link.set_gate(Gate.SHUT)
+            if side.link.has_linked:
+                side.link.drop()
+            else:
+                side.enter(_Stage.GONE)
 
     def _advance(self, side: _Side) -> float:
         if side.stage is _Stage.UNLINKED:
@@ -173,7 +202,8 @@ class Bridge:
         try:
             target.link.send(message)
         except TooLargeError as error:
-            self._say(f"disconnecting {source.name}: {explain_refusal(error)}")
+            cure = f"if its game can take more, raise {self._limit_name}"
+            self._say(f"disconnecting {source.name}: {error.problem}; {cure}")
             self._drop(source, Reason(Code.TOO_LARGE, error.problem))
         except ValueError as error:  # D4: it is empty.
             if not target.skipped_empty:
