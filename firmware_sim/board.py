@@ -7,24 +7,31 @@ from vgc_multiplayer.pipe.waiting.descriptors import Watch
 from vgc_multiplayer.runtime import Screen
 
 from .findings import Finding
-from .machine import Machine
+from .machine import TICK_MS, Machine
 from .packets import Packetiser
 from .ports import Port
 
-TICK = 0.01
+TICK = TICK_MS / 1000
 FINDING_TIMEOUT = 2.0
 """How long a frame may stay unfinished, or output unread, before that is a finding."""
 
-_MAX_LATE_TICKS = 5
+_MAX_LATE_TICKS = 50  # Beyond this, lost time is not made up for.
 _PACKETS_PER_PASS = 64
 _CHATTER_EVERY = 5
+_PASSES_TO_EMPTY_A_PORT = 32
 _BAUD_CHECK = 0.1
 
 
 class Board:
-    """Joins a machine to a port. ``Console`` supplies the thread, the lock and the time."""
+    """Joins a machine to a port. ``Console`` supplies the thread, the lock and the time.
 
-    def __init__(self, machine: Machine, report: Callable[[Finding], None], *, paced: bool) -> None:
+    A ``manual`` board ticks only in ``step``. Its caller cannot read the port meanwhile, so its
+    output waits in memory and holds nothing up.
+    """
+
+    def __init__(
+        self, machine: Machine, report: Callable[[Finding], None], *, paced: bool, manual: bool
+    ) -> None:
         self.machine = machine
         self.hung = False
         self.suspended = False
@@ -33,11 +40,9 @@ class Board:
         self.chatter = False
         self.in_bootloader = False
         self._report = report
-        self._paced = paced
+        self._paced, self._manual = paced, manual
         self._port: Port | None = None
         self._packets: Packetiser | None = None
-        self._screen = Screen()
-        self._ticks = 0
         self._next_tick = self._next_baud_check = 0.0
         self._last_input = inf  # When an unfinished frame last grew. inf if there is none.
         self._last_output = inf  # When blocked output last shrank. inf if there is none.
@@ -46,6 +51,7 @@ class Board:
         self._port = port
         self._packets = Packetiser(port.read) if port else None
         self.suspended = self.usb_stalled = False
+        self.machine.plugged_in = port is not None
         if port is None and self._last_input != inf:
             self.machine.firmware.forget_frame()  # Not modelled: a frame that the cable cut.
         self._last_input = inf
@@ -64,35 +70,47 @@ class Board:
         """
         machine = self.machine
         port = None if self.suspended else self._port
-        ticked = now >= self._next_tick
-        if ticked:
-            late = now - self._next_tick > _MAX_LATE_TICKS * TICK
-            self._next_tick = (now if late else self._next_tick) + TICK
+        due = now >= self._next_tick
+        if due:
+            too_late = now - self._next_tick > _MAX_LATE_TICKS * TICK
+            self._next_tick = (now if too_late else self._next_tick) + TICK
         if port and now >= self._next_baud_check:
             self._next_baud_check = now + _BAUD_CHECK  # It costs more than a whole idle tick.
             self.check_baud()
 
-        running = self._running
+        ticked = due and not self._manual
         if ticked:
-            machine.freeze(not running)
-        if ticked and running and (not machine.output or self._flush(port, now)):
-            self._update()
-        busy = machine.game is not None and machine.game.busy
-        listening = running and not (machine.firmware.stalled or self.usb_stalled or busy)
+            self._tick(port, now, late=now >= self._next_tick)
+        listening = self._listening
         idle = quiet and self._last_input == inf
         if port and listening and not idle and (ticked or not self._paced):
             self._receive(port, now)
-        if ticked and self._port:
+        if due and self._port:
             self._port.refuse_others()
 
         rest = self._next_tick - now if self._next_tick > now else 0.0
-        if machine.output and not self._flush(port, now) and port:
+        if machine.output and self._blocked(port, now) and port:
             return port.writable, rest
         if not (port and listening) or self._paced:
             return {}, rest
         if not idle and self._packets and self._packets.pending:
             return {}, 0.0
         return port.readable, rest
+
+    def step(self, now: float, *, first: bool) -> None:
+        """Tick a manual board. Before the ``first`` of a series, it takes all that has come."""
+        port = None if self.suspended else self._port
+        for _ in range(_PASSES_TO_EMPTY_A_PORT if first and not self._paced else 1):
+            if not (port and self._listening and self._receive(port, now)):
+                break
+        self._tick(port, now, late=False)
+        self._flush(port, now)
+
+    @property
+    def _listening(self) -> bool:
+        machine = self.machine
+        busy = machine.game is not None and machine.game.busy
+        return self._running and not (machine.firmware.stalled or self.usb_stalled or busy)
 
     @property
     def _running(self) -> bool:
@@ -107,29 +125,32 @@ class Board:
 
     def render(self) -> Screen:
         """Draw a frame. While the game is halted or blocked, return the last one."""
-        if self._running and not self.machine.output:
-            self._screen = Screen()
-            self.machine.render(self._screen)
-        return self._screen
+        blocked = bool(self.machine.output) and not self._manual
+        return self.machine.render(running=self._running and not blocked)
 
-    def _update(self) -> None:
-        self._ticks += 1
-        if self.chatter and self._ticks % _CHATTER_EVERY == 0:
-            self.machine.debug(f"chatter: tick {self._ticks}, 32 blits drawn\r\n")
-        self.machine.update(self._ticks * 10)
+    def _tick(self, port: Port | None, now: float, *, late: bool) -> None:
+        machine = self.machine
+        machine.freeze(not self._running)
+        running = self._running and not self._blocked(port, now)
+        ticks = machine.uptime_ms // TICK_MS + 1
+        if running and self.chatter and ticks % _CHATTER_EVERY == 0:
+            machine.firmware.print(b"chatter: tick %d, 32 blits drawn\r\n" % ticks)
+        machine.tick(running=running, late=late)
 
-    def _receive(self, port: Port, now: float) -> None:
+    def _receive(self, port: Port, now: float) -> bool:
+        """Parse some packets. True if more may be waiting."""
         assert self._packets
         firmware = self.machine.firmware
         for _ in range(1 if self._paced else _PACKETS_PER_PASS):
-            if not self._flush(port, now) or firmware.stalled or not self._running:
-                return
+            if self._blocked(port, now) or firmware.stalled or not self._running:
+                return False
             packet, whole = self._packets.next(now, mid_frame=firmware.mid_frame)
             if not packet:
                 self._check_for_cut_frame(port, now)
-                return
+                return False
             self._last_input = now
             firmware.receive(packet, whole=whole)
+        return True
 
     def _check_for_cut_frame(self, port: Port, now: float) -> None:
         where = self.machine.firmware.unfinished
@@ -146,13 +167,17 @@ class Board:
             cause = f"The PC {what} {where}; the console will take later bytes for the rest."
             self._report(Finding("cut-frame", cause))
 
-    def _flush(self, port: Port | None, now: float) -> bool:
-        """Write what the port takes. True when nothing is left, and the main loop may go on."""
+    def _blocked(self, port: Port | None, now: float) -> bool:
+        """C12: True while the port has not taken all the output, when nothing else may run."""
+        self._flush(port, now)
+        return bool(self.machine.output) and not self._manual
+
+    def _flush(self, port: Port | None, now: float) -> None:
         output = self.machine.output
         if output:
             taken = port.write(bytes(output[:16384])) if port else len(output)
             del output[:taken]
-            if taken or self._last_output == inf:
+            if taken or self._manual or self._last_output == inf:
                 self._last_output = now
             elif now - self._last_output >= FINDING_TIMEOUT:
                 self._last_output = now
@@ -160,4 +185,3 @@ class Board:
                 self._report(Finding("not-reading", f"{cause} The game is frozen in a write."))
         if not output:
             self._last_output = inf
-        return not output

@@ -1,6 +1,7 @@
 """``Console``: a simulated console running on its own thread, and its faults."""
 
 import contextlib
+import math
 import os
 import sys
 import tempfile
@@ -8,8 +9,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+from vgc_multiplayer.clock import Clock
 from vgc_multiplayer.pipe.waiting.descriptors import READ, Watch, countdown, waiter
 from vgc_multiplayer.runtime import Screen
 from vgc_multiplayer.runtime.buttons import check_button
@@ -18,14 +20,16 @@ from . import ports
 from .board import TICK, Board
 from .errors import GameError
 from .findings import Finding
-from .machine import Machine
+from .machine import TICK_MS, Machine
 from .port_link import claim_link, make_link, remove_link
-from .programs.desktop.executable import is_program
+from .programs.base import Game, Program, Usage
+from .programs.blit.program import BlitProgram
 from .programs.desktop.layouts import Layouts, TypesSource
-from .programs.desktop.on_console import ProgramFile
-from .programs.desktop.process import Arguments, Program, ScreenKind, press
-from .programs.python import BUILT_IN, GameFile
-from .programs.saves import Folder, saves_folder
+from .programs.desktop.process import Arguments, ScreenKind
+from .programs.desktop.program import DesktopProgram
+from .programs.kinds import Kind, kind_of
+from .programs.python import PythonProgram
+from .programs.saves import Folder
 
 if TYPE_CHECKING:
     from vgc_multiplayer.pipe.link.base import Sendable
@@ -35,7 +39,9 @@ RECEIVED_BYTES = 2 << 20
 MAX_FINDINGS = 100
 
 _GAME_TIMEOUT = 5.0
+_BLIT_TIMEOUT = 120.0  # Its emulator ends an endless call, and then takes a while to explain it.
 _PROGRAM_START_TIME = 2.0
+_RELEASE_TIME = 0.05  # A game samples its buttons each tick, and must see one up between presses.
 
 
 class Console:
@@ -44,27 +50,31 @@ class Console:
     Any thread may call its methods. Each has taken effect by the time it returns.
 
     Args:
-        game: "echo", "player", "pong", or the path of a Python file or of a desktop build.
+        game: "echo", "player", "pong", or the path of a Python file, a ``.blit`` or a desktop
+            build.
         args: a desktop build's own arguments.
         types: a desktop build's message types, as a C++ header or a Python module. The PC then
-            sees the console's struct layouts, not this computer's.
+            sees the console's struct layouts, not this computer's. A ``.blit`` has them anyway.
         screen: where a desktop build draws. "virtual" is Xvfb, which ``press`` and ``screenshot``
             need, or nowhere if that is missing; "real" is a window; "none" is nowhere.
-        saves: the folder in which a desktop build keeps its save files, on Linux. By default it
-            is a temporary one, which lasts from ``start`` to ``stop``.
+        saves: the folder in which a ``.blit``, or on Linux a desktop build, keeps its files. By
+            default it is a temporary one, which lasts from ``start`` to ``stop``.
+        seed: what a ``.blit``'s ``blit::random()`` starts from. By default each run differs.
+        clock: "manual" lets a ``.blit``'s or a Python game's time pass only in ``advance``. A
+            function that returns seconds takes the place of the "real" clock.
         link: a path to keep pointing at the pty, across replugs.
         socket: serve on a loopback ``socket://`` port, as it does anyway where there is no pty.
         heap: the largest message that it can hold, as in a standalone build. By default it has
             the real board's: 3,688 bytes, and less after a message of over 1,024.
         lenient: lift the split-length stall, and the heap limit unless ``heap`` is given.
         paced: take one 64-byte packet per 10 ms tick, like a real main loop.
-        sandbox: drop messages over 512 bytes, like the console's optional sandbox.
+        sandbox: act like the console's optional sandbox, which drops messages over 512 bytes.
 
     Raises:
         GameError: the game's file cannot be read, compiled or run, or ``types`` cannot be read.
             Also from any method that has waited 5 s for the game to return from a call.
         ValueError: ``link`` was given for a ``socket://`` port, ``heap`` is negative, or
-            ``args``, ``types`` or ``saves`` were given for a Python game.
+            an argument was given that this kind of game has no use for.
     """
 
     def __init__(
@@ -75,6 +85,8 @@ class Console:
         types: "TypesSource | None" = None,
         screen: ScreenKind = "virtual",
         saves: Folder | None = None,
+        seed: int | None = None,
+        clock: Literal["real", "manual"] | Clock = "real",
         link: str | os.PathLike[str] | None = None,
         socket: bool = False,
         heap: int | None = None,
@@ -84,22 +96,37 @@ class Console:
     ) -> None:
         self.finding_recorded: Callable[[Finding], object] | None = None
         """Called on the console's thread with each new finding."""
-        self._file: GameFile | ProgramFile
-        if game not in BUILT_IN and is_program(game):
+        if not (callable(clock) or clock in ("real", "manual")):
+            raise ValueError(f'clock is "real", "manual" or a function, not {clock!r}')
+        self._manual = clock == "manual"
+        self._clock = clock if callable(clock) else time.perf_counter
+        kind = kind_of(game)
+        self._program: Program
+        if kind is Kind.BLIT:
+            self._program = BlitProgram(game, seed=seed, manual=self._manual, sandbox=sandbox)
+        elif kind is Kind.DESKTOP:
             layouts = Layouts(types, self._report) if types else None
-            self._file = ProgramFile(game, args, screen, layouts)
+            self._program = DesktopProgram(game, args, screen, layouts)
         else:
-            self._file = GameFile(game)
-            if args or types or saves is not None:
-                raise ValueError(
-                    f"arguments, types and saves are for a desktop build, which {game} is not"
-                )
+            self._program = PythonProgram(game)
+        for option, given, kinds in [
+            ("arguments are", args, [Kind.DESKTOP]),
+            ("types are", types, [Kind.DESKTOP, Kind.BLIT]),
+            ("saves are", saves is not None, [Kind.DESKTOP, Kind.BLIT]),
+            ("a seed is", seed is not None, [Kind.BLIT]),
+            ("the manual clock is", self._manual, [Kind.BLIT, Kind.PYTHON]),
+        ]:
+            if given and kind not in kinds:
+                wanted = " or ".join(each.value for each in kinds)
+                raise ValueError(f"{option} for {wanted}, and {game} is {kind.value}")
+        self._call_timeout = _BLIT_TIMEOUT if kind is Kind.BLIT else _GAME_TIMEOUT
         self._on_socket = socket or not ports.HAS_PTY
         if link is not None and self._on_socket:
             raise ValueError("a link needs a pty; a socket:// port keeps its name without one")
         if heap is not None and heap < 0:
             raise ValueError(f"heap is a number of bytes, and cannot be {heap}")
-        self._heap, self._saves = heap, saves
+        self._heap, self._chosen_saves = heap, saves
+        self._saves: str | None = None
         self._link = None if link is None else os.path.abspath(link)
         self._lenient, self._paced, self._sandbox = lenient, paced, sandbox
 
@@ -110,6 +137,7 @@ class Console:
         self._path = ""  # What the endpoint names: a link to the pty, or the socket's URL.
         self._received: deque[bytes] = deque()
         self._received_size = 0
+        self._unspent = 0.0  # Seconds given to ``advance`` that did not make up a tick.
         self._findings: list[Finding] = []
         self._board = self._new_board()
 
@@ -139,12 +167,11 @@ class Console:
             elif not self._on_socket:
                 folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="vgc-sim-"))
                 self._path = os.path.join(folder, "console")
-            if isinstance(self._file, ProgramFile):
-                self._file.saves = cleanup.enter_context(saves_folder(self._saves))
+            self._saves = cleanup.enter_context(self._program.open_saves(self._chosen_saves))
             cleanup.callback(self._unplug)
             cleanup.callback(lambda: self._board.machine.switch_off())
             self.reboot()
-            self._await_program()
+            self._await_start()
             if self.error:
                 raise self.error
             self._thread = threading.Thread(target=self._run, name="vgc-console", daemon=True)
@@ -155,7 +182,7 @@ class Console:
         """Switch off, which removes the port. Does nothing if it is not running."""
         thread, self._thread = self._thread, None
         if thread:
-            thread.join(_GAME_TIMEOUT)
+            thread.join(self._call_timeout)
             self._cleanup.close()
 
     @property
@@ -172,7 +199,12 @@ class Console:
     @property
     def connected(self) -> bool:
         """What the game's ``is_multiplayer_connected()`` says."""
-        return self._board.machine.connected
+        return self._board.machine.firmware.connected
+
+    @property
+    def multiplayer_enabled(self) -> bool:
+        """Whether multiplayer is on, with or without a PC."""
+        return self._board.machine.firmware.enabled
 
     @property
     def received(self) -> list[bytes]:
@@ -187,7 +219,7 @@ class Console:
 
     @property
     def error(self) -> GameError | None:
-        """The exception, or the program's end, that halted the game. Until the next reboot."""
+        """The exception, or the program's end, that halted the game. Until the next launch."""
         return self._board.machine.error
 
     @property
@@ -195,17 +227,80 @@ class Console:
         """A Python game's globals by name, read between two calls. The values are not copied.
 
         Raises:
-            GameError: the game is a desktop build, or has not started.
+            GameError: it is not a Python game, or has not started.
         """
-        with self._paused() as board:
-            if board.machine.game is None:
-                raise GameError("the game has not started")
-            return board.machine.game.variables()
+        with self._paused():
+            return self._game.variables()
 
     @property
     def output(self) -> str:
-        """The last 4,000 bytes of a desktop build's stdout and stderr. Empty for a Python game."""
-        return program.stdout.tail if (program := self._program) else ""
+        """The last 4,000 bytes that a ``.blit`` or a desktop build printed."""
+        return game.output if (game := self._board.machine.game) else ""
+
+    @property
+    def usage(self) -> Usage | None:
+        """The most ``heap`` and ``stack`` that a ``.blit`` has used. None for any other game."""
+        with self._paused() as board:
+            return game.usage if (game := board.machine.game) else None
+
+    def advance(self, seconds: float) -> None:
+        """On the manual clock, run the game for this much of its time, as fast as possible.
+
+        The messages that the PC has written reach the game first. A crash is left in ``error``.
+
+        Args:
+            seconds: what does not make up a 10 ms tick is carried over to the next call.
+
+        Raises:
+            ValueError: the clock is not manual, or ``seconds`` is negative.
+            GameError: the game has not started.
+        """
+        if not self._manual:
+            raise ValueError('advance() needs a console with clock="manual"')
+        _check_duration(seconds)
+        with self._paused():
+            self._require_started()
+            ticks = math.floor((self._unspent + seconds) / TICK + 1e-6)  # Or 0.29 would be 28.
+            self._unspent += seconds - ticks * TICK
+        for tick in range(ticks):
+            with self._paused() as board:
+                board.step(self._clock(), first=tick == 0)
+
+    def quit(self) -> None:
+        """Call the game's ``on_quit``, and go to the home screen.
+
+        As on a console, multiplayer stays enabled and connected unless the game disables it, and
+        messages are then discarded.
+        """
+        with self._paused() as board:
+            board.machine.quit()
+
+    def launch(self) -> None:
+        """Quit the game if it is running, and start it afresh. It inherits the connection.
+
+        A failure of the game as it starts is not raised; it is in ``error``.
+
+        Raises:
+            GameError: the console has not started, or is halted until a reboot.
+        """
+        with self._paused() as board:
+            self._require_started()
+            if board.machine.firmware.panicked or board.in_bootloader:
+                raise GameError("the console is halted, and launches nothing until a reboot")
+            board.machine.quit()
+            board.hung = False
+            board.machine.launch(self._program, self._saves)
+
+    def menu(self, open: bool) -> None:
+        """Open or close the system menu, which stops ``update``. Messages still arrive.
+
+        Args:
+            open: True to open it. At the home screen there is none.
+        """
+        with self._paused() as board:
+            board.machine.in_menu = open and board.machine.playing
+            if open:
+                board.machine.freeze(True)
 
     def send(self, message: "Sendable") -> None:
         """Call ``send_message`` as the game would. With no PC connected, nothing is sent.
@@ -228,12 +323,12 @@ class Console:
             end: printed after it. Give "" to act like C++'s ``blit::debug``, which adds nothing.
         """
         with self._paused() as board:
-            board.machine.debug(line + end)
+            board.machine.firmware.print((line + end).encode(errors="replace"))
 
     def set_multiplayer(self, enabled: bool) -> None:
         """Call ``enable_multiplayer`` if ``enabled``, or else ``disable_multiplayer``."""
         with self._paused() as board:
-            board.machine.set_multiplayer(enabled)
+            board.machine.firmware.set_enabled(enabled)
 
     def hold(self, *buttons: str) -> None:
         """Hold down these buttons, and release the others.
@@ -245,36 +340,36 @@ class Console:
             ValueError: there is no such button.
             GameError: the game is a desktop build that has ended, or has no virtual screen.
         """
-        self._board.machine.buttons = frozenset(map(check_button, buttons))
-        if program := self._program:
-            self._await_catch_up()
-            program.hold(*buttons)
+        machine = self._board.machine
+        machine.buttons = frozenset(map(check_button, buttons))
+        if (game := machine.game) and machine.playing and not machine.in_menu:
+            # A test that has seen the link expects the game to know of it when a button goes down.
+            self._wait(lambda: not game.lags, _PROGRAM_START_TIME)
+            game.hold(machine.buttons)
 
     def press(self, button: str, seconds: float = 0.05) -> None:
         """Hold one button down, and then release them all.
 
         Args:
             button: as for ``hold``, whose exceptions this shares.
-            seconds: how long to hold it.
+            seconds: how long to hold it. The manual clock advances by this, and 0.05 more.
         """
-        press(self.hold, button, seconds)
+        press(self.hold, self._let_pass, button, seconds)
 
     def screenshot(self, path: str | os.PathLike[str]) -> None:
-        """Save a desktop build's window as a PNG.
+        """Save a ``.blit``'s last frame, or a desktop build's window, as a PNG.
 
         Args:
             path: the file to write.
 
         Raises:
-            GameError: it has ended or has no virtual screen, or the game is a Python file.
+            GameError: a desktop build has ended or has no virtual screen, or the game is Python.
             OSError: the file cannot be written.
         """
-        if not (program := self._program):
-            raise GameError("only a running desktop build has a window; a Python game has render()")
-        program.screenshot(path)
+        self._game.screenshot(path)
 
     def render(self) -> Screen:
-        """Have a Python game draw its screen.
+        """Have a Python game draw its screen, or fetch a ``.blit``'s.
 
         Returns:
             The new frame or, while the game is halted or blocked, the last one.
@@ -312,7 +407,7 @@ class Console:
             board.machine.switch_off()
             self._board = self._new_board()
             self.replug()
-            self._board.machine.boot(self._file)
+            self._board.machine.launch(self._program, self._saves)
 
     def suspend(self) -> None:
         """Suspend USB until ``resume``: the port stays, the game is unlinked, no data moves."""
@@ -348,42 +443,59 @@ class Console:
     def cut_frame(self) -> None:
         """Write the first half of a 32-byte message, and never the rest."""
         with self._paused() as board:
-            board.machine.write(b"32BLUSER\x20\x00" + bytes(16))
+            board.machine.firmware.send_half_a_frame()
 
     @property
-    def _program(self) -> Program | None:
-        game = self._board.machine.game
-        return game.program if game else None
+    def _game(self) -> Game:
+        if (game := self._board.machine.game) is None:
+            raise GameError("the game has not started")
+        return game
 
-    def _await_program(self) -> None:
+    def _require_started(self) -> None:
+        if self._thread is None:
+            raise GameError("the console is not running; call start() first")
+
+    def _await_start(self) -> None:
         """Run the main loop until a desktop build is up, so that one which dies at once raises."""
-        program = self._program
-        for left in countdown(_PROGRAM_START_TIME):
-            if program is None or program.has_enabled or self.error:
-                return
-            with self._paused() as board:
-                board.run_pass(time.perf_counter())
-            time.sleep(min(left, TICK))
 
-    def _await_catch_up(self) -> None:
-        """A test that has seen the link expects the game to know of it when a button goes down."""
-        game = self._board.machine.game
-        for left in countdown(_PROGRAM_START_TIME):
-            if not (game and game.lags):
+        def has_started() -> bool:
+            if self.error or not self._game.starting:
+                return True
+            with self._paused() as board:
+                board.run_pass(self._clock())
+            return False
+
+        self._wait(has_started, _PROGRAM_START_TIME)
+
+    def _let_pass(self, seconds: float) -> None:
+        """Return when this much of the game's time has passed, however busy the computer is."""
+        if self._manual:
+            self.advance(max(seconds, TICK))
+            return
+        machine = self._board.machine
+        # The tick that is under way may have read the buttons already, so it does not count.
+        goal = machine.uptime_ms + TICK_MS + max(1000 * seconds, TICK_MS)
+        time.sleep(seconds)
+        self._wait(lambda: machine.uptime_ms >= goal or not self._thread, _GAME_TIMEOUT)
+
+    @staticmethod
+    def _wait(condition: Callable[[], bool], timeout: float) -> None:
+        for left in countdown(timeout):
+            if condition():
                 return
-            time.sleep(min(left, TICK))
+            time.sleep(min(left, TICK / 2))
 
     def _new_board(self) -> Board:
         machine = Machine(
             self._keep, self._report, heap=self._heap, lenient=self._lenient, sandbox=self._sandbox
         )
-        return Board(machine, self._report, paced=self._paced)
+        return Board(machine, self._report, paced=self._paced, manual=self._manual)
 
     @contextlib.contextmanager
     def _paused(self) -> Iterator[Board]:
         """Hold the main loop between two passes."""
-        if not self._lock.acquire(timeout=_GAME_TIMEOUT):
-            raise GameError(f"the game has not returned from a call for {_GAME_TIMEOUT:g} s")
+        if not self._lock.acquire(timeout=self._call_timeout):
+            raise GameError(f"the game has not returned from a call for {self._call_timeout:g} s")
         try:
             yield self._board
         finally:
@@ -403,7 +515,7 @@ class Console:
         wait, reading, quiet = waiter(watched), False, False
         while self._thread is thread:
             with self._lock:
-                watch, seconds = self._board.run_pass(time.perf_counter(), quiet=quiet)
+                watch, seconds = self._board.run_pass(self._clock(), quiet=quiet)
                 if self._board.in_bootloader:
                     self._unplug()
             if watch != watched:
@@ -424,3 +536,21 @@ class Console:
             self._findings.append(finding)
             if self.finding_recorded:
                 self.finding_recorded(finding)
+
+
+def press(
+    hold: Callable[..., None], wait: Callable[[float], None], button: str, seconds: float
+) -> None:
+    """Tap a button, given a function that holds down exactly the buttons that it is passed."""
+    _check_duration(seconds)
+    hold(button)
+    try:
+        wait(seconds)
+    finally:
+        hold()
+    wait(_RELEASE_TIME)
+
+
+def _check_duration(seconds: float) -> None:
+    if not 0 <= seconds < math.inf:
+        raise ValueError(f"a time must be finite and not negative, and {seconds} is not")

@@ -11,11 +11,11 @@ class GameError(Error):
 
 
 class ProgramError(GameError, OSError):
-    """A desktop build could not be started."""
+    """A desktop build or a ``.blit`` could not be started."""
 
 
 class ProgramQuitError(GameError):
-    """A desktop build that had enabled multiplayer ended normally, as when its window is closed."""
+    """A program ended normally, as a desktop build does when its window is closed."""
 
 
 class NoScreenError(GameError):

@@ -1,6 +1,7 @@
 """The console's side of the protocol, quirks and all, with no I/O and no clock.
 
 It shares no code with the library: a test between two copies of one parser would prove nothing.
+C1 and the like are rows of the protocol's page in the manual.
 """
 
 import re
@@ -8,10 +9,12 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from .findings import Finding
-from .heap import Heap
 
 SANDBOX_LIMIT = 512
+BOARD_HEAP = 3688
+"""The largest first message that the real board's firmware took, under the console's OS."""
 
+_LARGE = 1024
 _MAGIC = b"32BL"
 _PANIC = b"\n*** PANIC ***\n\nOut of memory\n\n"
 _BARE_LF = re.compile(rb"(?<!\r)\n")
@@ -22,6 +25,31 @@ class _Awaiting(Enum):
     HEADER = auto()
     LENGTH = auto()
     PAYLOAD = auto()
+
+
+class _Heap:
+    """Holds any one message of up to ``size`` bytes or, for None, acts like the real board's.
+
+    There, 2,048 bytes followed by 2,100 halted the console, although either fits alone. As an
+    approximation, a large message's block stays reserved, and only one as small can reuse it.
+    """
+
+    def __init__(self, size: int | None = None) -> None:
+        self._fragments = size is None
+        self._free = BOARD_HEAP if size is None else size
+        self.reserved = 0
+        """The size of the largest block that an earlier message left behind."""
+
+    def allocate(self, size: int) -> bool:
+        """Return whether a message of this size fits."""
+        if size <= self.reserved:
+            return True
+        if size > self._free:
+            return False
+        if self._fragments and size > _LARGE:
+            self._free -= size
+            self.reserved = size
+        return True
 
 
 class Firmware:
@@ -45,9 +73,14 @@ class Firmware:
         """C10: it ran out of memory, and nothing runs until a reboot."""
         self._write, self._deliver, self._report = write, deliver, report
         self._lenient, self._sandbox = lenient, sandbox
-        self._heap = Heap(0xFFFF if lenient and heap is None else heap)
+        self._heap = _Heap(0xFFFF if lenient and heap is None else heap)
         self._printed_cr = b""  # The last byte printed, if that was a CR.
         self.forget_frame()
+
+    @property
+    def connected(self) -> bool:
+        """What ``is_multiplayer_connected()`` says."""
+        return self.enabled and self.peer_connected
 
     @property
     def mid_frame(self) -> bool:
@@ -77,7 +110,10 @@ class Firmware:
 
     def send(self, message: bytes) -> None:
         if self.peer_connected:  # C3: whether or not multiplayer is enabled.
-            self._write(b"32BLUSER" + len(message).to_bytes(2, "little") + message)
+            self._write(_frame(message))
+
+    def send_half_a_frame(self) -> None:
+        self._write(_frame(bytes(32))[:-16])
 
     def print(self, text: bytes) -> None:
         """C14: write debug text, with a CR before each LF that lacks one."""
@@ -168,3 +204,7 @@ class Firmware:
             else:
                 self._deliver(message)
         return at + len(piece)
+
+
+def _frame(message: bytes) -> bytes:
+    return b"32BLUSER" + len(message).to_bytes(2, "little") + message

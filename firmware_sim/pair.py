@@ -1,36 +1,30 @@
-"""Two desktop builds on one computer, each with a link of its own to us."""
+"""Two programs on one computer, each with a link of its own to us, for a bridge to join."""
 
 import contextlib
 import os
-import socket
-from collections.abc import Iterator
 from typing import Self
 
+from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE
 from vgc_multiplayer.pipe.link.gated import GatedLink
-from vgc_multiplayer.pipe.transports.base import Channel, Finder
-from vgc_multiplayer.pipe.transports.sockets import tcp_channel
-from vgc_multiplayer.pipe.transports.tcp import LOOPBACK
-from vgc_multiplayer.pipe.wire.opening import PeerRole
-from vgc_multiplayer.reasons import Code, Status
 
-from .programs.desktop import listener
-from .programs.desktop.process import Arguments, Program, ScreenKind
+from .console import Console
+from .players import Player, make_player
+from .programs.desktop.listener import SharedListener
+from .programs.desktop.process import Arguments, ScreenKind
 from .programs.saves import Folder
 
-_SEARCH_INTERVAL = 0.02
-_POSITIONS = {"A": "40,80", "B": "700,80"}  # Or one window would hide the other.
+_POSITIONS = {"A": "40,80", "B": "700,80"}  # Or one desktop build's window would hide the other's.
 
 
 class Pair:
-    """Runs programs A and B for as long as its ``with`` block. The caller polls ``links``.
+    """Runs programs A and B for as long as its ``with`` block. The caller enables ``links``.
 
-    Both dial our one listener. Neither is answered until both have, so that a game is connected
-    only once it has someone to play.
-
-    They keep their save files in ``A`` and ``B`` under ``saves``.
+    The options are ``make_player``'s. Their files go in ``A`` and ``B`` under ``saves``, and B's
+    seed is one more than A's, since no two consoles draw the same numbers.
 
     Raises:
-        ProgramError: a program cannot be started, or the SDK's port is taken.
+        GameError: a program cannot be started, or the SDK's port is taken.
+        ValueError: ``args`` or ``seed`` is of no use to either.
     """
 
     def __init__(
@@ -41,67 +35,53 @@ class Pair:
         *,
         screen: ScreenKind,
         saves: Folder | None = None,
+        seed: int | None = None,
+        max_message: int = CONSOLE_MAX_MESSAGE,
         forwarded: bool = False,
     ) -> None:
-        self.programs: dict[str, Program] = {}
-        self.links: dict[str, GatedLink] = {}
-        for side, path in (("A", a), ("B", b)):
-            placed = ["--position", _POSITIONS[side], *args] if screen == "real" else args
-            folder = None if saves is None else os.path.join(saves, side)
-            self.programs[side] = Program(
-                path, placed, address=LOOPBACK, screen=screen, saves=folder, forwarded=forwarded
+        self.players: dict[str, Player] = {}
+        listener = SharedListener()
+        for index, (side, path) in enumerate((("A", a), ("B", b))):
+            self.players[side] = make_player(
+                path,
+                ["--position", _POSITIONS[side], *args] if screen == "real" else args,
+                screen=screen,
+                saves=None if saves is None else os.path.join(saves, side),
+                seed=None if seed is None else seed + index,
+                max_message=max_message,
+                forwarded=forwarded,
+                listener=listener,
             )
-            self.links[side] = GatedLink(_SideFinder(self, self.programs[side]))
-        self._waiting: dict[Program, socket.socket] = {}
-        self._answered: dict[Program, socket.socket] = {}
+        if args and len(self.consoles) == 2:
+            raise ValueError("arguments are for a desktop build, and neither program is one")
+        if seed is not None and not self.consoles:
+            raise ValueError("a seed is for a .blit, and neither program is one")
         self._cleanup = contextlib.ExitStack()
 
-    @contextlib.contextmanager
-    def listening(self) -> Iterator[None]:
-        """Hold the SDK's port. Enter this before the pair itself."""
-        with listener.listen() as self._listener:
-            try:
-                yield
-            finally:
-                for sock in self._waiting.values():
-                    sock.close()
+    @property
+    def links(self) -> dict[str, GatedLink]:
+        return {side: player.link for side, player in self.players.items()}
+
+    @property
+    def consoles(self) -> dict[str, Console]:
+        return {side: each.console for side, each in self.players.items() if each.console}
+
+    @property
+    def has_two_layouts(self) -> bool:
+        """A console plays a desktop build, so a struct may differ between them."""
+        return len(self.consoles) == 1
+
+    def why_not_linked(self) -> list[str]:
+        """A sentence for each program that has not enabled multiplayer."""
+        sentences = (player.not_enabled for player in self.players.values())
+        return list(dict.fromkeys(filter(None, sentences)))
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
-            for program in self.programs.values():
-                cleanup.enter_context(program)
-            for link in self.links.values():
-                cleanup.enter_context(link)
+            for player in self.players.values():
+                cleanup.enter_context(player)
             self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
-
-    def answer(self, program: Program) -> socket.socket | None:
-        """Return this program's new connection, if it has one and the other program is there."""
-        for caller, sock in listener.accept(self._listener, list(self.programs.values())):
-            if caller in self._waiting:
-                self._waiting[caller].close()
-            self._waiting[caller] = sock
-        linked = {each for each, sock in self._answered.items() if sock.fileno() >= 0}
-        if program not in self._waiting or len(linked | set(self._waiting)) < 2:
-            return None
-        self._answered[program] = self._waiting.pop(program)
-        return self._answered[program]
-
-
-class _SideFinder(Finder):
-    is_host = True
-    status = Status(Code.LISTENING, "waiting for both games to enable multiplayer")
-
-    def __init__(self, pair: Pair, program: Program) -> None:
-        self._pair, self._program = pair, program
-
-    def search(self, now: float, opened: list[Channel]) -> list[Channel]:
-        self.deadline = now + _SEARCH_INTERVAL
-        sock = self._pair.answer(self._program)
-        return [tcp_channel(sock, sock.getsockname(), PeerRole.DIALLER)] if sock else []
-
-    def close(self) -> None:
-        """The listener is the pair's, and stays open for a game that enables multiplayer again."""

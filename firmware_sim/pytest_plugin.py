@@ -38,20 +38,18 @@ def vgc_console(request: pytest.FixtureRequest) -> Iterator[ConsoleUnderTest]:
     The ``vgc_console`` marker takes ``Console``'s arguments. The paths of a game and its
     types are looked for in the current folder, and then beside the test file.
     """
-    from .programs.desktop.executable import is_program
     from .testing.console import ConsoleUnderTest
+    from .testing.programs import port_lock
 
-    def make(game: str | Path = "echo", **options: Any) -> ConsoleUnderTest:
-        path = _find(request, game)
-        if is_program(path):
-            request.getfixturevalue("_vgc_sdk_port")
-        return ConsoleUnderTest(path, **_find_types(request, options))
+    def read_marker(game: str | Path = "echo", **options: Any) -> tuple[Any, dict[str, Any]]:
+        return _find(request, game), _find_types(request, options)
 
     marker = request.node.get_closest_marker("vgc_console")
-    console = make(*marker.args, **marker.kwargs) if marker else make()
+    path, options = read_marker(*marker.args, **marker.kwargs) if marker else read_marker()
+    console = ConsoleUnderTest(path, **options)
     _checks.setdefault(request.node, []).append(console.check)
     _add_reports(request, console.report)
-    with console:
+    with port_lock(path), console:
         yield console
         console.close_links()
         console.check(expectations=False)  # For what other fixtures did as they were torn down.
@@ -71,69 +69,55 @@ def vgc_pair(request: pytest.FixtureRequest) -> Iterator[tuple[WatchedLink, Watc
 
 
 @pytest.fixture
-def _vgc_saves() -> Iterator[str | None]:
-    """This test's folder for save files, so that a game which it restarts finds them again."""
+def _vgc_start(request: pytest.FixtureRequest) -> Iterator[Callable[..., Any]]:
+    """Starts a game or a pair, in place of this test's last one and with the same save files."""
+    from .programs.desktop.process import CAN_MOVE_SAVES
+    from .programs.kinds import Kind, kind_of
     from .programs.saves import saves_folder
 
-    with saves_folder(None) as folder:
-        yield folder
+    def start(make: Callable[..., Any], paths: list[Any], *args: Any, **options: Any) -> Any:
+        running.close()
+        paths = [_find(request, path) for path in paths if path]
+        if CAN_MOVE_SAVES or all(kind_of(path) is Kind.BLIT for path in paths):
+            options.setdefault("saves", saves)
+        started = make(*paths, *args, **_find_types(request, options))
+        _checks.setdefault(request.node, []).append(started.check)
+        _add_reports(request, started.report)
+        return running.enter_context(started)
+
+    with saves_folder(None) as saves, ExitStack() as running:
+        yield start
 
 
 @pytest.fixture
-def _vgc_sdk_port() -> Iterator[ExitStack]:
-    """This test's turn with the SDK's one port, and whatever it has running there."""
-    from .testing.desktop_game import port_lock
+def vgc_desktop_game(_vgc_start: Callable[..., Any]) -> Callable[..., DesktopGame]:
+    """A function that starts a desktop build or a ``.blit`` headless, and links to it.
 
-    with port_lock(), ExitStack() as running:
-        yield running
-
-
-@pytest.fixture
-def vgc_desktop_game(
-    request: pytest.FixtureRequest, _vgc_saves: str | None, _vgc_sdk_port: ExitStack
-) -> Callable[..., DesktopGame]:
-    """A function that starts a desktop build headless, and links to it.
-
-    It takes the program, its arguments, ``timeout=15`` and ``saves=None``, and returns an object
-    with ``link``, ``process``, ``output``, ``press`` and ``screenshot``. It raises
-    ``AssertionError`` if the game does not link in time. A second call restarts the game, with the
-    same save files; ``vgc_desktop_pair`` runs two.
+    It takes the program, its arguments, ``timeout=15``, ``saves=None`` and ``seed=None``, and
+    returns an object with ``link``, ``output``, ``press``, ``screenshot``, and ``process`` or
+    ``console``. It raises ``AssertionError`` if the game does not link in time. A second call
+    restarts the game, with the same save files; ``vgc_desktop_pair`` runs two.
     """
     from .testing.desktop_game import DesktopGame
 
-    def start(program: Any, *args: Any, **options: Any) -> DesktopGame:
-        _vgc_sdk_port.close()
-        options.setdefault("saves", _vgc_saves)
-        game = DesktopGame(_find(request, program), *args, **options)
-        _add_reports(request, game.report)
-        return _vgc_sdk_port.enter_context(game)
-
-    return start
+    return lambda program, *args, **options: _vgc_start(DesktopGame, [program], *args, **options)
 
 
 @pytest.fixture
-def vgc_desktop_pair(
-    request: pytest.FixtureRequest, _vgc_saves: str | None, _vgc_sdk_port: ExitStack
-) -> Callable[..., DesktopPair]:
-    """A function that starts two desktop builds headless, with a bridge between them.
+def vgc_desktop_pair(_vgc_start: Callable[..., Any]) -> Callable[..., DesktopPair]:
+    """A function that starts two desktop builds or ``.blit`` files headless, and bridges them.
 
-    It takes the program, optionally another, and ``args=()``, ``types=None``, ``timeout=15`` and
-    ``saves=None``. It returns ``(a, b, traffic)`` once they have linked, or at once if the timeout
+    It takes the program, optionally another, and ``args=()``, ``types=None``, ``convert=None``,
+    ``delay=0``, ``jitter=0``, ``max_message=512``, ``timeout=15``, ``saves=None`` and
+    ``seed=None``. It returns ``(a, b, traffic)`` once they have linked, or at once if the timeout
     is None, and raises ``AssertionError`` if they do not. A crash fails the test. A second call
     restarts both, with the same save files.
     """
     from .testing.desktop_pair import PairRunner
 
-    def start(program: Any, other: Any = None, **options: Any) -> DesktopPair:
-        _vgc_sdk_port.close()
-        paths = _find(request, program), other and _find(request, other)
-        options.setdefault("saves", _vgc_saves)
-        runner = PairRunner(*paths, **_find_types(request, options))
-        _checks.setdefault(request.node, []).append(runner.check)
-        _add_reports(request, runner.report)
-        return _vgc_sdk_port.enter_context(runner)
-
-    return start
+    return lambda program, other=None, **options: _vgc_start(
+        PairRunner, [program, other], **options
+    )
 
 
 @pytest.hookimpl(trylast=True)
@@ -154,10 +138,12 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
 
 
 def _find(request: pytest.FixtureRequest, path: str | Path) -> Any:
-    from .programs.python import find_game
+    """Return the file of that name beside the test, unless it is built in or exists as given."""
+    from .programs.kinds import BUILT_IN
 
     test_file = getattr(request.node, "path", None) or request.node.fspath  # Before pytest 7.
-    return find_game(path, Path(test_file).parent)
+    beside = Path(test_file).parent / path
+    return path if path in BUILT_IN or Path(path).is_file() or not beside.exists() else beside
 
 
 def _find_types(request: pytest.FixtureRequest, options: dict[str, Any]) -> dict[str, Any]:

@@ -4,16 +4,15 @@ The fifth multiplayer name, ``message_received``, is one that the game defines o
 Each function raises ``RuntimeError`` unless the simulator is running the game that calls it.
 """
 
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from vgc_multiplayer.runtime.buttons import check_button
 
-from .context import current_machine
+from .programs.base import Host
 
 if TYPE_CHECKING:
     from vgc_multiplayer.pipe.link.base import Sendable
-
-    from .machine import Machine
 
 __all__ = [
     "debug",
@@ -25,26 +24,30 @@ __all__ = [
 ]
 
 
-def _machine() -> "Machine":
+current_host: ContextVar[Host] = ContextVar("current_host")
+"""The console that is calling its game. Several may run at once."""
+
+
+def _host() -> Host:
     try:
-        return current_machine.get()
+        return current_host.get()
     except LookupError:
         raise RuntimeError("this only works inside a game that the simulator runs") from None
 
 
 def enable_multiplayer() -> None:
     """Switch multiplayer on. The console sends nothing until the PC announces itself (C1)."""
-    _machine().set_multiplayer(True)
+    _host().firmware.set_enabled(True)
 
 
 def disable_multiplayer() -> None:
     """Switch multiplayer off, and tell the PC."""
-    _machine().set_multiplayer(False)
+    _host().firmware.set_enabled(False)
 
 
 def is_multiplayer_connected() -> bool:
     """Return True if multiplayer is on and a PC has announced itself and not left."""
-    return _machine().connected
+    return _host().firmware.connected
 
 
 def send_message(data: "Sendable") -> None:
@@ -57,7 +60,7 @@ def send_message(data: "Sendable") -> None:
         ValueError: it is longer than 65,535 bytes.
         OverflowError: the game has written over 16 MiB in one call.
     """
-    _machine().send(data)
+    _host().send(data)
 
 
 def pressed(button: str) -> bool:
@@ -69,7 +72,7 @@ def pressed(button: str) -> bool:
     Raises:
         ValueError: there is no such button.
     """
-    return check_button(button) in _machine().buttons
+    return check_button(button) in _host().buttons
 
 
 def debug(*values: object, end: str = "\r\n") -> None:
@@ -79,4 +82,4 @@ def debug(*values: object, end: str = "\r\n") -> None:
         values: printed with spaces between them.
         end: printed after them. Give "" to act like C++'s ``blit::debug``, which adds nothing.
     """
-    _machine().debug(" ".join(map(str, values)) + end)
+    _host().firmware.print((" ".join(map(str, values)) + end).encode(errors="replace"))

@@ -10,10 +10,7 @@ import pytest
 
 SOURCE = Path(__file__).parent / "data" / "stand_in.cpp"
 HEADER = SOURCE.with_suffix(".hpp")
-PORT_NAMES = (
-    "firmware_sim.programs.desktop.listener.PORT",
-    "firmware_sim.testing.desktop_game.PORT",
-)
+PORT_NAME = "firmware_sim.programs.desktop.listener.PORT"
 
 
 def has_ended(pid):
@@ -42,8 +39,7 @@ def stand_in_build(tmp_path_factory):
 def program(stand_in_build, port, monkeypatch):
     """The program's path, with the SDK's port moved to a free one."""
     monkeypatch.setenv("STAND_IN_PORT", str(port))
-    for name in PORT_NAMES:
-        monkeypatch.setattr(name, port)
+    monkeypatch.setattr(PORT_NAME, port)
     return stand_in_build[0]
 
 

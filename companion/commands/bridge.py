@@ -6,10 +6,9 @@ from vgc_multiplayer.pipe.link.gated import GatedLink
 from vgc_multiplayer.pipe.transports.endpoint import Auto, Serial, parse_endpoint
 
 from ..terminal.ports import holds_port
-from ..traffic.decode import Types
 from ..traffic.runner import Runner
 from ..traffic.self_link import kept_apart
-from .bridging import bridge_options, open_bridge
+from .bridging import bridge_options, convert_option, open_bridge, require_one_layout
 from .options import ENDPOINT, baud_option, max_message_option, take_types, timeout_option
 
 
@@ -18,11 +17,7 @@ from .options import ENDPOINT, baud_option, max_message_option, take_types, time
 @click.argument("b", type=ENDPOINT)
 @baud_option("a", "b")
 @max_message_option
-@click.option(
-    "--convert/--no-convert",
-    default=None,
-    help="Whether to rewrite structs to the receiver's layout, where --types shows two.",
-)
+@convert_option
 @bridge_options
 @timeout_option(None)
 def command(a: str, b: str, max_message: int, timeout: float | None, **options: Any) -> None:
@@ -48,16 +43,7 @@ def command(a: str, b: str, max_message: int, timeout: float | None, **options: 
     types = take_types(options)
     consoles = [isinstance(end, Serial) and end.console for end in (first, second)]
     if types and options["convert"] is None and ports and not all(consoles):
-        _require_one_layout(types)
+        require_one_layout(types)
     with open_bridge(links, types, **options) as session, left, right:
         runner = Runner(links, session.stop, timeout, session.say, connections=options["as_json"])
         session.run(lambda wait: runner.poll(min(wait, session.bridge.forward())), ports=ports)
-
-
-def _require_one_layout(types: Types) -> None:
-    """Refuse to guess a layout. A socket may lead to a desktop build, or to a bridged console."""
-    if names := types.with_two_layouts():
-        raise click.UsageError(
-            f"a console and a desktop build lay out {', '.join(names)} differently. Add --convert "
-            "if one plays the other, or --no-convert if both games have the same layout."
-        )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,9 @@ from ..traffic.decode import Converter, Types
 from ..traffic.runner import STOP_CHECK, Stop
 from ..traffic.tap import Tap
 from .options import Number, combined, compile_filter, display_options, record_options
+
+if TYPE_CHECKING:
+    from firmware_sim import Console
 
 _LAG: dict[str, Any] = {"type": Number(0, 60_000), "default": 0, "metavar": "MS"}
 _NAMES = {"A": "A", "B": "B"}
@@ -33,6 +36,22 @@ def _require_window(ctx: click.Context, param: click.Parameter, wanted: bool) ->
         except NoDisplayError as error:
             raise click.ClickException(f"{error}. Without --gui this runs in a terminal.") from None
     return wanted
+
+
+convert_option = click.option(
+    "--convert/--no-convert",
+    default=None,
+    help="Whether to rewrite structs to the receiver's layout, where --types shows two.",
+)
+
+
+def require_one_layout(types: Types) -> None:
+    """Refuse to guess a layout. A socket may lead to a desktop build, or to a bridged console."""
+    if names := types.with_two_layouts():
+        raise click.UsageError(
+            f"a console and a desktop build lay out {', '.join(names)} differently. Add --convert "
+            "if one plays the other, or --no-convert if both games have the same layout."
+        )
 
 
 # The options that ``open_bridge`` needs.
@@ -72,11 +91,17 @@ class BridgeSession:
         *,
         ports: Sequence[Link] = (),
         done: Callable[[], bool] = lambda: False,
+        consoles: "dict[str, Console] | None" = None,
     ) -> None:
         """Call ``poll(longest_wait)`` until a signal comes, the window closes or ``done()``.
 
-        The user may release ``ports`` meanwhile.
+        The user may release ``ports`` meanwhile. Each of ``consoles`` has a window.
         """
+        if consoles and not self.gui:
+            from ..gui.windows import run_consoles
+
+            run_consoles(consoles, lambda: self.stop or done(), poll)
+            return
         if not self.gui:
             with offer_release(ports, self.stop, self.say):
                 while not (self.stop or done()):
@@ -94,7 +119,9 @@ class BridgeSession:
             ports=ports,
             record=self.record,
         )
-        run_companion(controller, lambda: self.stop or done(), filter_text=self.filter_text)
+        run_companion(
+            controller, lambda: self.stop or done(), filter_text=self.filter_text, consoles=consoles
+        )
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def command(headless: bool) -> None:
     with stop_on_signals() as stop, running_console("player") as console:
         say("Steer with the arrow keys in the console's window, and click x or y to plot it.")
         controller = Controller(console.endpoint, Types(_TYPES, [], None))
-        run_companion(controller, lambda: stop or console.error, console=console)
+        run_companion(controller, lambda: stop or console.error, consoles={"": console})
 
 
 def _run_in_terminal() -> None:

@@ -1,4 +1,3 @@
-import time
 from math import inf
 from typing import Any
 
@@ -7,11 +6,11 @@ import click
 from firmware_sim.pair import Pair
 from firmware_sim.programs.desktop.process import ScreenKind
 
-from ..gui.windows import has_display
+from ..gui.windows import has_display, has_windows
 from ..traffic.pair import PairWatch
-from .bridging import bridge_options, open_bridge
-from .options import SECONDS, UserPath, take_types
-from .sim import game_errors, saves_option
+from .bridging import bridge_options, convert_option, open_bridge, require_one_layout
+from .options import SECONDS, UserPath, max_message_option, take_types
+from .sim import game_errors, report_finding, report_usage, saves_option, seed_option
 
 _HEADLESS_TIMEOUT = 10.0
 
@@ -35,7 +34,9 @@ class _Command(click.Command):
 @click.option("--headless", is_flag=True, help="Open no game windows.")
 @click.option("--seconds", type=SECONDS, metavar="N", help="Stop after they have played this long.")
 @saves_option
-@click.option("--convert", is_flag=True, help="Rewrite structs to the receiver's layout.")
+@seed_option
+@max_message_option
+@convert_option
 @bridge_options
 @click.option(
     "--timeout",
@@ -50,16 +51,19 @@ def command(
     headless: bool,
     seconds: float | None,
     saves: str | None,
+    seed: int | None,
+    max_message: int,
     timeout: float | None,
     **options: Any,
 ) -> None:
-    """Start two desktop builds of a game, and watch them play each other.
+    """Start two builds of a game, and watch them play each other.
 
-    PROGRAM is A, and OTHER is B: by default a second copy. Both get ARGS. When either ends, or
-    this command does, both stop. The status is 1 if one crashed, or if they never linked.
-    Their save files go in A and B under --saves.
+    Each is a desktop build, which is given ARGS, or a .blit, which runs on a simulated console.
+    PROGRAM is A, and OTHER is B: by default a second copy. When either ends, or this command
+    does, both stop. The status is 1 if one crashed, or if they never linked. Their files go in
+    A and B under --saves.
 
-    Example: vgc pair build/game --types src/net.hpp
+    Example: vgc pair snake.blit build/snake.elf --types src/net.hpp
     """
     headless = headless or not has_display()
     if timeout is None:
@@ -67,14 +71,35 @@ def command(
     options["show"] |= not options["gui"]
     with game_errors():
         screen: ScreenKind = "none" if headless else "real"
-        pair = Pair(program, other or program, args, screen=screen, saves=saves, forwarded=True)
+        try:
+            pair = Pair(
+                program,
+                other or program,
+                args,
+                screen=screen,
+                saves=saves,
+                seed=seed,
+                max_message=max_message,
+                forwarded=True,
+            )
+        except ValueError as error:
+            raise click.UsageError(f"{error}.") from None
         types = take_types(options)
-        # The port is taken first, so that a refusal leaves no empty recording behind.
-        with pair.listening(), open_bridge(pair.links, types, **options) as session, pair:
-            watch = PairWatch(pair, session.bridge, session.tap, session.say, timeout)
-
-            def done() -> bool:
-                played = time.perf_counter() - watch.linked_at
-                return watch.ended or (seconds is not None and played >= seconds)
-
-            session.run(watch.poll, done=done)
+        if types and options["convert"] is None and pair.has_two_layouts:
+            require_one_layout(types)
+        for console in pair.consoles.values():
+            console.finding_recorded = report_finding
+        shown = pair.consoles if pair.consoles and not headless and has_windows() else None
+        try:
+            # The programs start first, so that a refusal leaves no empty recording behind.
+            with (
+                pair,
+                open_bridge(pair.links, types, **options) as session,
+                pair.links["A"],
+                pair.links["B"],
+            ):
+                watch = PairWatch(pair, session.bridge, session.tap, session.say, timeout, seconds)
+                session.run(watch.poll, done=lambda: watch.ended, consoles=shown)
+        finally:
+            for side, console in pair.consoles.items():
+                report_usage(console, f"{side}: ")

@@ -10,11 +10,10 @@ import click
 
 from firmware_sim import Console, Finding, GameError
 from firmware_sim.errors import ProgramQuitError
-from firmware_sim.programs.desktop.executable import is_program
-from firmware_sim.programs.python import BUILT_IN
+from firmware_sim.programs.kinds import BUILT_IN, Kind, kind_of
 from vgc_multiplayer.text import printable
 
-from ..gui.windows import has_display, has_windows, run_console
+from ..gui.windows import has_display, has_windows, run_consoles
 from ..terminal.faults import KEYS, FaultKeys
 from ..terminal.keys import terminal_keys
 from ..terminal.output import say, styled
@@ -28,7 +27,10 @@ saves_option = click.option(
     "--saves",
     type=UserPath(wildcards=False),
     metavar="DIR",
-    help="Where a desktop build keeps its save files, on Linux.  [default: a temporary folder]",
+    help="Where a .blit, or on Linux a desktop build, keeps its files.  [default: a temporary one]",
+)
+seed_option = click.option(
+    "--seed", type=int, metavar="N", help="What a .blit's blit::random() starts from."
 )
 
 
@@ -43,6 +45,7 @@ saves_option = click.option(
 )
 @compiler_options
 @saves_option
+@seed_option
 @click.option("--link", metavar="PATH", help="Keep a symbolic link to the port, across replugs.")
 @click.option("--headless", is_flag=True, help="Open no window.")
 @click.option("--socket", is_flag=True, help="Serve on a loopback socket:// port, not a pty.")
@@ -54,13 +57,13 @@ saves_option = click.option(
 )
 @click.option("--lenient", is_flag=True, help="Lift the split-length stall and the heap limit.")
 @click.option("--paced", is_flag=True, help="Take one USB packet per tick, like a real main loop.")
-@click.option("--sandbox", is_flag=True, help="Drop messages over 512 bytes, like the sandbox.")
+@click.option("--sandbox", is_flag=True, help="Act like the sandbox: drop messages over 512 bytes.")
 def command(game: str, link: str | None, headless: bool, **options: Any) -> None:
     """Run a simulated console. The first line on stdout is its port.
 
-    GAME is echo (the default), player, pong, a Python file, or a desktop build of a C++ game,
-    which is given ARGS. Whatever the PC does that would hurt a real console is reported on
-    stderr. Keys cause faults, in the terminal or a Python game's window.
+    GAME is echo (the default), player, pong, a Python file, a .blit, or a desktop build of a C++
+    game, which is given ARGS. Whatever the PC does that would hurt a real console is reported on
+    stderr. Keys cause faults, in the terminal or the console's window.
 
     Example: vgc sim player --link /tmp/vgc
     """
@@ -68,14 +71,14 @@ def command(game: str, link: str | None, headless: bool, **options: Any) -> None
     options["layout"] = None
     types = take_types(options)
     options |= {"types": types and types.catalogue, "screen": "none" if headless else "real"}
-    has_own_window = game not in BUILT_IN and is_program(game)
+    has_own_window = kind_of(game) is Kind.DESKTOP
     with stop_on_signals() as stop, running_console(game, link=link, **options) as console:
         click.echo(console.port)
         say(f"running {game}; try: vgc monitor {os.path.abspath(link) if link else console.port}")
         if headless or has_own_window or not has_windows():
             _run_in_terminal(console, stop)
         else:
-            run_console(console, lambda: stop or console.error)
+            run_consoles({"": console}, lambda: stop or console.error)
 
 
 @contextmanager
@@ -84,7 +87,7 @@ def running_console(game: str, **options: Any) -> Iterator[Console]:
     with game_errors():
         try:
             console = Console(game, **options)
-            console.finding_recorded = _report
+            console.finding_recorded = report_finding
             console.start()
         except ValueError as error:
             raise click.UsageError(f"{error}.") from None
@@ -96,6 +99,7 @@ def running_console(game: str, **options: Any) -> Iterator[Console]:
             yield console
         finally:
             console.stop()
+            report_usage(console)
         if isinstance(console.error, ProgramQuitError):
             say(str(console.error))
         elif console.error:
@@ -111,9 +115,14 @@ def game_errors() -> Iterator[None]:
         raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
 
 
-def _report(finding: Finding) -> None:
+def report_finding(finding: Finding) -> None:
     label = styled(f"finding [{finding.kind}]", sys.stderr, fg="yellow")
     click.echo(f"{label} {finding.cause}\n  fix: {finding.fix}", err=True)
+
+
+def report_usage(console: Console, label: str = "") -> None:
+    if usage := console.usage:
+        say(f"{label}peak memory: {usage.heap:,} bytes of heap, {usage.stack:,} bytes of stack")
 
 
 def _run_in_terminal(console: Console, stop: Stop) -> None:

@@ -35,10 +35,12 @@ _FAULT_HEIGHT = 19
 
 class ConsoleView(View):
     title = "vgc simulated console"
-    size = (424, 680)
-    minimum = (424, 560)
+    size = (424, 724)
+    minimum = (424, 604)
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, name: str = "") -> None:
+        if name:
+            self.title = f"{name}: {self.title}"
         self._console = console
         self._buttons = Buttons()
         self._held: frozenset[str] = frozenset()

@@ -2,8 +2,10 @@
 
 import gc
 import sys
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib import import_module
 from math import inf
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 FRAME = 1 / 32  # A little over 30 a second, to make up for late frames.
 _BUSY_FRAME = 1 / 8  # Frames are rarer while loading or filtering, unless there is input.
+_POLL_WAIT = 0.02
 _MIN_WORK = 0.008
 _AFTER_INPUT = 0.8  # Keep drawing this long after input, so that a tooltip can appear.
 _SWITCH_INTERVAL = 0.0002  # How long the link's thread may wait for the interpreter.
@@ -72,11 +75,10 @@ def run_companion(
     *,
     capture: str | None = None,
     filter_text: str = "",
-    console: "Console | None" = None,
+    consoles: "Mapping[str, Console] | None" = None,
 ) -> None:
-    """Run a controller and show its window, beside a simulated console's if one is given."""
+    """Run a controller and show its window, beside those of any simulated consoles."""
     from .companion_view import CompanionView
-    from .console_view import ConsoleView
     from .model.plot_settings import PlotSettings
     from .model.workspace import Workspace
 
@@ -85,15 +87,38 @@ def run_companion(
         workspace.set_filter(filter_text)
         if capture:
             workspace.open_capture(capture)
-        views = [CompanionView(workspace), *([ConsoleView(console)] if console else [])]
+        views = [CompanionView(workspace), *_console_views(consoles or {})]
         run_windows(views, lambda: controller.error or done())
 
 
-def run_console(console: "Console", done: Callable[[], object]) -> None:
-    """Show a simulated console's window."""
+def run_consoles(
+    consoles: "Mapping[str, Console]",
+    done: Callable[[], object],
+    poll: Callable[[float], object] = time.sleep,
+) -> None:
+    """Show a window for each simulated console, by its name, until one is closed or ``done()``.
+
+    Meanwhile another thread keeps calling ``poll(longest_wait)``. Its exception is raised here.
+    """
+    closed = threading.Event()
+
+    def keep_polling() -> None:
+        while not (closed.is_set() or done()):
+            poll(_POLL_WAIT)
+
+    with ThreadPoolExecutor(1) as pool:
+        polling = pool.submit(keep_polling)
+        try:
+            run_windows(_console_views(consoles), polling.done)
+        finally:
+            closed.set()
+    polling.result()
+
+
+def _console_views(consoles: "Mapping[str, Console]") -> list["View"]:
     from .console_view import ConsoleView
 
-    run_windows([ConsoleView(console)], done)
+    return [ConsoleView(console, name) for name, console in consoles.items()]
 
 
 def run_windows(views: Sequence["View"], done: Callable[[], object]) -> None:

@@ -1,6 +1,6 @@
 """The keys that cause faults in a simulated console."""
 
-from firmware_sim import Console
+from firmware_sim import Console, GameError
 
 KEYS = {
     "u": "unplug / replug",
@@ -8,6 +8,8 @@ KEYS = {
     "s": "suspend USB / resume",
     "n": "stall USB reception",
     "h": "hang the game / resume",
+    "o": "system menu open / close",
+    "g": "quit the game / launch it",
     "m": "multiplayer off / on",
     "d": "debug chatter on / off",
     "f": "cut a frame short",
@@ -28,7 +30,7 @@ class FaultKeys:
         if console.port is None:  # Unplugged, or in the bootloader.
             self.active.add("u")
         start = key not in self.active
-        if key in ("u", "s", "h", "m", "d"):
+        if key in ("u", "s", "h", "o", "g", "m", "d"):
             self.active ^= {key}
         match key:
             case "u" if start:
@@ -56,6 +58,18 @@ class FaultKeys:
                 console.resume()
                 self.active -= {"s", "h"}
                 return "resumed"
+            case "o" if "g" in self.active:
+                self.active.discard("o")
+                return "there is no system menu at the home screen"
+            case "o":
+                console.menu(start)
+                return "system menu open: the game is not updated" if start else "menu closed"
+            case "g" if start:
+                console.quit()
+                self.active.discard("o")
+                return "quit to the home screen"
+            case "g":
+                return self._launch()
             case "m":
                 console.set_multiplayer(not start)
                 return "multiplayer off" if start else "multiplayer on"
@@ -66,3 +80,12 @@ class FaultKeys:
                 console.cut_frame()
                 return "wrote half a frame"
         return None
+
+    def _launch(self) -> str:
+        try:
+            self._console.launch()
+        except GameError as error:
+            self.active.add("g")
+            return str(error)
+        self.active.discard("h")
+        return "launched the game again"

@@ -1,4 +1,4 @@
-"""Looking after two running desktop builds: their bridge, their debug text and their ends."""
+"""Looking after two running programs: their bridge, their debug text and their ends."""
 
 import time
 from collections.abc import Callable
@@ -15,20 +15,28 @@ from .tap import Tap
 _CHECK_INTERVAL = 0.02
 _LONGEST_LINE = 4096
 _LAST_MESSAGES_TIME = 1.0
+_CONSOLE_LAST_MESSAGES_TIME = 0.2
 
 
 class PairWatch:
     def __init__(
-        self, pair: Pair, bridge: Bridge, tap: Tap, say: Callable[[str], None], timeout: float
+        self,
+        pair: Pair,
+        bridge: Bridge,
+        tap: Tap,
+        say: Callable[[str], None],
+        timeout: float,
+        seconds: float | None,
     ) -> None:
-        self.linked_at = inf
-        """When both games had first connected, by ``perf_counter``."""
+        """They have ``timeout`` seconds to link, and then play for ``seconds``, if given."""
         self.ended = False
-        """A game has quit."""
+        """A game has quit, or the time is up."""
+        self._linked_at = inf
+        self._seconds = inf if seconds is None else seconds
         self._pair, self._bridge, self._tap, self._say = pair, bridge, tap, say
         self._timeout = timeout
         self._began = self._next_check = time.perf_counter()
-        self._unfinished = dict.fromkeys(pair.programs, b"")
+        self._unfinished = dict.fromkeys(pair.players, b"")
         self._hinted = False
 
     def poll(self, timeout: float = _CHECK_INTERVAL) -> None:
@@ -38,17 +46,18 @@ class PairWatch:
         if self.ended or (now := time.perf_counter()) < self._next_check:
             return
         self._next_check = now + _CHECK_INTERVAL
-        for side, program in self._pair.programs.items():
-            ending = program.ending()
-            self._show_text(side, program.stdout.take(), last=ending is not None)
+        for side, player in self._pair.players.items():
+            ending = player.ending()
+            self._show_text(side, player.take_text(), last=ending is not None)
             if ending:
                 self._end(side, ending)
                 return
-        if self.linked_at == inf:
+        if self._linked_at == inf:
             if all(link.stats.connections for link in links):
-                self.linked_at = now
+                self._linked_at = now
             else:
                 self._check_wait(now - self._began)
+        self.ended = now - self._linked_at >= self._seconds
 
     def _show_text(self, side: str, data: bytes, *, last: bool) -> None:
         *lines, rest = (self._unfinished[side] + data).split(b"\n")
@@ -62,6 +71,8 @@ class PairWatch:
     def _end(self, side: str, ending: GameError) -> None:
         """Show and record what the game sent last, which may be what explains a crash."""
         link, give_up = self._pair.links[side], time.perf_counter() + _LAST_MESSAGES_TIME
+        if self._pair.players[side].console:  # Its port stays open, so nothing marks the end.
+            give_up = time.perf_counter() + _CONSOLE_LAST_MESSAGES_TIME
         while link.connected and time.perf_counter() < give_up:
             poll_all(self._pair.links.values(), min(_CHECK_INTERVAL, self._bridge.forward()))
         if not isinstance(ending, ProgramQuitError):
@@ -70,8 +81,7 @@ class PairWatch:
         self.ended = True
 
     def _check_wait(self, waited: float) -> None:
-        programs = self._pair.programs.values()
-        silent = list(dict.fromkeys(each.not_enabled for each in programs if not each.has_enabled))
+        silent = self._pair.why_not_linked()
         if waited >= self._timeout:
             cause = "; ".join(silent) or "a game connected, but did not answer the handshake"
             raise GameError(f"no link after {self._timeout:g} s: {cause}.")

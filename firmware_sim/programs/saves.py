@@ -1,12 +1,7 @@
-"""Keeping a desktop build away from its maker's own save files.
-
-The SDK saves under ``SDL_GetPrefPath``, which on Linux is ``$XDG_DATA_HOME/AUTHOR/TITLE``. On
-macOS and Windows, SDL asks the system and reads no variable.
-"""
+"""The folder in which a game keeps its files, apart from its maker's own."""
 
 import contextlib
 import os
-import sys
 import tempfile
 from collections.abc import Iterator
 
@@ -14,19 +9,15 @@ from ..errors import ProgramError
 
 Folder = str | os.PathLike[str]
 
-CAN_MOVE_SAVES = sys.platform not in ("darwin", "win32")
-
 
 @contextlib.contextmanager
-def saves_folder(chosen: Folder | None) -> Iterator[str | None]:
-    """Yield the chosen folder, or a temporary one; or None where saves cannot be moved.
+def saves_folder(chosen: Folder | None) -> Iterator[str]:
+    """Yield the chosen folder, or else a temporary one.
 
     Raises:
-        ProgramError: The chosen folder cannot be made, or cannot be used on this system.
+        ProgramError: The chosen folder cannot be made, or cannot be written to.
     """
-    if chosen is None and not CAN_MOVE_SAVES:
-        yield None
-    elif chosen is None:
+    if chosen is None:
         with tempfile.TemporaryDirectory(prefix="vgc-saves-", ignore_cleanup_errors=True) as folder:
             yield folder
     else:
@@ -35,8 +26,6 @@ def saves_folder(chosen: Folder | None) -> Iterator[str | None]:
 
 def _prepare(folder: str) -> str:
     problem = f"cannot keep saves in {folder}"
-    if not CAN_MOVE_SAVES:
-        raise ProgramError(f"{problem}: on this system a desktop build always uses its own folder")
     try:
         os.makedirs(folder, exist_ok=True)
     except FileExistsError:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -109,8 +108,8 @@ class ConsoleUnderTest(Console):
         lines += [f"finding {finding}" for finding in self.findings]
         if self.error:
             lines.append(str(self.error))
-        elif program := self._program:
-            lines += [program.report()] if program.has_enabled else [program.not_enabled]
+        elif (game := self._board.machine.game) and (about_game := game.report()):
+            lines.append(about_game)
         with contextlib.suppress(GameError):  # A game that never returns still gets a report.
             lines += [f"its game last received {message[:24]!r}" for message in self.received[-5:]]
         return "\n".join(lines + [link.report() for link in self._links])
@@ -124,7 +123,7 @@ class ConsoleUnderTest(Console):
         """Fail the test for each new finding or exception, and for missing ``expectations``."""
         with self._paused() as board:
             for _ in range(_CATCH_UP_PASSES):  # The test's last write may still be in the port.
-                board.run_pass(time.perf_counter())
+                board.run_pass(self._clock())
             board.check_baud()
         wrong = [finding for finding in self.findings if finding.kind not in self._expected]
         error = None if isinstance(self.error, ProgramQuitError) else self.error

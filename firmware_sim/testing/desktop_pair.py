@@ -1,33 +1,38 @@
-"""Two desktop builds that play each other under a test."""
+"""Two programs that play each other under a test."""
 
+import contextlib
+import math
 import os
+import queue
 import threading
 import time
-from contextlib import ExitStack
-from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from vgc_multiplayer import poll_all
+from vgc_multiplayer import Link, poll_all
+from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE
+from vgc_multiplayer.pipe.link.bridge import Bridge
 from vgc_multiplayer.pipe.waiting.descriptors import countdown
 
-from ..errors import ProgramQuitError
 from ..pair import Pair
 from ..programs.desktop.layouts import TypesSource, load_types
 from ..programs.desktop.process import Arguments
 from ..programs.saves import Folder
-from .programs import ProgramUnderTest
+from .programs import ProgramUnderTest, port_lock, problem_of
 from .traffic import Traffic
 
+if TYPE_CHECKING:
+    from vgc_multiplayer.messages.catalogue import Target
+
 _STEP = 0.01
-_FLUSH_TIMEOUT = 2.0
-_OTHER = {"A": "B", "B": "A"}
+_KEPT_NOTES = 20
 
 
 class DesktopPair(NamedTuple):
     """What ``vgc_desktop_pair`` returns.
 
     Attributes:
-        a, b: the games, each with ``press``, ``screenshot``, ``process`` and ``output``.
+        a, b: the games, each with ``press``, ``screenshot``, ``output``, and ``process`` for a
+            desktop build or ``console`` for a ``.blit``.
         traffic: the messages between them.
     """
 
@@ -37,7 +42,10 @@ class DesktopPair(NamedTuple):
 
 
 class PairRunner:
-    """Runs a pair for its ``with`` block. A thread bridges it, whatever the test is doing."""
+    """Runs a pair for its ``with`` block. A thread bridges it, whatever the test is doing.
+
+    It is also its bridge's observer and converter.
+    """
 
     def __init__(
         self,
@@ -46,56 +54,101 @@ class PairRunner:
         *,
         args: Arguments = (),
         types: "TypesSource | None" = None,
+        convert: bool | None = None,
+        delay: float = 0,
+        jitter: float = 0,
+        max_message: int = CONSOLE_MAX_MESSAGE,
         timeout: float | None = 15.0,
         saves: Folder | None = None,
+        seed: int | None = None,
     ) -> None:
-        self._pair = Pair(program, other or program, args, screen="virtual", saves=saves)
-        self._traffic = Traffic(load_types(types) if types else None, self.check, self.report)
-        self._timeout = timeout
-        self._waiting: dict[str, list[bytes]] = {"A": [], "B": []}  # By receiver.
-        self._to_drop: set[str] = set()
+        if not (0 <= delay < math.inf and 0 <= jitter < math.inf):
+            raise ValueError("delay and jitter are milliseconds, and cannot be negative")
+        self._paths = program, other or program
+        self._pair = Pair(
+            *self._paths, args, screen="virtual", saves=saves, seed=seed, max_message=max_message
+        )
+        self._types = load_types(types) if types else None
+        self._converts = self._choose_conversion(convert)
+        self._delay, self._jitter, self._timeout = delay / 1000, jitter / 1000, timeout
+        self._traffic = Traffic(self._types, self.check, self.report, self._cut)
+        self._cuts: queue.Queue[float] = queue.Queue()  # For the thread, which owns the links.
+        self._notes: list[str] = []
         self._failure: Exception | None = None
         self._stopping = threading.Event()
         self._began = time.perf_counter()
-        self._cleanup = ExitStack()
-        for side, link in self._pair.links.items():
-            link.message_received = partial(self._on_message, side)
-            link.connection_changed = partial(self._on_change, side)
+        self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> DesktopPair:
         __tracebackhide__ = True
-        with ExitStack() as cleanup:
-            cleanup.enter_context(self._pair.listening())
+        with contextlib.ExitStack() as cleanup:
+            cleanup.enter_context(port_lock(*self._paths))
             cleanup.enter_context(self._pair)
-            thread = threading.Thread(target=self._run, name="vgc-pair", daemon=True)
-            thread.start()
-            cleanup.callback(thread.join)
+            self._thread = threading.Thread(target=self._run, name="vgc-pair", daemon=True)
+            self._thread.start()
+            cleanup.callback(self._thread.join)
             cleanup.callback(self._stopping.set)
             if self._timeout is not None:
                 self._wait_linked(self._timeout)
             self._cleanup = cleanup.pop_all()
-        a, b = map(ProgramUnderTest, self._pair.programs.values())
+        a, b = map(ProgramUnderTest, self._pair.players.values())
         return DesktopPair(a, b, self._traffic)
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
     def check(self) -> None:
-        """Raise ``AssertionError`` if a game has crashed, or the bridge has stopped."""
+        """Raise ``AssertionError`` for a crash or a finding, or if the bridge has stopped."""
         __tracebackhide__ = True
         if self._stopping.is_set():
             return
         if self._failure:
             raise AssertionError(f"the bridge stopped: {self._failure}") from self._failure
-        for side, program in self._pair.programs.items():
-            ending = program.ending()
-            if ending and not (isinstance(ending, ProgramQuitError) or program.was_killed):
-                raise AssertionError(f"{side}: {ending}\n{self._traffic!r}")
+        for side, player in self._pair.players.items():
+            if problem := problem_of(player):
+                raise AssertionError(f"{side}: {problem}\n{self._traffic!r}")
 
     def report(self) -> str:
         """Describe both games and their traffic, for a failed test."""
-        games = [f"{side}: {program.report()}" for side, program in self._pair.programs.items()]
-        return "\n".join([*games, repr(self._traffic)])
+        games = [f"{side}: {player.report()}" for side, player in self._pair.players.items()]
+        return "\n".join([*games, *self._notes, repr(self._traffic)])
+
+    def message(self, direction: str, data: bytes) -> None:
+        sender = self._pair.players["A" if direction == "in" else "B"]
+        layout = self._layout(sender.console is not None) if self._types else None
+        self._traffic.add(time.perf_counter() - self._began, direction, data, layout)
+
+    def text(self, line: str, *, side: str) -> None:
+        """Each game's ``output`` has its text."""
+
+    def change(self, link: Link, connected: bool, reason: str, *, side: str) -> None:
+        self._note(f"{side}: {reason}")
+
+    def convert(self, message: bytes, sender: str, from_console: bool, to_console: bool) -> bytes:
+        assert self._types
+        try:
+            return self._types.convert(message, *map(self._layout, (from_console, to_console)))
+        except ValueError as error:
+            self._note(f"a message from {sender} was passed on unchanged: {error}")
+            return message
+
+    @staticmethod
+    def _layout(on_console: bool) -> "Target":
+        from vgc_multiplayer.messages.catalogue import NATIVE
+
+        return "console" if on_console else NATIVE
+
+    def _choose_conversion(self, convert: bool | None) -> bool:
+        if convert and not self._types:
+            raise ValueError("convert=True needs types, to know the messages' layouts")
+        if not (self._types and self._pair.has_two_layouts):
+            return False
+        if convert is None and (names := self._types.differing("console", self._layout(False))):
+            raise ValueError(
+                f"a console and a desktop build lay out {', '.join(names)} differently; pass "
+                "convert=True to translate, or convert=False to test them as they are"
+            )
+        return bool(convert)
 
     def _wait_linked(self, timeout: float) -> None:
         __tracebackhide__ = True
@@ -104,39 +157,30 @@ class PairRunner:
                 return
             self.check()
             time.sleep(min(left, _STEP))
-        silent = [each.not_enabled for each in self._pair.programs.values() if not each.has_enabled]
+        silent = self._pair.why_not_linked()
         cause = f"{silent[0]} (then pass timeout=None)" if silent else "no handshake was answered"
         raise AssertionError(f"the games did not link in {timeout:g} s: {cause}\n{self.report()}")
 
+    def _cut(self, seconds: float) -> None:
+        self._cuts.put(seconds)
+        while self._cuts.unfinished_tasks and self._thread.is_alive():
+            time.sleep(_STEP / 2)
+
     def _run(self) -> None:
-        links = self._pair.links
+        a, b = self._pair.links.values()
+        bridge = Bridge(
+            a, b, self, self._note, delay=self._delay, jitter=self._jitter, limit_name="max_message"
+        )
+        bridge.converter = self if self._converts else None
         try:
-            while not self._stopping.is_set():
-                poll_all(links.values(), _STEP)
-                for side, link in links.items():
-                    if link.connected and self._waiting[side]:
-                        with link.batch():
-                            for message in self._waiting[side]:
-                                link.send(message)
-                        self._waiting[side].clear()
-                    if side in self._to_drop:
-                        link.flush(_FLUSH_TIMEOUT)
-                        link.drop()
+            with a, b:
+                while not self._stopping.is_set():
+                    poll_all([a, b], min(_STEP, bridge.forward()))
+                    if not self._cuts.empty():
+                        bridge.cut(self._cuts.get())
+                        self._cuts.task_done()
         except Exception as error:
             self._failure = error
 
-    def _on_message(self, side: str, message: bytes) -> None:
-        direction = "in" if side == "A" else "out"
-        self._traffic.add(time.perf_counter() - self._began, direction, message)
-        self._waiting[_OTHER[side]].append(message)
-
-    def _on_change(self, side: str, connected: bool, reason: str) -> None:
-        if connected:
-            return
-        self._waiting[side].clear()
-        other = _OTHER[side]
-        if side not in self._to_drop and self._pair.links[other].connected:
-            self._to_drop.add(other)  # After it has been given this side's last messages.
-        else:
-            self._waiting[other].clear()
-        self._to_drop.discard(side)
+    def _note(self, text: str) -> None:
+        self._notes = [*self._notes, f"bridge: {text}"][-_KEPT_NOTES:]

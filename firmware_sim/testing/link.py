@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from vgc_multiplayer import Link, poll_all
 from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE, as_bytes
+from vgc_multiplayer.pipe.link.gated import GatedLink
 from vgc_multiplayer.pipe.transports.base import Finder
 from vgc_multiplayer.pipe.waiting.descriptors import countdown
 from vgc_multiplayer.pipe.wire.events import Connected, Disconnected, Event, Text
@@ -35,7 +36,7 @@ def wait_until(
     raise AssertionError(f"still waiting after {timeout:g} s\n{report()}")
 
 
-class WatchedLink(Link):
+class WatchedLink(GatedLink):
     """A ``Link`` that keeps its last 20 events, to explain a failed test."""
 
     def __init__(

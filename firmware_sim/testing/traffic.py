@@ -1,5 +1,6 @@
-"""The messages that have passed between two desktop builds."""
+"""The messages that have passed between the two games of a pair."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
@@ -9,7 +10,7 @@ from ..errors import GameError
 from .link import TIMEOUT, describe_message, wait_until
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.messages.catalogue import Catalogue
+    from vgc_multiplayer.messages.catalogue import Catalogue, Target
 
 T = TypeVar("T")
 
@@ -42,9 +43,13 @@ class Traffic(Sequence[Sent]):
     """Every message so far, oldest first. It grows while the test runs."""
 
     def __init__(
-        self, types: "Catalogue | None", check: Callable[[], None], report: Callable[[], str]
+        self,
+        types: "Catalogue | None",
+        check: Callable[[], None],
+        report: Callable[[], str],
+        cut: Callable[[float], None],
     ) -> None:
-        self._types, self._check, self._report = types, check, report
+        self._types, self._check, self._report, self._cut = types, check, report, cut
         self._sent: list[Sent] = []
         self._size = 0
 
@@ -104,20 +109,31 @@ class Traffic(Sequence[Sent]):
 
         return wait_until(checked, [], timeout, self._report)
 
-    def add(self, t: float, direction: str, data: bytes) -> None:
+    def cut(self, seconds: float) -> None:
+        """Disconnect both games, and lose the messages that are on their way. It does not wait.
+
+        Args:
+            seconds: how long until they may connect again.
+
+        Raises:
+            ValueError: it is negative.
+        """
+        if not 0 <= seconds <= math.inf:
+            raise ValueError(f"a cut cannot last {seconds} seconds")
+        self._cut(seconds)
+
+    def add(self, t: float, direction: str, data: bytes, layout: "Target | None") -> None:
         """For the fixture: note a message. Raises ``GameError`` past the limit."""
         self._size += len(data) + _MESSAGE_OVERHEAD
         if self._size > KEPT_LIMIT:
             raise GameError("the games sent over 64 MiB, which is more than a test keeps")
-        self._sent.append(Sent(t, direction, data, *self._decode(data)))
+        self._sent.append(Sent(t, direction, data, *self._decode(data, layout)))
 
-    def _decode(self, data: bytes) -> tuple[str | None, dict[str, Any]]:
-        if self._types is None:
+    def _decode(self, data: bytes, layout: "Target | None") -> tuple[str | None, dict[str, Any]]:
+        if self._types is None or layout is None:
             return None, {}
-        from vgc_multiplayer.messages.catalogue import NATIVE
-
         try:
-            decoded = self._types.decode(data, NATIVE)
+            decoded = self._types.decode(data, layout)
         except ValueError:
             return None, {}
         return decoded.name, decoded.fields

@@ -45,6 +45,17 @@ def for_console(output, chip, *arguments):
     run(ARM, *STRICT, "-Os", "-mthumb", *CHIPS[chip], f"-I{SDK}", "-c", *arguments, "-o", output)
 
 
+def blit(output, *arguments):
+    """Link sources that include 32blit.hpp into the .blit ``output``, with its .elf beside it."""
+    elf, libc = Path(output).with_suffix(".elf"), Path(output).with_suffix(".libc.o")
+    flags = "-mthumb", *CHIPS["M33"], "-g", "-O2", "-fno-threadsafe-statics", "-ffunction-sections"
+    run(ARM, *STRICT, *flags, "-ffreestanding", "-c", SDK / "little_libc.cpp", "-o", libc)
+    link = "-nostdlib", f"-T{SDK / 'console.ld'}", "-Wl,--gc-sections", libc, "-lgcc"
+    run(ARM, *STRICT, *flags, f"-I{SDK}", *arguments, SDK / "console.cpp", *link, "-o", elf)
+    run("arm-none-eabi-objcopy", "-O", "binary", elf, output)
+    return output
+
+
 def footprint(compiled):
     """The flash and the RAM that an object file for the console takes, in bytes."""
     text, data, bss = map(int, run("arm-none-eabi-size", compiled).splitlines()[1].split()[:3])

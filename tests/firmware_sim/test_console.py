@@ -45,8 +45,12 @@ def game(tmp_path):
 
 
 @pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr("firmware_sim.board.FINDING_TIMEOUT", 0.1)
+def counter(game):
+    """A game that counts its updates."""
+    return game(
+        "updates = 0\ndef init(): enable_multiplayer()\n"
+        "def update():\n    global updates\n    updates += 1\n"
+    )
 
 
 def kinds(sim):
@@ -54,8 +58,7 @@ def kinds(sim):
 
 
 def ticks(sim, count):
-    goal = sim._board._ticks + count
-    until(lambda: sim._board._ticks >= goal)
+    sim.press("y", count / 100)  # Which returns when that much of the console's time has passed.
 
 
 @on_both_ports
@@ -142,10 +145,10 @@ def test_c5_a_frame_cut_by_closing_is_found_and_outlives_the_port(console, tool,
         assert until(lambda: sim.received) == [bytes(5) + shake(1)]
 
 
-def test_c5_a_frame_left_unfinished_on_an_open_port_is_found(console, tool, impatient):
-    sim = console()
+def test_c5_a_frame_left_unfinished_on_an_open_port_is_found(console, tool, clock):
+    sim = console(clock=clock)
     tool(sim).write(b"32BLUSER")
-    assert until(lambda: kinds(sim)) == ["cut-frame"]
+    assert until(lambda: clock.skip(0.5) or kinds(sim)) == ["cut-frame"]
 
 
 @pytest.mark.parametrize("command", [b"ERSE", b"PROG", b"SAVE"])
@@ -269,28 +272,27 @@ def test_c10_the_sandbox_drops_messages_over_512_bytes(console, tool):
     assert kinds(sim) == ["message-too-large"]
 
 
-def test_c10_paced_it_takes_one_packet_a_tick(console, tool):
-    sim = console(paced=True)
-    port = tool(sim)
-    with sim._paused() as board:  # Or a tick that is already counted could take the first packet.
-        before = board._ticks
+def test_c10_paced_it_takes_one_packet_a_tick(console):
+    sim = console(paced=True, clock="manual")
+    with serial.serial_for_url(sim.port) as port:
         port.write(frame(bytes(630)))
-    until(lambda: sim.received)
-    assert sim._board._ticks - before >= 10
+        sim.advance(0.09)
+        assert not sim.received
+        assert until(lambda: sim.advance(0.01) or sim.received) == [bytes(630)]
 
 
 @on_both_ports
-def test_c12_a_pc_that_stops_reading_freezes_the_game(console, tool, impatient, socket):
-    sim = console(socket=socket)
+def test_c12_a_pc_that_stops_reading_freezes_the_game(console, tool, counter, clock, socket):
+    sim = console(counter, socket=socket, clock=clock)
     port = tool(sim)
     for _ in range(20):
         sim.send(bytes(60_000))
-    assert until(lambda: kinds(sim)) == ["not-reading"]
-    frozen_at = sim._board._ticks
+    assert until(lambda: clock.skip(0.5) or kinds(sim)) == ["not-reading"]
+    frozen_at = sim.variables["updates"]
     assert port.read(60_010) == frame(bytes(60_000))
-    assert sim._board._ticks == frozen_at
+    assert sim.variables["updates"] == frozen_at
     assert len(port.read(19 * 60_010)) == 19 * 60_010
-    ticks(sim, 1)
+    assert until(lambda: sim.variables["updates"] > frozen_at)
 
 
 @on_both_ports
@@ -390,10 +392,9 @@ def test_c9_suspend_unlinks_the_game_and_a_probe_links_it_again(console, link, c
     sim = console()
     ours = link(sim.endpoint)
     assert ours.wait_connected(10)
-    with sim._paused():  # An announcement may be waiting in the port.
-        sim.suspend()
-        sim.resume()
-        assert not sim.connected
+    sim.suspend()
+    assert not sim.connected
+    sim.resume()
     clock.skip(1)
     until(lambda: sim.connected, ours)
     assert ours.stats.connections == 1
@@ -422,15 +423,13 @@ def test_chatter_arrives_as_lines_between_whole_messages(console, link):
 
 
 def test_player_sends_twenty_times_a_second_of_its_own_time(console, link):
-    sim = console("player")
+    sim = console("player", clock="manual")
     ours = link(sim.endpoint)
     log = Log(ours)
     assert ours.wait_connected(10)
-    with sim._paused() as board:
-        board.machine.debug("from\n")
-        for _ in range(100):
-            board._update()
-        board.machine.debug("to\n")
+    sim.debug("from")
+    sim.advance(1)
+    sim.debug("to")
     until(lambda: "to" in log.text, ours)
     second = log.everything[log.everything.index("from") : log.everything.index("to")]
     assert sum(isinstance(item, bytes) for item in second) == 20

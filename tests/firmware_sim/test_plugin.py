@@ -28,7 +28,7 @@ def run(pytester, port):
 
         @pytest.fixture
         def sdk_port(monkeypatch):
-            monkeypatch.setattr("firmware_sim.testing.desktop_game.PORT", {port})
+            monkeypatch.setattr("firmware_sim.programs.desktop.listener.PORT", {port})
     """)
 
     def run(source, *flags):

@@ -5,7 +5,7 @@ import socket
 import zlib
 
 import pytest
-from stand_in import HEADER, PORT_NAMES
+from stand_in import HEADER, PORT_NAME
 from support import PATIENCE, needs_linux, until
 
 from firmware_sim import GameError
@@ -86,8 +86,7 @@ def test_how_a_users_tests_end(program, pytester, port, monkeypatch):
     monkeypatch.setenv("PATH", os.fspath(pytester.path))  # No Xvfb.
     pytester.makeconftest(f"""
         import pytest
-        for name in {PORT_NAMES}:
-            pytest.MonkeyPatch().setattr(name, {port})
+        pytest.MonkeyPatch().setattr({PORT_NAME!r}, {port})
     """)
     pytester.makepyfile(f"""
         import pytest

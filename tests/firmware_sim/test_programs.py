@@ -12,9 +12,8 @@ from stand_in import HEADER, SOURCE, has_ended
 from support import Log, needs_linux, needs_pty, until
 
 from firmware_sim import Console, GameError
-from firmware_sim.programs.desktop import listener, on_console
-from firmware_sim.programs.desktop.child import child_process
-from firmware_sim.programs.desktop.executable import is_program
+from firmware_sim.programs.child import child_process
+from firmware_sim.programs.desktop import listener
 
 
 @pytest.fixture
@@ -116,7 +115,7 @@ def test_with_types_the_pc_sees_the_consoles_layouts(linked):
 
 def test_one_that_never_enables_multiplayer_is_named(program, console, monkeypatch, caplog):
     monkeypatch.setattr("firmware_sim.console._PROGRAM_START_TIME", 0)
-    monkeypatch.setattr(on_console, "ENABLE_PATIENCE", 0)
+    monkeypatch.setattr("firmware_sim.programs.desktop.program.ENABLE_PATIENCE", 0)
     console(program, screen="none", args=["--after", "-1"])
     until(lambda: "never calls enable_multiplayer()" in caplog.text)
 
@@ -157,7 +156,6 @@ def test_a_python_game_is_one_whatever_its_name(tmp_path, console):
         "def update():\n    if pressed('a'): taps.append(1)\n"
     )
     path.chmod(0o755)
-    assert not is_program(path)
     sim = console(path)
     assert sim.variables["taps"] == [] and "send_message" not in sim.variables
     until(lambda: sim.press("a") or sim.variables["taps"])
@@ -185,10 +183,10 @@ def test_saves_are_apart_from_the_makers_and_outlast_a_reboot(
 def test_a_folder_for_saves_that_would_not_be_used_is_refused(program, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="for a desktop build"):
         Console("echo", saves=tmp_path)
-    monkeypatch.setattr("firmware_sim.programs.saves.CAN_MOVE_SAVES", True)
+    monkeypatch.setattr("firmware_sim.programs.desktop.process.CAN_MOVE_SAVES", True)
     with pytest.raises(GameError, match="it is a file"):
         Console(program, saves=SOURCE).start()
-    monkeypatch.setattr("firmware_sim.programs.saves.CAN_MOVE_SAVES", False)
+    monkeypatch.setattr("firmware_sim.programs.desktop.process.CAN_MOVE_SAVES", False)
     with pytest.raises(GameError, match="on this system"):
         Console(program, saves=tmp_path).start()
 
@@ -206,7 +204,7 @@ wait
 
 @needs_linux
 def test_nothing_that_a_launcher_started_is_left(monkeypatch, stack):
-    monkeypatch.setattr("firmware_sim.programs.desktop.reaper.GRACE", 0.2)
+    monkeypatch.setattr("firmware_sim.programs.reaper.GRACE", 0.2)
     bystander = stack.enter_context(child_process(["sleep", "100"]))
     with child_process(["sh", "-c", LAUNCHER], stdout=subprocess.PIPE) as launcher, launcher.stdout:
         pids = [int(launcher.stdout.readline()) for _ in range(4)]
@@ -216,7 +214,7 @@ def test_nothing_that_a_launcher_started_is_left(monkeypatch, stack):
 @needs_linux
 @pytest.mark.slow
 def test_nothing_that_a_launcher_started_is_left_when_we_are_killed(spawn):
-    source = "import sys, time; from firmware_sim.programs.desktop.child import child_process\n"
+    source = "import sys, time; from firmware_sim.programs.child import child_process\n"
     source += "with child_process(['sh', '-c', sys.argv[1]]): print(0, flush=True); time.sleep(100)"
     owner = spawn(command=[sys.executable, "-c", source, LAUNCHER])
     until(lambda: len(owner.out().split()) == 5)

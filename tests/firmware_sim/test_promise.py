@@ -92,7 +92,6 @@ def test_exception_a_game_that_does_not_run_during_the_pause_misses_the_disconne
     until(lambda: clock.skip(0.1) or "nothing answers" in second.status, second)
     sim.resume()
     assert second.wait_connected(10)
-    ticks = sim._board._ticks
-    until(lambda: sim._board._ticks > ticks + 2)
+    sim.press("y")  # The game has then had several updates.
     sim.send(b"but no second hello")
     assert second.receive(10) == b"but no second hello"

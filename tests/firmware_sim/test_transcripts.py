@@ -4,7 +4,7 @@ import json
 
 import pytest
 import serial
-from support import DATA, until
+from support import DATA
 
 from firmware_sim.firmware import Firmware
 
@@ -44,15 +44,14 @@ def test_the_parser_reproduces_the_recording(case, bytewise):
 @pytest.mark.parametrize("socket", [False, True], ids=["pty", "socket"])
 def test_the_console_reproduces_the_recording_on_its_port(case, socket, console, tmp_path, stack):
     (tmp_path / "game.py").write_text(QUIET_ECHO)
-    sim = console(tmp_path / "game.py", socket=socket)
+    sim = console(tmp_path / "game.py", socket=socket, clock="manual")
     port = stack.enter_context(serial.serial_for_url(sim.port, 115200, timeout=10))
     for step in case["steps"]:
         if "game" in step:
             act(step["game"], sim.set_multiplayer, sim.send)
         else:
             port.write(bytes.fromhex(step["pc_writes"]))
-            ticks = sim._board._ticks
-            until(lambda ticks=ticks: sim._board._ticks >= ticks + 3)
+            sim.advance(0.03)
         sim.debug("end of step")
         expected = bytes.fromhex(step["console_writes"]) + b"end of step\r\n"
         assert port.read_until(b"end of step\r\n") == expected

@@ -33,6 +33,15 @@ class Text(NamedTuple):
     """False for the system's font. All the lines of one text are in the same font."""
 
 
+class Picture(NamedTuple):
+    """The whole screen, as a byte of red, green and blue for each pixel."""
+
+    pixels: bytes
+
+
+Shape = FilledRect | Text | Picture
+
+
 class Screen:
     """One frame of the console's screen, with (0, 0) at the top left.
 
@@ -45,9 +54,9 @@ class Screen:
 
     def __init__(self) -> None:
         self._background: Colour = (0, 0, 0)
-        self._shapes: list[FilledRect | Text] = []
+        self._shapes: list[Shape] = []
 
-    def __iter__(self) -> Iterator[FilledRect | Text]:
+    def __iter__(self) -> Iterator[Shape]:
         """The shapes to draw, from the background forward."""
         yield FilledRect(0, 0, self.width, self.height, self._background)
         yield from self._shapes
@@ -127,3 +136,11 @@ class Screen:
         if len(self._shapes) >= MAX_SHAPES:
             raise OverflowError(f"over {MAX_SHAPES:,} shapes were drawn in one frame")
         self._shapes.append(shape)
+
+
+class PictureScreen(Screen):
+    """A frame that an emulated game has drawn for itself."""
+
+    def __init__(self, pixels: bytes) -> None:
+        super().__init__()
+        self._shapes.append(Picture(pixels))

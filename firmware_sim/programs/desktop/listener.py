@@ -1,5 +1,6 @@
 """The SDK's fixed port, on which the programs that we start find us."""
 
+import contextlib
 import errno
 import random
 import socket
@@ -11,7 +12,7 @@ from vgc_multiplayer.pipe.transports.sockets import bound_socket
 from vgc_multiplayer.pipe.transports.tcp import ACCEPTS_PER_POLL, LOOPBACK
 
 from ...errors import ProgramError
-from .process import Program
+from .process import DesktopProcess
 
 PORT = DEFAULT_PORT
 
@@ -44,8 +45,8 @@ def spare_address() -> str:
 
 
 def accept(
-    listener: socket.socket, programs: Sequence[Program]
-) -> Iterator[tuple[Program, socket.socket]]:
+    listener: socket.socket, programs: Sequence[DesktopProcess]
+) -> Iterator[tuple[DesktopProcess, socket.socket]]:
     """Yield each waiting connection with the program that made it. Hang up on anyone else.
 
     Two copies dial the same address and say the same things, so only the system can tell them
@@ -62,10 +63,43 @@ def accept(
         else:
             sock.close()
             for program in programs:
-                program.stranger_dialled = True
+                program.refused_a_caller = True
 
 
-def _owner(port: int, programs: Sequence[Program]) -> Program | None:
+class SharedListener:
+    """The port on 127.0.0.1, held for as long as any of the processes that dial it is expected."""
+
+    def __init__(self) -> None:
+        self._expected: list[DesktopProcess] = []
+        self._waiting: dict[DesktopProcess, socket.socket] = {}
+
+    @contextlib.contextmanager
+    def expecting(self, process: DesktopProcess) -> Iterator[None]:
+        """Enter this before the process starts. Raises ``ProgramError`` if the port is taken."""
+        if not self._expected:
+            self._socket = listen()
+        self._expected.append(process)
+        try:
+            yield
+        finally:
+            self._expected.remove(process)
+            self._discard(process)
+            if not self._expected:
+                self._socket.close()
+
+    def take(self, process: DesktopProcess) -> socket.socket | None:
+        """Return the process's new connection, if it has made one."""
+        for caller, sock in accept(self._socket, self._expected):
+            self._discard(caller)
+            self._waiting[caller] = sock
+        return self._waiting.pop(process, None)
+
+    def _discard(self, process: DesktopProcess) -> None:
+        if sock := self._waiting.pop(process, None):
+            sock.close()
+
+
+def _owner(port: int, programs: Sequence[DesktopProcess]) -> DesktopProcess | None:
     verdicts = {program: program.owns(port) for program in programs}
     if owners := [program for program, owns in verdicts.items() if owns]:
         return owners[0]

@@ -12,7 +12,8 @@ from math import inf
 from vgc_multiplayer.pipe.waiting.descriptors import READ, Watch, wait_once
 from vgc_multiplayer.text import printable
 
-TAIL_SIZE = 4000
+from ..base import OUTPUT_TAIL
+
 UNREAD_LIMIT = 1 << 16
 """Bytes of stdout that may wait for ``take``. Past that the program blocks, as on a console."""
 
@@ -95,7 +96,7 @@ class Output:
 
     def _keep(self, data: bytes, forwarded: bool) -> None:
         with self._changed:
-            self._tail = (self._tail + data)[-TAIL_SIZE:]
+            self._tail = (self._tail + data)[-OUTPUT_TAIL:]
             self._changed.notify_all()
             if forwarded and data:
                 self._changed.wait_for(self._has_room)

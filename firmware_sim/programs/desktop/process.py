@@ -3,18 +3,19 @@
 import contextlib
 import errno
 import os
+import shutil
 import signal
 import subprocess
-import time
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from vgc_multiplayer.runtime.buttons import check_button
-
 from ...errors import GameError, NoScreenError, ProgramError, ProgramQuitError
+from ..base import describe_not_enabled
+from ..child import child_process
+from ..kinds import CPP_SOURCES, with_exe
 from ..saves import Folder, saves_folder
-from .child import child_process
-from .executable import find_executable
 from .output import Output
 from .screen import VirtualScreen, virtual_screen
 
@@ -24,7 +25,8 @@ Arguments = Sequence[str | os.PathLike[str]]
 ENABLE_PATIENCE = 3.0
 """Seconds that a program gets to enable multiplayer before the user is told that it has not."""
 
-_RELEASE_TIME = 0.05  # A game samples its buttons each tick, and must see one up between presses.
+CAN_MOVE_SAVES = sys.platform not in ("darwin", "win32")
+"""The SDK saves under ``SDL_GetPrefPath``, which only on Linux reads ``$XDG_DATA_HOME``."""
 
 
 def check_options(args: Arguments, screen: str) -> None:
@@ -34,19 +36,36 @@ def check_options(args: Arguments, screen: str) -> None:
         raise ValueError(f"screen is one of {', '.join(get_args(ScreenKind))}, not {screen!r}")
 
 
-def press(hold: Callable[..., None], button: str, seconds: float) -> None:
-    """Tap a button, given a function that holds down exactly the buttons that it is passed."""
-    if not 0 <= seconds < float("inf"):
-        raise ValueError(f"a button cannot be held for {seconds} seconds")
-    hold(button)
-    try:
-        time.sleep(seconds)
-    finally:
-        hold()
-    time.sleep(_RELEASE_TIME)
+def find_executable(path: str | os.PathLike[str]) -> str:
+    """Return the absolute path to start. Raises ``ProgramError`` if there is nothing to start."""
+    name = os.fspath(path)
+    file = with_exe(Path(name))
+    if file.suffix == ".app" and os.path.isdir(file):  # What the SDK builds on macOS.
+        file = file / "Contents" / "MacOS" / file.stem
+    if not os.path.isfile(file) and (on_path := shutil.which(name)):
+        file = Path(on_path)
+    if not os.path.exists(file):
+        raise ProgramError(f"there is no program {name!r}; build the game, and give its path")
+    if os.path.isdir(file):
+        raise ProgramError(f"{name} is a folder; give the program inside it")
+    if file.suffix.lower() in CPP_SOURCES:
+        raise ProgramError(f"{name} is C++ source; build it, and give the .blit or the program")
+    if not os.access(file, os.X_OK):
+        raise ProgramError(f"{name} is not executable; if it is a desktop build, `chmod +x` it")
+    return os.path.abspath(file)
 
 
-class Program:
+def desktop_saves(chosen: Folder | None) -> contextlib.AbstractContextManager[str | None]:
+    """Like ``saves_folder``, but yields None where a desktop build's saves cannot be moved."""
+    if CAN_MOVE_SAVES:
+        return saves_folder(chosen)
+    if chosen is None:
+        return contextlib.nullcontext()
+    problem = f"cannot keep saves in {os.fspath(chosen)}"
+    raise ProgramError(f"{problem}: on this system a desktop build always uses its own folder")
+
+
+class DesktopProcess:
     """A desktop build, which runs for as long as its ``with`` block.
 
     Args:
@@ -78,7 +97,8 @@ class Program:
         self.stdout = Output(forwarded=forwarded)
         self.has_enabled = False
         """It has dialled us at least once, which is how ``enable_multiplayer()`` shows."""
-        self.stranger_dialled = False
+        self.refused_a_caller = False
+        """Some other process dialled its port, which may explain why it seems not to have."""
         words = [os.fspath(word) for word in args]
         self._command = [find_executable(path), *words, "--connect", address]
         self._screen_kind, self._saves = screen, saves
@@ -89,7 +109,7 @@ class Program:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
-            saves = cleanup.enter_context(saves_folder(self._saves))
+            saves = cleanup.enter_context(desktop_saves(self._saves))
             if self._screen_kind == "virtual":
                 try:
                     self._screen = cleanup.enter_context(virtual_screen())
@@ -122,10 +142,7 @@ class Program:
     def not_enabled(self) -> str:
         """What to tell the user of a program that has not dialled."""
         stranger = " (a process that it did not start has dialled, and was turned away)"
-        return (
-            f"{self.name} has not enabled multiplayer: it never calls enable_multiplayer(), "
-            f"or is waiting for a button first{stranger if self.stranger_dialled else ''}"
-        )
+        return describe_not_enabled(self.name) + (stranger if self.refused_a_caller else "")
 
     def ending(self) -> GameError | None:
         """How it ended, with its last output; or None while it runs."""
@@ -148,12 +165,11 @@ class Program:
         state = "is running" if status is None else _describe_status(status)
         return f"{self.name} {state}; its output:\n{self.stdout.tail}"
 
-    def hold(self, *buttons: str) -> None:
+    def hold(self, buttons: frozenset[str]) -> None:
         """Hold down these buttons, and release the others."""
-        checked = frozenset(map(check_button, buttons))
-        if self._screen and not checked and self.process.poll() is not None:
+        if self._screen and not buttons and self.process.poll() is not None:
             return  # The button that was down may have quit the game.
-        self._require_screen().hold(checked)
+        self._require_screen().hold(buttons)
 
     def screenshot(self, path: str | os.PathLike[str]) -> None:
         """Write its window as a PNG."""
@@ -169,6 +185,15 @@ class Program:
         for process in self._processes():
             with contextlib.suppress(psutil.Error):
                 process.suspend() if frozen else process.resume()
+
+    def ask_to_quit(self) -> None:
+        """SDL takes this signal for the closing of its window. On Windows it just ends the game."""
+        import psutil
+
+        self.freeze(False)
+        for process in self._processes():
+            with contextlib.suppress(psutil.Error):
+                process.terminate()
 
     def owns(self, port: int) -> bool | None:
         """Whether the TCP connection from this local port is its own. None if we may not look."""

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,8 @@ from typing import NamedTuple
 from vgc_multiplayer.pipe.waiting.descriptors import READ, countdown, wait_once
 
 from ...errors import GameError, NoScreenError
-from .child import child_process
+from ..child import child_process
+from ..png import write_png
 from .window_ping import ping_window
 
 _WIDTH, _HEIGHT = 1024, 768  # The SDK's largest window is 640×480.
@@ -100,7 +100,7 @@ class VirtualScreen:
             for channel, offset in enumerate((1, 2, 3) if big_endian else (2, 1, 0)):
                 row[channel::3] = pixels[offset::4]
             rows.append(row)
-        Path(path).write_bytes(_png(right - left, rows))
+        write_png(path, rows)
 
     def _window(self) -> _Window:
         """Wait for the program's window: the largest but for the root."""
@@ -122,14 +122,3 @@ class VirtualScreen:
             text=True,
             timeout=_TIMEOUT,
         )
-
-
-def _png(width: int, rows: list[bytearray]) -> bytes:
-    def chunk(body: bytes) -> bytes:
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = struct.pack(">IIBBBBB", width, len(rows), 8, 2, 0, 0, 0)  # Eight-bit RGB.
-    pixels = zlib.compress(b"".join(b"\0" + row for row in rows))
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        map(chunk, (b"IHDR" + header, b"IDAT" + pixels, b"IEND"))
-    )

@@ -36,7 +36,7 @@ def test_an_exception_in_the_game_ends_it_with_the_traceback(tmp_path):
 @pytest.mark.parametrize(
     ("command", "cure"),
     [
-        ("sim", "give echo, player, pong, a Python file or a desktop build"),
+        ("sim", "give echo, player, pong, a Python file, a .blit or a desktop build"),
         ("play", "give a file inside it"),
     ],
 )

@@ -144,11 +144,9 @@ def test_two_consoles_play_each_other_across_a_replug(spawn, console):
     sims = console("player"), console("player", socket=True)
     spawn("bridge", *(sim.endpoint for sim in sims))
     until(lambda: all(sim.received for sim in sims))
-    firmware, states = sims[1]._board.machine.firmware, []  # A drop is too brief to poll for.
-    on_handshake = firmware._on_handshake
-    firmware._on_handshake = lambda value: on_handshake(value) or states.append(sims[1].connected)
+    sims[0].unplug()
+    until(lambda: not sims[1].connected)
     sims[0].replug()
-    until(lambda: False in states)
     counts = [len(sim.received) for sim in sims]
     until(lambda: all(len(sim.received) > n + 3 for sim, n in zip(sims, counts, strict=True)))
     assert sims[0].findings == sims[1].findings == []

@@ -9,7 +9,7 @@ from .. import sdl
 from ..events import Event, NoDisplayError, Pointer, RightButton, ToolEvent, Wheel
 from ..geometry import Colour, Rect
 from ..pixelfont import CELL_WIDTH
-from ..screen import FilledRect, Screen, Text
+from ..screen import FilledRect, Picture, Screen, Text
 from . import fonts, polling, sdl2
 from .painter import Painter
 
@@ -109,6 +109,9 @@ class Window:
         shown = Rect(*(side / self.scale for side in (left, top, width, height)))
         self.painter.clip((left, top, width, height))
         for shape in screen:
+            if isinstance(shape, Picture):
+                self._show_picture(shape, sdl2.SDL_Rect(left, top, width, height))
+                continue
             x, y = left + shape.x * dot, top + shape.y * dot
             if isinstance(shape, FilledRect):
                 sdl2.SDL_SetRenderDrawColor(self._renderer, *shape.colour, 255)
@@ -117,6 +120,14 @@ class Window:
                 self._write_on_screen(x, y, shape, dot * shape.size)
         self.painter.clip(None)
         return shown
+
+    def _show_picture(self, picture: Picture, box: Any) -> None:
+        form, access = sdl2.SDL_PIXELFORMAT_RGB24, sdl2.SDL_TEXTUREACCESS_STATIC
+        texture = sdl2.SDL_CreateTexture(self._renderer, form, access, Screen.width, Screen.height)
+        sdl2.SDL_SetTextureScaleMode(texture, sdl2.SDL_ScaleModeNearest)
+        sdl2.SDL_UpdateTexture(texture, None, picture.pixels, 3 * Screen.width)
+        sdl2.SDL_RenderCopy(self._renderer, texture, None, box)
+        sdl2.SDL_DestroyTexture(texture)
 
     def _write_on_screen(self, x: int, y: int, text: Text, dot: int) -> None:
         if text.in_pixel_font:

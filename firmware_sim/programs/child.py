@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 # In a group of its own, a child misses the terminal's Ctrl-C, so that is never taken for a crash.
-_OWN_GROUP: dict[str, Any]
+OWN_GROUP: dict[str, Any]
 if sys.platform == "win32":
-    _OWN_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    OWN_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 else:
-    _OWN_GROUP = {"start_new_session": True}
+    OWN_GROUP = {"start_new_session": True}
 
 
 @contextlib.contextmanager
@@ -37,10 +37,10 @@ def child_process(
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         bufsize=0,
-        **_OWN_GROUP,
+        **OWN_GROUP,
     ) as watcher:
         process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, env={**env, mark: "1"}, **_OWN_GROUP, **options
+            command, stdin=subprocess.DEVNULL, env={**env, mark: "1"}, **OWN_GROUP, **options
         )
         family = reaper.Family(mark, process.pid)
         try:
