@@ -73,14 +73,14 @@ def test_a_wheel_writes_the_same_files(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(installed := tmp_path / "installed")
     with (installed / "companion/generate/netcode/guest.hpp").open("a") as file:
-        file.write("// From the wheel.\n")
+        file.write(mark := "// From the wheel.\n")
     environment = {**os.environ, "PYTHONPATH": str(installed)}
     assert run_vgc("cpp", "pong", "theirs", cwd=tmp_path, env=environment).returncode == 0
     run("pong", tmp_path / "ours")
     for name, more in (
         ("main.cpp", ""),
         ("pong.hpp", ""),
-        ("vgc_guest.hpp", "// From the wheel.\n"),
+        ("vgc_guest.hpp", mark),
     ):
         ours, theirs = ((tmp_path / side / name).read_text() for side in ("ours", "theirs"))
         assert theirs == ours + more
