@@ -18,14 +18,15 @@ class MissingExtraError(Error, ImportError):
     """A library of an extra is not installed."""
 
 
-def missing_extra(extra: str, purpose: str, python: str | None = None) -> str:
+def missing_extra(extra: str, purpose: str, pip: str | None = None) -> str:
     """Say that ``purpose`` needs an extra, and how to install it.
 
     The command names the libraries and not this project, so it works from any folder, whether the
-    project came from a wheel, a git URL or a clone. ``python`` defaults to the running one's path.
+    project came from a wheel, a git URL or a clone. ``pip`` defaults to the running Python's.
     """
-    python = python or (f'"{sys.executable}"' if " " in sys.executable else sys.executable)
-    return f"{purpose} needs the {extra} extra: {python} -m pip install {LIBRARIES[extra]}"
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    pip = pip or f"{python} -m pip"
+    return f"{purpose} needs the {extra} extra: {pip} install {LIBRARIES[extra]}"
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:

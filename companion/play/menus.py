@@ -175,7 +175,7 @@ class _FormScene(_MenuScene):
             if self._check(endpoint, hint):
                 self.go(MatchScene(self._options, endpoint, self))
         except MissingExtraError:
-            self._error = missing_extra("online", "this", "python")  # A full path would not fit.
+            self._error = missing_extra("online", "this", "pip")  # A full path would not fit.
 
 
 class NameScene(_FormScene):
