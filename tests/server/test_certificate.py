@@ -1,13 +1,13 @@
 """Loading a server's certificate and key."""
 
 import logging
+import os
 import ssl
 import tempfile
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
-from support import needs_linux
 
 from vgc_multiplayer import Error
 from vgc_multiplayer.server import Server
@@ -49,7 +49,7 @@ def test_files_read_alike_however_they_were_saved(files, tmp_path, monkeypatch, 
         assert Certificate(tmp_path / cert, tmp_path / key).der == der_of(files.cert)
 
 
-@needs_linux
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="this Python has no files in memory")
 def test_an_untidy_key_is_never_written_to_a_disk(files, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     (tmp_path / "key").write_bytes(SAVED_AS["utf-16"](files.key.read_text()))
