@@ -23,7 +23,7 @@ from server.helpers import (
 )
 from support import frame, free_port, needs_linux, shake
 
-from companion.traffic.netcode.decoder import Decoder
+from companion.traffic.netcode.decoder import NetcodeDecoder
 from vgc_multiplayer import Code, Reason
 from vgc_multiplayer.client.udp import UdpSocket
 from vgc_multiplayer.clock import monotonic
@@ -107,7 +107,7 @@ def test_each_connection_and_direction_has_a_key_that_the_companion_does_not_sho
     s.wait(lambda: player.status.code is Code.CONNECTED and player.session.figures.udp)
     first, second = (message for message in sent if message[0] == Kind.LANE_KEYS)
     assert len({first[-64:-32], first[-32:], second[-64:-32], second[-32:]}) == 4
-    shown = Decoder(None).decode(first)
+    shown = NetcodeDecoder(None).decode(first)
     assert shown.name == "LaneKeys" and shown.fields["keys"] == "not shown"
 
     guest = guest_of(player).connection
