@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.pipe.transports.online.protocol import REPLY_SIZE, Hello, Role
+from vgc_multiplayer.pipe.transports.online.protocol import REPLY_SIZE, RelayHello, Role
 
 from .forwarders import bare_forwarder, slow_line, without_delay
 from .harness import free_port, helper, on_core, seconds_each, table, vgc
@@ -118,7 +118,7 @@ def crowd(settings):
             mailbox = os.urandom(16)
             for role in Role:
                 sockets[relay].append(sock := stack.enter_context(dial(relay[0])))
-                sock.send(Hello(role, mailbox, mailbox).encode())
+                sock.send(RelayHello(role, mailbox, mailbox).encode())
                 sock.recv(REPLY_SIZE, socket.MSG_WAITALL)
             sockets[relay][-2].recv(REPLY_SIZE, socket.MSG_WAITALL)
         rounds = [[carry_load(sockets[k], k[1]) for k in sockets] for _ in range(settings.rounds)]

@@ -5,7 +5,7 @@ from functools import partial
 
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
-from vgc_multiplayer.netcode.authority import Handshake, Peer
+from vgc_multiplayer.netcode.authority import JoinHandshake, Peer
 from vgc_multiplayer.netcode.guest.connection import JoinOptions
 from vgc_multiplayer.netcode.managed import ManagedSession
 from vgc_multiplayer.netcode.protocol import TOKEN, Can, LaneOffer
@@ -32,7 +32,7 @@ class Recording:
         self._player = player = ManagedSession(pong.RULES, start, options=options)
         to_guest = partial(self._carry, lambda data, now: player.receive_from(pipe, data, now))
         self._peer = Peer(to_guest, print, offer=LaneOffer(1, 0))
-        self._handshake, self._connection = Handshake(), None
+        self._handshake, self._connection = JoinHandshake(), None
         pipe = player.connect(partial(self._carry, self._to_lobby), print, start)
         to_guest(SERVER_HELLO)
         network.every(1 / RATE, self._frame, start)

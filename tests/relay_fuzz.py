@@ -8,7 +8,7 @@ from browsers import REQUEST, trusting, with_empty_mask
 from support import WINDOWS
 from websockets.frames import Frame, Opcode
 
-from vgc_multiplayer.pipe.transports.online.protocol import Hello, Reply, Role, short_mailbox
+from vgc_multiplayer.pipe.transports.online.protocol import RelayHello, Reply, Role, short_mailbox
 
 MAILBOXES = short_mailbox("111111"), b"\xff" * 16, bytes(16)
 MAX_SOCKETS = 12
@@ -45,7 +45,7 @@ class Fuzzer:
     def message(self):
         chance = self.chance
         token = bytes([chance.randrange(2)]) * 16
-        hello = Hello(chance.choice(list(Role)), chance.choice(MAILBOXES), token)
+        hello = RelayHello(chance.choice(list(Role)), chance.choice(MAILBOXES), token)
         kinds = [
             hello.encode(),
             self.introduction(hello),

@@ -5,7 +5,7 @@ import time
 from support import until
 
 from companion.play.gamefile import load_game
-from companion.play.match import MatchScene, Options
+from companion.play.match import MatchScene, PlayOptions
 from companion.play.menus import TitleScene
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.runtime import Screen
@@ -44,5 +44,5 @@ class Stage:
 
 
 def open_stage(stack, game="pong", endpoint=None, **options):
-    options = Options(load_game(game, SAMPLES), **options)
+    options = PlayOptions(load_game(game, SAMPLES), **options)
     return Stage(MatchScene(options, endpoint, None) if endpoint else TitleScene(options), stack)

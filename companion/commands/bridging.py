@@ -16,12 +16,12 @@ from ..terminal.watcher import open_watcher
 from ..traffic.decode import Converter, Types
 from ..traffic.runner import STOP_CHECK, Stop
 from ..traffic.tap import Tap
-from .options import Number, combined, compile_filter, display_options, record_options
+from .options import FiniteRange, combined, compile_filter, display_options, record_options
 
 if TYPE_CHECKING:
     from firmware_sim import Console
 
-_LAG: dict[str, Any] = {"type": Number(0, 60_000), "default": 0, "metavar": "MS"}
+_LAG: dict[str, Any] = {"type": FiniteRange(0, 60_000), "default": 0, "metavar": "MS"}
 _NAMES = {"A": "A", "B": "B"}
 
 

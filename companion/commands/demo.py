@@ -10,7 +10,7 @@ from ..gui.windows import has_windows, run_companion
 from ..terminal.output import say
 from ..terminal.signals import run_link, stop_on_signals
 from ..traffic.decode import Types
-from ..traffic.ping import RoundTrips
+from ..traffic.ping import Pinger
 from .sim import running_console
 
 _SIZES = [6, 7, 8, 16, 45, 4, 63, 64, 65, 128, 255, 511]  # Some straddle a 64-byte packet.
@@ -43,7 +43,7 @@ def _run_in_terminal() -> None:
     with running_console("echo") as console:
         say(f"a simulated console is running an echo game on {console.port}")
         link = Link(f"usb:{console.port}")
-        trips = RoundTrips(link)
+        trips = Pinger(link)
 
         def on_message(message: bytes) -> None:
             seconds = trips.accept(message)

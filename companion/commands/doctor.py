@@ -5,7 +5,13 @@ import time
 import click
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.pipe.transports.endpoint import Connect, Join, Serial, Share, parse_endpoint
+from vgc_multiplayer.pipe.transports.endpoint import (
+    Connect,
+    Invitation,
+    Serial,
+    Share,
+    parse_endpoint,
+)
 from vgc_multiplayer.pipe.transports.invitation import means_an_invitation
 from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.text import printable
@@ -17,7 +23,7 @@ from ..traffic import diagnose
 from ..traffic.runner import GaveUp, Runner, Stop
 from .options import ENDPOINT, baud_option, timeout_option
 
-_READY_FOR_FRIEND: dict[type, Code] = {Share: Code.LISTENING, Join: Code.WAITING}
+_READY_FOR_FRIEND: dict[type, Code] = {Share: Code.LISTENING, Invitation: Code.WAITING}
 """By kind of endpoint, the status that counts as success although no game has linked."""
 
 
@@ -67,7 +73,7 @@ def command(endpoint: str, unstick: bool, timeout: float) -> None:
     for step in diagnose.steps_passed(target, None if linked or ready else status.code):
         click.echo(f"{styled('ok', sys.stdout, fg='green')}  {step}")
     if ready:
-        if isinstance(target, Join):
+        if isinstance(target, Invitation):
             say(printable(status))
         elif isinstance(target, Share) and target.relay:
             _report_on_browsers(target.relay, timeout)

@@ -62,7 +62,7 @@ class _Relay(click.ParamType[str]):
         return text
 
 
-class Number(click.FloatRange):
+class FiniteRange(click.FloatRange):
     """A range of floats that, unlike click's own, keeps out NaN and infinity."""
 
     name = "number"
@@ -108,7 +108,7 @@ class UserPath(click.ParamType[Any]):
 ENDPOINT = EndpointType()
 RELAY = _Relay()
 RELAY_VARIABLE = "VGC_RELAY"
-SECONDS = Number(min=0)
+SECONDS = FiniteRange(min=0)
 GAME = UserPath(names=SAMPLES)
 
 

@@ -8,7 +8,7 @@ from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
 from ..terminal.signals import run_link
 from ..traffic.compose import check_size
 from ..traffic.panic import PanicWatch
-from ..traffic.ping import MIN_SIZE, RoundTrips
+from ..traffic.ping import MIN_SIZE, Pinger
 from .options import SECONDS, endpoint_argument, max_message_option, timeout_option
 
 
@@ -39,7 +39,7 @@ def command(
     Example: vgc ping localhost --count 100
     """
     link = Link(endpoint, max_message=max_message)
-    trips = RoundTrips(link)
+    trips = Pinger(link)
 
     def on_message(message: bytes) -> None:
         if (seconds := trips.accept(message)) is not None:

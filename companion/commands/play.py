@@ -17,7 +17,7 @@ from vgc_multiplayer.text import printable
 from vgc_multiplayer.userfiles import SourceError
 
 from ..play.gamefile import load_game
-from ..play.match import MatchScene, Options
+from ..play.match import MatchScene, PlayOptions
 from ..play.menus import GamesScene, TitleScene
 from ..terminal.output import say
 from ..terminal.signals import stop_on_signals
@@ -82,11 +82,13 @@ def command(
         raise click.UsageError(_NAME_A_GAME)
     if unattended and not endpoint:
         endpoint = ENDPOINT.convert(os.environ.get("VGC_ENDPOINT") or "auto", None, None)
-    options: Options | None = None
+    options: PlayOptions | None = None
 
     def first_scene(name: str) -> Scene:
         nonlocal options
-        options = Options(load_game(name, SAMPLES), udp=not no_udp, unattended=unattended, **chosen)
+        options = PlayOptions(
+            load_game(name, SAMPLES), udp=not no_udp, unattended=unattended, **chosen
+        )
         options.should_stop, options.narrate, options.invite = lambda: stop, say, click.echo
         if share is not None:
             _check_can_share(options.game.rules)
@@ -134,7 +136,7 @@ def _check_can_share(rules: Rules[Any, Any]) -> None:
         raise click.UsageError(f"{printable(str(error))}.") from None
 
 
-def _report(options: Options) -> dict[str, object]:
+def _report(options: PlayOptions) -> dict[str, object]:
     report: dict[str, object] = {"snapshots": 0, "players": options.players, "latency_ms_p50": None}
     if session := options.last:
         figures = session.figures

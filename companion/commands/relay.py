@@ -7,7 +7,7 @@ from vgc_multiplayer.relay.relay import RelayLoad
 from vgc_multiplayer.text import printable
 
 from ..terminal.daemon import DaemonSettings, run_daemon
-from .options import Number, UserPath, limit_options
+from .options import FiniteRange, UserPath, limit_options
 from .serving import serving_options
 
 _LIMITS = {
@@ -29,7 +29,7 @@ _LIMITS = {
 @click.option(
     "--max-wait",
     "wait",
-    type=Number(min=0, min_open=True),
+    type=FiniteRange(min=0, min_open=True),
     default=RelayLimits.wait,
     metavar="SECONDS",
     help="Time at a mailbox with nobody coming, or in a pair that sends nothing.",

@@ -15,7 +15,7 @@ from ..traffic.capture import Record, read_capture
 from ..traffic.compare import Comparer, FieldComparer
 from ..traffic.replay import Replay
 from .options import (
-    Number,
+    FiniteRange,
     UserPath,
     endpoint_argument,
     max_message_option,
@@ -34,7 +34,10 @@ from .options import (
     help="Which messages to send.  [default: out, or in if there are no others]",
 )
 @click.option(
-    "--speed", type=Number(min=0), default=1, help="2 is twice as fast; 0 does not wait at all."
+    "--speed",
+    type=FiniteRange(min=0),
+    default=1,
+    help="2 is twice as fast; 0 does not wait at all.",
 )
 @click.option("--check", is_flag=True, help="Compare the replies with the recorded ones.")
 @click.option("--allow-extra", is_flag=True, help="With --check, ignore replies after the last.")

@@ -10,7 +10,7 @@ from vgc_multiplayer.pipe.transports.endpoint import Listen
 from vgc_multiplayer.service.listener import parse_listen
 
 from ..terminal.daemon import DaemonSettings
-from .options import SECONDS, EndpointType, F, Number, combined
+from .options import SECONDS, EndpointType, F, FiniteRange, combined
 
 
 class _MetricsAddress(click.ParamType[Listen]):
@@ -45,7 +45,7 @@ def serving_options(port: int, report: float) -> Callable[[F], F]:
         ),
         click.option(
             "--report",
-            type=Number(min=0.1),
+            type=FiniteRange(min=0.1),
             default=report,
             metavar="SECONDS",
             help="Time between figures in the log.",

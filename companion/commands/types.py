@@ -8,11 +8,11 @@ import click
 from vgc_multiplayer.messages import Measure
 from vgc_multiplayer.messages.headers import portability, read_header
 from vgc_multiplayer.messages.headers.model import (
+    DataMember,
     Enumeration,
     Header,
     HeaderError,
     Labels,
-    Member,
     Struct,
     Union,
     Values,
@@ -129,7 +129,7 @@ def _rows(struct: Struct) -> Iterator[tuple[str, str, str]]:
                 yield prefix + inner.name, f"  {inner.spelling}", _extent(inner, member.offset)
 
 
-def _extent(member: Member, start: int) -> str:
+def _extent(member: DataMember, start: int) -> str:
     if member.bits:
         return f"at {start + member.offset}.{member.bit_offset % 8}, {member.bits} bits"
     return f"at {start + member.offset}, size {member.type.size or 'varies'}"

@@ -19,7 +19,7 @@ GUEST_HEADER, MAIN = "vgc_guest.hpp", "main.cpp"
 _DEVICES = ["con", "prn", "aux", "nul", *(f"{p}{n}" for p in ("com", "lpt") for n in range(10))]
 
 
-class Outcome(StrEnum):
+class FileOutcome(StrEnum):
     WROTE = "wrote"
     UNCHANGED = "unchanged"
     KEPT = "kept"
@@ -28,7 +28,7 @@ class Outcome(StrEnum):
 
 def write_project(
     rules: Rules[Any, Any], variables: Mapping[str, object], folder: Path
-) -> dict[Path, Outcome]:
+) -> dict[Path, FileOutcome]:
     """Write the two headers, and ``main.cpp`` if there is none.
 
     Args:
@@ -56,18 +56,18 @@ def write_project(
             raise GenerateError(f"{path} was not written by vgc cpp: move it, or use another DIR")
 
     folder.mkdir(parents=True, exist_ok=True)
-    outcomes = dict.fromkeys(headers, Outcome.UNCHANGED)  # Left alone, so nothing is built again.
+    outcomes = dict.fromkeys(headers, FileOutcome.UNCHANGED)
     for path, text in headers.items():
-        if text != present[path]:
+        if text != present[path]:  # Writing the same text would make the game build again.
             path.write_text(text, "utf-8", newline="\n")
-            outcomes[path] = Outcome.WROTE
+            outcomes[path] = FileOutcome.WROTE
     program = starter(model, name)
     try:
         with (folder / MAIN).open("x", encoding="utf-8", newline="\n") as file:
             file.write(program)
     except FileExistsError:
-        return outcomes | {folder / MAIN: Outcome.KEPT}
-    return outcomes | {folder / MAIN: Outcome.WROTE}
+        return outcomes | {folder / MAIN: FileOutcome.KEPT}
+    return outcomes | {folder / MAIN: FileOutcome.WROTE}
 
 
 def _read(path: Path) -> str:

@@ -43,7 +43,7 @@ def text_page(status: HTTPStatus, text: str = "") -> Page:
     return Page(status, f"{text or status.phrase}\n".encode())
 
 
-class PageServer(ThreadingHTTPServer):
+class MetricsServer(ThreadingHTTPServer):
     """Answers one ``GET`` or ``HEAD`` on each connection, from ``start`` until ``close``.
 
     Args:
@@ -172,7 +172,7 @@ class PageServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: PageServer
+    server: MetricsServer
     default_request_version = "HTTP/1.0"  # So that even nonsense is answered with a status line.
     error_content_type, error_message_format = "text/plain", "%(explain)s\n"
 

@@ -18,7 +18,7 @@ from vgc_multiplayer.pipe.transports.endpoint import Listen
 from vgc_multiplayer.service.daemon import Daemon
 from vgc_multiplayer.service.metrics import ProcessCollector
 
-from .http_server import Page, PageServer, text_page
+from .http_server import MetricsServer, Page, text_page
 
 STALL = 2.0
 """Seconds without a ``beat``, after which the loop counts as stopped."""
@@ -54,7 +54,7 @@ class Monitor(Collector):
         # Collect once now, so that every module is loaded while there are descriptors to do it.
         generate_latest(self)
         pages = {"/metrics": self._metrics_page, "/healthz": self._health_page}
-        self._http = PageServer(endpoint, pages, daemon.log, clock)
+        self._http = MetricsServer(endpoint, pages, daemon.log, clock)
         self.address = self._http.address
 
     def start(self) -> None:

@@ -18,7 +18,7 @@ Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
-class Game:
+class GameFile:
     """What a game's file defines, with defaults for the optional functions."""
 
     rules: Rules[Any, Any]
@@ -40,7 +40,7 @@ def load_rules(game: str, samples: Mapping[str, str]) -> Rules[Any, Any]:
     return rules if game in samples else HelperModules.beside(Path(game)).bind(rules)
 
 
-def load_game(game: str, samples: Mapping[str, str]) -> Game:
+def load_game(game: str, samples: Mapping[str, str]) -> GameFile:
     """Load a game to play.
 
     Args:
@@ -58,7 +58,7 @@ def load_game(game: str, samples: Mapping[str, str]) -> Game:
     # A game with no commands or events may use these names for something else.
     hooks = ["press", "bot_command"] * bool(rules.commands) + ["announce"] * bool(rules.events)
     given = {name: names[name] for name in hooks if callable(names.get(name))}
-    return Game(rules, names["draw"], names["control"], bot, locate, **given)
+    return GameFile(rules, names["draw"], names["control"], bot, locate, **given)
 
 
 def load_globals(game: str, samples: Mapping[str, str]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from vgc_multiplayer.netcode import Session
 from vgc_multiplayer.runtime import Screen, palette
 from vgc_multiplayer.runtime.banners import draw_label
 
-from .gamefile import Game
+from .gamefile import GameFile
 
 
 def draw_feed(screen: Screen, lines: list[str]) -> None:
@@ -27,7 +27,7 @@ def draw_chat(screen: Screen, lines: list[tuple[str, str]], draft: str | None) -
         draw_label(screen, 0, 128 - 7 * up, text, colour)
 
 
-def draw_network(screen: Screen, game: Game, session: Session[Any, Any], view: Any) -> None:
+def draw_network(screen: Screen, game: GameFile, session: Session[Any, Any], view: Any) -> None:
     figures, me = session.figures, session.player or 0
     for avatar, colour in (
         (game.rules.avatar(session.state, me), palette.RED),

@@ -16,7 +16,7 @@ from vgc_multiplayer.netcode.host import Host
 from vgc_multiplayer.netcode.managed import ManagedSession
 from vgc_multiplayer.pipe.transports.endpoint import (
     Connect,
-    Join,
+    Invitation,
     Listen,
     Tls,
     parse_endpoint,
@@ -32,7 +32,7 @@ from vgc_multiplayer.runtime.buttons import BUTTON_OF_KEY
 from vgc_multiplayer.runtime.events import Event
 
 from . import hud
-from .gamefile import Game
+from .gamefile import GameFile
 from .invitation import InvitationScreen, asks_to_copy
 
 _CHAT_TIME = 8.0
@@ -43,10 +43,10 @@ _BOTS_IN_AN_OPEN_GAME = 7
 
 
 @dataclass
-class Options:
+class PlayOptions:
     """How a game was started. ``MatchScene`` fills in the fields from ``failure`` on."""
 
-    game: Game
+    game: GameFile
     name: str = ""
     room: str = ""
     relay: str = ""
@@ -73,7 +73,7 @@ class Options:
 class MatchScene(Scene):
     def __init__(
         self,
-        options: Options,
+        options: PlayOptions,
         endpoint: str | None,
         back: Scene | None,
         *,
@@ -89,7 +89,7 @@ class MatchScene(Scene):
         self._client = None
         self._alone: ManagedSession[Any, Any] | None = None
         if endpoint:
-            is_joining = isinstance(parse_endpoint(endpoint), Connect | Tls | Join)
+            is_joining = isinstance(parse_endpoint(endpoint), Connect | Tls | Invitation)
             self._client = Client(
                 options.game.rules,
                 endpoint,

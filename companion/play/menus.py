@@ -10,7 +10,7 @@ from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.extras import MissingExtraError, missing_extra
 from vgc_multiplayer.netcode.authority import MAX_NAME
 from vgc_multiplayer.pipe.transports.endpoint import (
-    Join,
+    Invitation,
     endpoint_to_dial,
     parse_endpoint,
     parse_invitation,
@@ -22,7 +22,7 @@ from vgc_multiplayer.runtime.buttons import BUTTON_OF_KEY
 from vgc_multiplayer.runtime.events import Event, Pasted
 from vgc_multiplayer.runtime.geometry import Rect
 
-from .match import MatchScene, Options
+from .match import MatchScene, PlayOptions
 from .rooms import RoomsScene
 
 _MAX_ADDRESS = 280
@@ -33,7 +33,7 @@ _ADDRESS_HINT = "write it as [tls:]HOST[:PORT]"
 
 
 class _MenuScene(Scene):
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: PlayOptions) -> None:
         self._options = options
 
     def update(self, time_ms: int) -> None:
@@ -69,7 +69,7 @@ class GamesScene(Scene):
 
 
 class TitleScene(_MenuScene):
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: PlayOptions) -> None:
         super().__init__(options)
         join = JoinScene(options, self)
         self.menu = Menu(
@@ -110,7 +110,7 @@ class _FormScene(_MenuScene):
     """Lines of text to type, and a button that acts on them. Tab, up and down change the line."""
 
     def __init__(
-        self, options: Options, back: Scene, title: str, action: str, fields: list[_Field]
+        self, options: PlayOptions, back: Scene, title: str, action: str, fields: list[_Field]
     ) -> None:
         super().__init__(options)
         self._back, self._title, self._fields = back, title, fields
@@ -179,7 +179,7 @@ class _FormScene(_MenuScene):
 
 
 class NameScene(_FormScene):
-    def __init__(self, options: Options, back: Scene) -> None:
+    def __init__(self, options: PlayOptions, back: Scene) -> None:
         self._name = _Field("what the others see you as", options.name, "player", MAX_NAME)
         super().__init__(options, back, "name", "done", [self._name])
 
@@ -189,7 +189,7 @@ class NameScene(_FormScene):
 
 
 class InviteScene(_FormScene):
-    def __init__(self, options: Options, back: Scene) -> None:
+    def __init__(self, options: PlayOptions, back: Scene) -> None:
         self._relay = _Field("a relay, to play from afar", options.relay, "none", _MAX_ADDRESS)
         super().__init__(options, back, "invite", "get a code", [self._relay])
 
@@ -209,7 +209,7 @@ class JoinScene(_FormScene):
     A server's rooms are listed only on request, so that no half-typed address is ever dialled.
     """
 
-    def __init__(self, options: Options, back: Scene) -> None:
+    def __init__(self, options: PlayOptions, back: Scene) -> None:
         self._address = _Field("an address or an invitation", "", _ADDRESS_BLANK, _MAX_ADDRESS)
         self._room = _Field("a private room", options.room, "anyone", MAX_NAME, width=77)
         self._nearby: Nearby | None = None
@@ -300,7 +300,7 @@ class JoinScene(_FormScene):
             self._start(endpoint_to_dial(text or "localhost"), _ADDRESS_HINT)
 
 
-def _invitation_in(text: str) -> Join | None:
+def _invitation_in(text: str) -> Invitation | None:
     try:
         return parse_invitation(text)
     except ValueError:

@@ -13,7 +13,7 @@ from vgc_multiplayer.runtime.events import Event, Wheel
 from vgc_multiplayer.runtime.geometry import Rect
 
 from ..traffic.room_query import RoomQuery
-from .match import MatchScene, Options
+from .match import MatchScene, PlayOptions
 
 REFRESH = 5.0
 """Seconds between one answer and the next question."""
@@ -28,7 +28,7 @@ _FOR_GOOD = (Code.MISMATCH, Code.NOT_NETCODE)  # Asking again would only pester 
 class RoomsScene(Scene):
     """Choosing a room joins it, or another if it has filled up since."""
 
-    def __init__(self, options: Options, endpoint: str, back: Scene) -> None:
+    def __init__(self, options: PlayOptions, endpoint: str, back: Scene) -> None:
         self._options, self._endpoint, self._back = options, endpoint, back
         self._query: RoomQuery | None = None
         self._ask_at = 0.0

@@ -30,7 +30,7 @@ _QUOTED_ASSET = re.compile(rf"""["'(]([^"'()\n\\]{{1,200}}\.(?:{_ASSET_KINDS}))(
 _STOCK_TITLES = ("32Blit Game", "Emscripten-Generated Code")
 
 
-class Game(NamedTuple):
+class WebBuild(NamedTuple):
     name: str
     files: dict[str, bytes]
     """By their paths below the game's page, which is ``index.html``."""
@@ -58,7 +58,7 @@ class _Page(HTMLParser):
             self.title += data
 
 
-def read_game(path: Path) -> Game:
+def read_game(path: Path) -> WebBuild:
     """Read a page, the files that it names, and those that its scripts and styles name in turn."""
     text = webencodings.decode(path.read_bytes(), "utf-8")[0]
     if path.suffix.lower() not in (".html", ".htm") or "<script" not in text.lower():
@@ -86,7 +86,7 @@ def read_game(path: Path) -> Game:
     title = " ".join(page.title.split())
     if not title or title in _STOCK_TITLES:
         title = Path(unquote(page.scripts[-1]) if page.scripts else path).stem
-    return Game(title, files)
+    return WebBuild(title, files)
 
 
 def _require_wasm(folder: Path, script: str, named: list[str]) -> None:

@@ -8,7 +8,7 @@ from string import Template
 from vgc_multiplayer.pipe.transports.endpoint import Connect
 
 from . import SiteError
-from .game import Game
+from .game import WebBuild
 
 _NAME_WITHOUT_GAME = "VGC Zero online"
 
@@ -25,7 +25,7 @@ def relay_address(relay: Connect) -> str:
 
 
 def site_files(
-    bundle: dict[str, bytes], relay: str, game: Game | None, name: str, max_message: int
+    bundle: dict[str, bytes], relay: str, game: WebBuild | None, name: str, max_message: int
 ) -> dict[str, bytes]:
     """Return every file by its path. Without a ``name``, the running game's own title is shown."""
     policy = [

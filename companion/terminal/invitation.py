@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from vgc_multiplayer.pipe.transports.endpoint import Join, parse_endpoint, parse_invitation
+from vgc_multiplayer.pipe.transports.endpoint import Invitation, parse_endpoint, parse_invitation
 from vgc_multiplayer.pipe.transports.invitation import MAX_TEXT
 
 from ..endpoints import typed_endpoint
@@ -78,7 +78,7 @@ def _endpoint_in(word: str) -> str | None:
     return word if _ENDPOINT_WORD.fullmatch(word) else None
 
 
-def _invitation_in(words: Sequence[str]) -> Join | None:
+def _invitation_in(words: Sequence[str]) -> Invitation | None:
     with contextlib.suppress(ValueError):
         return parse_invitation(" ".join(words))
     return None
@@ -86,7 +86,7 @@ def _invitation_in(words: Sequence[str]) -> Join | None:
 
 def _is_endpoint(word: str) -> bool:
     with contextlib.suppress(ValueError):
-        return not isinstance(parse_endpoint(typed_endpoint(word)), Join)
+        return not isinstance(parse_endpoint(typed_endpoint(word)), Invitation)
     return False
 
 

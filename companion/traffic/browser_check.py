@@ -57,7 +57,7 @@ def _call(url: str, context: ssl.SSLContext | None, timeout: float) -> str | Non
         with connect(
             url, ssl=context, proxy=None, open_timeout=timeout, close_timeout=1, logger=QUIET
         ) as socket:
-            socket.send(protocol.Hello(protocol.Role.SHARE, mailbox, token).encode())
+            socket.send(protocol.RelayHello(protocol.Role.SHARE, mailbox, token).encode())
             received, deadline = b"", time.monotonic() + timeout
             while len(received) < protocol.REPLY_SIZE:
                 received += socket.recv(max(0, deadline - time.monotonic()), decode=False)

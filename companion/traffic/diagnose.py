@@ -10,7 +10,7 @@ from vgc_multiplayer.pipe.transports.base import Channel
 from vgc_multiplayer.pipe.transports.endpoint import (
     Connect,
     Endpoint,
-    Join,
+    Invitation,
     Listen,
     Serial,
     Share,
@@ -75,9 +75,9 @@ def steps_passed(endpoint: Endpoint, code: Code | None) -> list[str]:
     """The steps before the one that this code fails. For None, all of them."""
     if isinstance(endpoint, Serial):
         steps = _PORT_STEPS
-    elif isinstance(endpoint, Share | Join):
+    elif isinstance(endpoint, Share | Invitation):
         steps = _RELAY_STEPS if endpoint.relay else _NETWORK_STEPS
-        steps = steps | _FRIEND_STEPS if isinstance(endpoint, Join) else steps
+        steps = steps | _FRIEND_STEPS if isinstance(endpoint, Invitation) else steps
     elif isinstance(endpoint, Tls):
         steps = _TLS_STEPS
     else:
@@ -95,7 +95,7 @@ def explain(endpoint: Endpoint, status: Status, *, unstuck: bool) -> tuple[str, 
     problem, hint = status.problem, status.advice
     if status.code is Code.WAITING:
         return problem, "the way there works; start the game at that end, with multiplayer on"
-    if isinstance(endpoint, Share | Join):
+    if isinstance(endpoint, Share | Invitation):
         return problem, _fix_invitation(status) or hint
     if isinstance(endpoint, Web) and status.code is Code.LISTENING:
         fix = (

@@ -13,7 +13,7 @@ MIN_SIZE = 4
 _KEPT_TIMES = 100_000
 
 
-class RoundTrips:
+class Pinger:
     def __init__(self, link: Link) -> None:
         self.sent = self.returned = self.damaged = 0
         self.times: deque[float] = deque(maxlen=_KEPT_TIMES)

@@ -1,6 +1,6 @@
 """A server's lobby and its guests in one process, with no sockets."""
 
-from vgc_multiplayer.netcode.authority import Handshake, JoinRequest, Peer
+from vgc_multiplayer.netcode.authority import JoinHandshake, JoinRequest, Peer
 from vgc_multiplayer.netcode.protocol.goodbye import RefusedError
 
 
@@ -10,7 +10,7 @@ class GuestEnd:
     def __init__(self, authority, send, hang_up=lambda reason: None, **peer):
         self.connection, self._ended = None, False
         self._authority, self._peer = authority, Peer(send, hang_up, **peer)
-        self._handshake = Handshake()
+        self._handshake = JoinHandshake()
 
     @property
     def closed(self):

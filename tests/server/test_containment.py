@@ -9,7 +9,7 @@ from server.helpers import A_PING, context_of, join_messages, messages_in, metri
 from support import frame, shake
 
 from vgc_multiplayer import Code
-from vgc_multiplayer.netcode.authority import GuestConnection, Handshake
+from vgc_multiplayer.netcode.authority import GuestConnection, JoinHandshake
 from vgc_multiplayer.netcode.protocol import TOKEN, Can, Kind, Seated
 from vgc_multiplayer.netcode.protocol.goodbye import read_goodbye
 
@@ -57,7 +57,7 @@ def test_an_exception_that_a_client_causes_drops_that_client_alone(
     s, raw = serve(fuzz.RULES), dial(port)
     bystander = s.join(fuzz)
     owner, name = {
-        "handshake": (Handshake, "receive"),
+        "handshake": (JoinHandshake, "receive"),
         "check": (GuestConnection, "check"),
         "close": (GuestConnection, "close"),
     }.get(where, (GuestConnection, "receive"))
@@ -66,7 +66,7 @@ def test_an_exception_that_a_client_causes_drops_that_client_alone(
     def faulty(self, *arguments, **options):
         result = sound(self, *arguments, **options)
         guilty = {"handshake": True, "pipe": arguments[0] == A_PING, "lane": arguments[0] == A_PING}
-        if guilty.get(where, True) and (owner is Handshake or self.seat.name == "culprit"):
+        if guilty.get(where, True) and (owner is JoinHandshake or self.seat.name == "culprit"):
             raise ZeroDivisionError
         return result
 

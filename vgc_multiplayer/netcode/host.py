@@ -8,7 +8,7 @@ from ..clock import StallFreeClock
 from ..messages.layout import layout_of
 from ..pipe.wire.frames import HEADER_SIZE
 from ..reasons import Code, Reason
-from .authority import Authority, GuestConnection, Handshake, JoinRequest, Peer, Room, Seat
+from .authority import Authority, GuestConnection, JoinHandshake, JoinRequest, Peer, Room, Seat
 from .authority.room import MAX_SNAPSHOT_RATE
 from .figures import PING_INTERVAL, Counters, RoundTrips
 from .guest.connection import AuthorityConnection, JoinOptions
@@ -50,7 +50,7 @@ class _OneRoom(Authority):
 
 @dataclass
 class _RemoteGuest:
-    handshake: Handshake
+    handshake: JoinHandshake
     began: float
     connection: GuestConnection | None = None
     """None until the guest is seated."""
@@ -118,7 +118,7 @@ class Host(Generic[S, I]):
 
     def accept(self, pipe: SessionPipe, hello: Hello, now: float) -> None:
         """Take on a connection whose peer is to be our guest."""
-        self._guests[pipe] = _RemoteGuest(Handshake(hello), self._read_clock(now))
+        self._guests[pipe] = _RemoteGuest(JoinHandshake(hello), self._read_clock(now))
 
     def disconnect(self, pipe: SessionPipe, reason: Reason, now: float, *, keep_seat: bool) -> None:
         """Note that a connection has gone. With ``keep_seat``, its guest has time to rejoin."""

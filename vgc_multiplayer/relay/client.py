@@ -11,7 +11,7 @@ from typing import Any
 from ..pipe.link.loop import Handler, Loop
 from ..pipe.transports.base import Channel
 from ..pipe.transports.online.greeting import Greeting
-from ..pipe.transports.online.protocol import Hello
+from ..pipe.transports.online.protocol import RelayHello
 from ..pipe.transports.sockets import SocketChannel, tcp_channel
 from ..pipe.waiting.descriptors import READ, WRITE
 from .limits import Account
@@ -54,7 +54,7 @@ class RelayClient:
     """
 
     is_browser = False
-    hello: Hello
+    hello: RelayHello
     """Set from ``Stage.WAITING`` on."""
     partner: "RelayClient"
     """Set from ``Stage.PAIRED`` on."""
@@ -95,7 +95,7 @@ class RelayClient:
         self.greeting.read_up_to(size)
         return None
 
-    def wait_at_mailbox(self, hello: Hello, now: float) -> None:
+    def wait_at_mailbox(self, hello: RelayHello, now: float) -> None:
         self.hello, self.stage, self.stage_began = hello, Stage.WAITING, now
 
     def pair_with(self, partner: "RelayClient", now: float) -> None:

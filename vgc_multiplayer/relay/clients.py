@@ -29,7 +29,7 @@ Step = Callable[[RelayClient, float], None]
 
 
 @dataclass
-class Totals:
+class RelayTotals:
     """What a relay has counted. It outlasts ``close``, so no total ever falls."""
 
     pairings: int = 0
@@ -45,7 +45,7 @@ class Clients:
     """
 
     def __init__(
-        self, limits: RelayLimits, loop: Loop, totals: Totals, read_hello: Step, on_close: Step
+        self, limits: RelayLimits, loop: Loop, totals: RelayTotals, read_hello: Step, on_close: Step
     ) -> None:
         self.throttled: list[tuple[float, int, RelayClient]] = []
         """A heap of those that are not being read, by when to try again."""

@@ -4,7 +4,7 @@ import struct
 from typing import NamedTuple
 
 from ..pipe.transports.endpoint import is_numeric
-from ..pipe.transports.online.protocol import HELLO_SIZE, Hello, parse_hello
+from ..pipe.transports.online.protocol import HELLO_SIZE, RelayHello, parse_hello
 from ..service.cluster import tickets
 from ..service.cluster.directory import key_for
 from ..service.cluster.member import ClusterMember
@@ -29,7 +29,7 @@ def mailbox_key(mailbox: bytes) -> bytes:
     return key_for(b"mailbox", mailbox)
 
 
-def introduce(node: Node, hello: Hello, client: Introduction, now: float) -> bytes:
+def introduce(node: Node, hello: RelayHello, client: Introduction, now: float) -> bytes:
     """Return the bytes with which to forward a client to ``node``."""
     host = client.host.partition("%")[0].encode()
     ticket = tickets.issue(node, mailbox_key(hello.mailbox) + host, client.hops + 1, now)
@@ -40,7 +40,7 @@ def read_introduction(data: bytes, member: ClusterMember, now: float) -> Introdu
     """Return None unless it is from a relay of our cluster, and has not been seen before."""
     _, ticket, padded = _HEADER.unpack_from(data)
     hello, host = parse_hello(data[_HEADER.size :]), padded.rstrip(b"\0")
-    if not isinstance(hello, Hello):
+    if not isinstance(hello, RelayHello):
         return None
     hops = member.take_ticket(ticket, mailbox_key(hello.mailbox) + host, now)
     text = host.decode(errors="replace")

@@ -2,9 +2,9 @@
 
 import hmac
 
-from ..pipe.transports.online.protocol import Hello, Reply, Role
+from ..pipe.transports.online.protocol import RelayHello, Reply, Role
 from .client import RelayClient
-from .clients import Clients, Totals
+from .clients import Clients, RelayTotals
 
 
 class Mailboxes:
@@ -14,14 +14,14 @@ class Mailboxes:
         per_address: At how many mailboxes one address may wait.
     """
 
-    def __init__(self, clients: Clients, totals: Totals, per_address: int) -> None:
+    def __init__(self, clients: Clients, totals: RelayTotals, per_address: int) -> None:
         self._clients, self._totals, self._per_address = clients, totals, per_address
         self._places: dict[tuple[bytes, Role], RelayClient] = {}
 
     def waiting_at(self, mailbox: bytes) -> RelayClient | None:
         return self._places.get((mailbox, Role.SHARE)) or self._places.get((mailbox, Role.JOIN))
 
-    def has_place_for(self, hello: Hello) -> bool:
+    def has_place_for(self, hello: RelayHello) -> bool:
         """Return whether an earlier connection with this hello's token is waiting in its place."""
         earlier = self._places.get((hello.mailbox, hello.role))
         return earlier is not None and hmac.compare_digest(earlier.hello.token, hello.token)

@@ -10,13 +10,13 @@ from ..clock import Clock, StallFreeClock, monotonic
 from ..extras import require
 from ..pipe.link.loop import Loop
 from ..pipe.transports.endpoint import RELAY_PORT
-from ..pipe.transports.online.protocol import HELLO_SIZE, Hello, Reply, is_short, parse_hello
+from ..pipe.transports.online.protocol import HELLO_SIZE, RelayHello, Reply, is_short, parse_hello
 from ..pipe.waiting.descriptors import READ
 from ..service.cluster_load import ALONE, ClusterLoad
 from ..service.daemon import Daemon
 from ..service.listener import FilePath, Listener, load_certificate, parse_listen
 from .client import RelayClient, Stage
-from .clients import Clients, Totals, log
+from .clients import Clients, RelayTotals, log
 from .doorway import HTTP, TLS, Doorway
 from .limits import RelayLimits
 from .mailboxes import Mailboxes
@@ -88,7 +88,7 @@ class Relay(Daemon[RelayLoad]):
             port = self._endpoint.port
             self._member = member.ClusterMember("relay", cluster, advertise, port, log, clock)
         super().__init__(log, self._limits.connections, in_cluster=self._member is not None)
-        self._totals = Totals()
+        self._totals = RelayTotals()
         self._next_timer = self._next_sweep = self._pair_ended_at = -inf
         # These are made afresh by each start.
         self._loop: Loop
@@ -223,7 +223,7 @@ class Relay(Daemon[RelayLoad]):
         elif hello and client.stage is Stage.GREETING:
             self._on_hello(client, hello, now)
 
-    def _on_hello(self, client: RelayClient, hello: Hello, now: float) -> None:
+    def _on_hello(self, client: RelayClient, hello: RelayHello, now: float) -> None:
         # Only an invitation's short mailbox can be guessed. A pair that heals uses a long one, and
         # a client that dials again after a hiccup has the token of the place that it holds.
         is_invitation = is_short(hello.mailbox)

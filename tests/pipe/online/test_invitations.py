@@ -10,7 +10,7 @@ from support import run_python, until
 
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.extras import missing_extra
-from vgc_multiplayer.pipe.transports.endpoint import Connect, Join, Share, parse_endpoint
+from vgc_multiplayer.pipe.transports.endpoint import Connect, Invitation, Share, parse_endpoint
 from vgc_multiplayer.pipe.transports.invitation import means_an_invitation
 from vgc_multiplayer.pipe.transports.online.mdns import usable_hosts
 
@@ -27,7 +27,7 @@ from vgc_multiplayer.pipe.transports.online.mdns import usable_hosts
 )
 def test_an_invitation_survives_being_passed_on(text):
     invitation = parse_endpoint(f"join:{text}")
-    assert invitation == Join("081516", "034200", Connect("relay.example.org", 12978))
+    assert invitation == Invitation("081516", "034200", Connect("relay.example.org", 12978))
     assert str(invitation) == "081516-034200@relay.example.org"
 
 

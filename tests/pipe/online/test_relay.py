@@ -14,7 +14,7 @@ from relays import RunningRelay
 from support import RawPeer, needs_linux, until
 
 from vgc_multiplayer.pipe.transports.online.protocol import (
-    Hello,
+    RelayHello,
     Reply,
     Role,
     parse_hello,
@@ -54,7 +54,7 @@ def start(request, stack, dial, dial_from):
             peer = dial_from(relay, source) if source else dial(relay.port)
             if authority:
                 peer = stack.enter_context(Browser(peer.socket, authority))
-            peer.write(Hello(role, mailbox, token or os.urandom(16)).encode())
+            peer.write(RelayHello(role, mailbox, token or os.urandom(16)).encode())
             expect(peer, reply)
             return peer
 
@@ -143,7 +143,7 @@ def test_garbage_is_refused_at_once_and_costs_a_pair_nothing(start, dial, data, 
 def test_the_parsers_take_any_bytes(start, rest):
     data = start + rest
     hello, reply = parse_hello(data), parse_reply(data)
-    if isinstance(hello, Hello):
+    if isinstance(hello, RelayHello):
         assert data.startswith(hello.encode())
     else:
         assert hello in (Reply.BAD_HELLO, Reply.BAD_VERSION) or len(data) < 38
@@ -177,7 +177,7 @@ def test_the_relays_own_stall_runs_out_nobodys_time(start, dial):
     relay.call(SHARE, mailbox := next(_mailboxes), Reply.WAITING)
     relay.stall(3600)
     relay.pass_time(1)
-    slow.write(Hello(JOIN, mailbox, os.urandom(16)).encode())
+    slow.write(RelayHello(JOIN, mailbox, os.urandom(16)).encode())
     expect(slow, Reply.PAIRED)
     assert carries(*pair)
 
@@ -242,7 +242,9 @@ def test_hellos_that_were_given_up_during_a_stall_are_no_attempts(start, dial):
     relay = start(attempts=1)
     with relay.lock:
         for _ in range(5):
-            (peer := dial(relay.port)).write(Hello(SHARE, short_mailbox("1"), bytes(16)).encode())
+            (peer := dial(relay.port)).write(
+                RelayHello(SHARE, short_mailbox("1"), bytes(16)).encode()
+            )
             peer.close()
     relay.call(SHARE, short_mailbox("1"), Reply.WAITING)
 

@@ -17,7 +17,7 @@ from support import Log, RawPeer, run_python, until, wired
 from websockets.frames import Frame, Opcode
 
 from companion.cli import vgc
-from vgc_multiplayer.pipe.transports.online.protocol import Hello, Reply, Role
+from vgc_multiplayer.pipe.transports.online.protocol import RelayHello, Reply, Role
 from vgc_multiplayer.pipe.transports.websocket import MAX_MESSAGE
 from vgc_multiplayer.relay import Relay
 
@@ -42,7 +42,7 @@ def start(stack, authority, dial):
         def pair(*kinds):
             peers, mailbox = [call(kind) for kind in kinds], next(_mailboxes)
             for peer, role in zip(peers, Role, strict=True):
-                peer.write(Hello(role, mailbox, bytes(16)).encode())
+                peer.write(RelayHello(role, mailbox, bytes(16)).encode())
             for peer in peers:
                 peer.expect(Reply.PAIRED.encode())
                 peer.forget()
@@ -110,7 +110,7 @@ def test_a_link_plays_through_a_browsers_socket(start, stack, link, port, role):
 
 def test_the_stream_may_be_cut_anywhere_in_messages_frames_and_packets(start, dial):
     relay, chance = start(), random.Random(1)
-    hello = Hello(SHARE, next(_mailboxes), bytes(16)).encode()
+    hello = RelayHello(SHARE, next(_mailboxes), bytes(16)).encode()
     frames = [Frame(Opcode.BINARY, hello[:3], fin=False), Frame(Opcode.PING, b"hi")]
     frames += [Frame(Opcode.CONT, hello[3:9]), Frame(Opcode.BINARY, b"")]
     frames += [Frame(Opcode.BINARY, bytes([byte])) for byte in hello[9:]]
@@ -141,7 +141,7 @@ def test_a_refusal_is_a_reply_and_then_a_clean_close(start):
 def test_a_page_that_waits_is_shown_that_the_relay_lives(start):
     relay = start()
     browser = relay.call("ws")
-    browser.write(Hello(SHARE, next(_mailboxes), bytes(16)).encode())
+    browser.write(RelayHello(SHARE, next(_mailboxes), bytes(16)).encode())
     browser.expect(Reply.WAITING.encode())
     relay.pass_time(12)
     until(lambda: browser.seen and browser.messages.count(b"") >= 2)
@@ -223,7 +223,7 @@ def test_with_no_extra_a_browser_is_told_why_and_players_are_served(
     status, text, headers = fetch(f"http://{relay.address}/")
     assert status == 501 and headers["Access-Control-Allow-Origin"] == "*"
     assert "needs the online extra: python -m pip" in text and "online extra" in caplog.text
-    (player := dial(relay.port)).write(Hello(SHARE, bytes(16), bytes(16)).encode())
+    (player := dial(relay.port)).write(RelayHello(SHARE, bytes(16), bytes(16)).encode())
     player.expect(Reply.WAITING.encode())
 
 
@@ -257,7 +257,7 @@ def test_a_renewed_certificate_serves_newcomers_and_disturbs_no_pair(stack, auth
         assert relay.relay.reload_certificate()
     after = stack.enter_context(Browser(dial(relay.port).socket, authority))
     for browser, role in zip((before, after), Role, strict=True):
-        browser.write(Hello(role, bytes(16), bytes(16)).encode())
+        browser.write(RelayHello(role, bytes(16), bytes(16)).encode())
     before.expect(Reply.PAIRED.encode())
     assert after.socket.getpeercert(True) == ssl.PEM_cert_to_DER_cert(files.cert.read_text())
     assert not Relay().reload_certificate()

@@ -7,7 +7,7 @@ import pytest
 from relay_fuzz import Fuzzer
 from support import until
 
-from vgc_multiplayer.pipe.transports.online.protocol import Hello, Reply, Role
+from vgc_multiplayer.pipe.transports.online.protocol import RelayHello, Reply, Role
 from vgc_multiplayer.relay import Relay, RelayLimits
 
 ROOMY = RelayLimits(attempts=10**6)
@@ -31,7 +31,7 @@ def test_no_message_raises_harms_a_pair_or_is_left_behind(
     def pair_up(mailbox):
         peers = [dial(port) for _ in Role]
         for peer, role in zip(peers, Role, strict=True):
-            peer.write(Hello(role, mailbox, bytes(16)).encode())
+            peer.write(RelayHello(role, mailbox, bytes(16)).encode())
         wait(lambda: all(peer.seen.endswith(Reply.PAIRED.encode()) for peer in peers))
         return peers
 

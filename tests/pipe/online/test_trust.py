@@ -17,7 +17,7 @@ from vgc_multiplayer.pipe.transports.online.keys import Credential, KeyAgreement
 from vgc_multiplayer.pipe.transports.online.protocol import (
     HELLO_SIZE,
     REPLY_SIZE,
-    Hello,
+    RelayHello,
     Reply,
     Role,
     parse_hello,
@@ -207,7 +207,7 @@ def test_neither_the_secret_nor_a_message_is_ever_on_the_wire(friends):
 def test_a_mailbox_that_someone_else_drew_is_drawn_again(relay, link, dial):
     sharer = Link(f"share:{relay.address}")
     first, squatter = sharer.invitation, dial(relay.port)
-    squatter.write(Hello(Role.SHARE, short_mailbox(first[:6]), bytes(16)).encode())
+    squatter.write(RelayHello(Role.SHARE, short_mailbox(first[:6]), bytes(16)).encode())
     squatter.expect(Reply.WAITING.encode())
     with sharer:
         until(lambda: sharer.status.code is Code.LISTENING, sharer)

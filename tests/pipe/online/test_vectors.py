@@ -12,7 +12,12 @@ from support import DATA
 from vgc_multiplayer.pipe.transports.endpoint import join_address, parse_endpoint, parse_invitation
 from vgc_multiplayer.pipe.transports.invitation import means_an_invitation
 from vgc_multiplayer.pipe.transports.online.keys import Credential, KeyAgreement
-from vgc_multiplayer.pipe.transports.online.protocol import Hello, Role, parse_reply, short_mailbox
+from vgc_multiplayer.pipe.transports.online.protocol import (
+    RelayHello,
+    Role,
+    parse_reply,
+    short_mailbox,
+)
 from vgc_multiplayer.pipe.transports.sockets import tcp_channel
 
 VECTORS = json.loads((DATA / "online-vectors.json").read_text())
@@ -30,7 +35,7 @@ def agreement(exchange, role, monkeypatch):
 def test_hellos_and_replies():
     for hello in VECTORS["hellos"]:
         role, mailbox = Role[hello["role"].upper()], short_mailbox(hello["digits"])
-        assert Hello(role, mailbox, unhex(hello["token"])).encode().hex() == hello["bytes"]
+        assert RelayHello(role, mailbox, unhex(hello["token"])).encode().hex() == hello["bytes"]
     for data, name in VECTORS["replies"].items():
         reply = parse_reply(unhex(data))
         assert ("not-a-relay" if reply is None else reply.name.lower().replace("_", "-")) == name

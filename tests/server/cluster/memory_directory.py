@@ -2,7 +2,7 @@
 
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.service.cluster import directory
-from vgc_multiplayer.service.cluster.directory import Directory, Miss, View
+from vgc_multiplayer.service.cluster.directory import ClusterView, Directory, Miss
 
 
 class MemoryTable:
@@ -26,7 +26,7 @@ class MemoryDirectory(Directory):
         lost = [key for key in self._held if owners.get(key) != node.id]
         self._held.difference_update(lost)
         others = [other for other in nodes.values() if other.id != node.id and _lives(other)]
-        return View(len(others) + 1, others[: directory.MAX_VIEW], lost)
+        return ClusterView(len(others) + 1, others[: directory.MAX_VIEW], lost)
 
     def beat(self, node, answer):
         answer(self.open(node))

@@ -12,7 +12,7 @@ from support import RawPeer, needs_linux
 
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.pipe.transports.online.protocol import (
-    Hello,
+    RelayHello,
     Reply,
     Role,
     parse_reply,
@@ -32,7 +32,7 @@ def call(stack):
         sock = socket.create_connection(("127.0.0.1", relay.port), source_address=(source, 0))
         peer = RawPeer.on_socket(sock)
         stack.callback(peer.close)
-        peer.write(data or Hello(role, mailbox, os.urandom(16)).encode())
+        peer.write(data or RelayHello(role, mailbox, os.urandom(16)).encode())
         return peer
 
     return call
@@ -99,7 +99,7 @@ def test_a_browser_is_forwarded_since_it_could_follow_no_redirect(nodes, stack, 
         peer = dial(relay.port)
         if role in browsers:
             peer = stack.enter_context(Browser(peer.socket))
-        nodes.wait(partial(peer.offer, Hello(role, MAILBOX, bytes(16)).encode()))
+        nodes.wait(partial(peer.offer, RelayHello(role, MAILBOX, bytes(16)).encode()))
         assert reply(nodes, peer) is (Reply.PAIRED if peers else Reply.WAITING)
         peers.append(peer)
     first, second = peers
@@ -203,7 +203,7 @@ def test_an_introduction_cannot_be_forged_or_replayed(cluster, redis, call):
     node, who = card_of(a, redis), Introduction("192.0.2.7", 0)
 
     def new(node=node):
-        return introduce(node, Hello(SHARE, MAILBOX, bytes(16)), who, monotonic())
+        return introduce(node, RelayHello(SHARE, MAILBOX, bytes(16)), who, monotonic())
 
     good = new()
     assert reply(cluster, call(a, SHARE, data=good)) is Reply.WAITING

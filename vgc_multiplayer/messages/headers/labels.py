@@ -27,11 +27,11 @@ from .model import (
     MAX_SIZE,
     ByteCount,
     Clause,
+    DataMember,
     Enumeration,
     FieldPath,
     Labels,
     LeftOutError,
-    Member,
     Reading,
     Selector,
     Struct,
@@ -173,7 +173,7 @@ class _Labeller:
         return value if value is not None and fits(value, leaf.member) else None
 
     def _selectors(
-        self, struct: Struct, field: Member, union: Union, tags: Values
+        self, struct: Struct, field: DataMember, union: Union, tags: Values
     ) -> list[Selector]:
         found = []
         for member in union.members:
@@ -212,7 +212,9 @@ class _Labeller:
         )
         return found + (best[0] if best else [])
 
-    def _selecting_values(self, struct: Struct, field: Member, member: Member) -> Iterator[Values]:
+    def _selecting_values(
+        self, struct: Struct, field: DataMember, member: DataMember
+    ) -> Iterator[Values]:
         """Each set of values that a union member's comment, or its struct's, selects it by."""
         comment = member.clauses
         if isinstance(inner := member.type, Struct) and not comment:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeGuard
 
 from .. import naming
-from .model import Enumeration, FieldPath, Member, Primitive, Struct, Union, innermost, is_text
+from .model import DataMember, Enumeration, FieldPath, Primitive, Struct, Union, innermost, is_text
 
 _MAX_NESTING = 4  # How deep in nested structs a tag is looked for, when no path is given.
 
@@ -18,7 +18,7 @@ class Leaf(NamedTuple):
     """A field, with its path from the outermost struct and the record that declares it."""
 
     path: FieldPath
-    member: Member
+    member: DataMember
     holder: Struct | Union
 
 
@@ -43,15 +43,15 @@ def structs_in(struct: Struct) -> Iterator[Struct]:
     return (item for item in items if isinstance(item, Struct))
 
 
-def is_integer(member: Member) -> bool:
+def is_integer(member: DataMember) -> bool:
     return isinstance(member.type, Primitive) and member.type.name[0] in "iu"
 
 
-def may_select(member: Member) -> bool:
+def may_select(member: DataMember) -> bool:
     return isinstance(member.type, Enumeration) or naming.is_label(member.name)
 
 
-def fits(value: int | str, member: Member) -> bool:
+def fits(value: int | str, member: DataMember) -> bool:
     if isinstance(value, str):
         return is_text(member.type) and 0 < len(value.encode()) <= member.type.size
     number = member.type.number if isinstance(member.type, Enumeration) else member.type
@@ -123,7 +123,7 @@ def type_byte(struct: Struct, *, nested: bool) -> int | None:
     It does if it is const, or its value is named after the struct, or it is called something like
     ``kind`` and no other struct holds this one. ``uint8_t lives = 3`` is just a default.
     """
-    first: Member = struct.members[0]
+    first: DataMember = struct.members[0]
     one_byte = isinstance(first.type, Primitive | Enumeration) and first.type.size == 1
     if not (one_byte and isinstance(first.default, int)) or first.bits or first.bit_offset:
         return None

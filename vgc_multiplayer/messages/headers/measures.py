@@ -11,10 +11,10 @@ from .model import (
     ByteCount,
     CArray,
     Clause,
+    DataMember,
     FieldPath,
     Labels,
     LeftOutError,
-    Member,
     Struct,
     is_text,
 )
@@ -180,7 +180,7 @@ class _Measurer:
             return [used, replace(whole, per_item=self._step)]  # With sizeof's trailing padding.
         return [used, whole] if counted_first else [whole, used]
 
-    def _counting(self, member: Member, *, in_header: bool) -> list[Measure]:
+    def _counting(self, member: DataMember, *, in_header: bool) -> list[Measure]:
         """The rules by which a field's name says that it counts the last array, if it does."""
         if not self._array:
             return []

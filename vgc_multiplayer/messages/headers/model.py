@@ -116,7 +116,7 @@ class Clause(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Member:
+class DataMember:
     name: str
     type: "Type"
     bit_offset: int
@@ -143,14 +143,14 @@ class Member:
 
 
 class _Record:
-    members: tuple[Member, ...]
+    members: tuple[DataMember, ...]
 
     @cached_property
     def places(self) -> dict[str, int]:
         """Each member's index, by name. A field hides a base's of the same name."""
         return {member.name: index for index, member in enumerate(self.members)}
 
-    def member(self, name: str) -> Member | None:
+    def member(self, name: str) -> DataMember | None:
         return self.members[self.places[name]] if name in self.places else None
 
 
@@ -158,7 +158,7 @@ class _Record:
 class Union(_Record):
     name: str
     size: int
-    members: tuple[Member, ...] = field(hash=False)
+    members: tuple[DataMember, ...] = field(hash=False)
     anonymous: bool = False
 
 
@@ -166,7 +166,7 @@ class Union(_Record):
 class Struct(_Record):
     name: str
     size: int
-    members: tuple[Member, ...] = field(hash=False)
+    members: tuple[DataMember, ...] = field(hash=False)
     clauses: tuple[Clause, ...] = ()
     assigned: tuple[tuple[FieldPath, int], ...] = ()
     """The constants that its constructors and initialisers store."""
@@ -208,7 +208,7 @@ def held_by(record: Struct | Union, seen: set[int] | None = None) -> Iterator[Ty
             yield item
 
 
-def flattened(record: Struct | Union) -> Iterator[tuple[Member, int]]:
+def flattened(record: Struct | Union) -> Iterator[tuple[DataMember, int]]:
     """Each member and its bit offset. An anonymous union is followed by its own members."""
     for member in record.members:
         yield member, member.bit_offset

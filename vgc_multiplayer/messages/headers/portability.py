@@ -4,7 +4,17 @@ import functools
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 
-from .model import CArray, Enumeration, Header, Member, Primitive, Struct, Type, Union, innermost
+from .model import (
+    CArray,
+    DataMember,
+    Enumeration,
+    Header,
+    Primitive,
+    Struct,
+    Type,
+    Union,
+    innermost,
+)
 
 _MACHINES = {"console": "the console", "desktop": "64-bit Linux", "windows": "64-bit Windows"}
 
@@ -69,17 +79,17 @@ def _about_struct(name: str, versions: Mapping[str, Struct | Union]) -> list[str
     return found
 
 
-def _title(member: Member) -> str:
+def _title(member: DataMember) -> str:
     """An anonymous union is named after its members, which are compared in their own right."""
     return "" if isinstance(member.type, Union) and member.type.anonymous else member.name
 
 
-def _is_declared_inside(union: Union, owner: str, member: Member) -> bool:
+def _is_declared_inside(union: Union, owner: str, member: DataMember) -> bool:
     """Whether a union has no name of its own, under which it would be reported."""
     return union.anonymous or union.name == f"{owner}::{member.name}"
 
 
-def _why_moved(member: Member, before: Member) -> str:
+def _why_moved(member: DataMember, before: DataMember) -> str:
     if before.inherited > member.inherited:
         return (
             "some compilers put it in the padding at the end of the base; "
@@ -92,7 +102,7 @@ def _why_moved(member: Member, before: Member) -> str:
     return f"what comes before it is packed or aligned differently; pad by hand after {before.name}"
 
 
-def _about_member(row: dict[str, Member]) -> Iterator[str]:
+def _about_member(row: dict[str, DataMember]) -> Iterator[str]:
     member = row["console"]
     items = {target: innermost(each.type) for target, each in row.items()}
     item, what = items["console"], f"({member.spelling})"

@@ -29,9 +29,9 @@ from .model import (
     MAX_SIZE,
     CArray,
     Clause,
+    DataMember,
     Enumeration,
     LeftOutError,
-    Member,
     Primitive,
     Reading,
     Struct,
@@ -62,7 +62,7 @@ _POINTERS = {"POINTER", "MEMBERPOINTER", "LVALUEREFERENCE", "RVALUEREFERENCE"}
 class _Record:
     """The contents of a struct or a union, with those of its bases."""
 
-    members: list[Member] = field(default_factory=list)
+    members: list[DataMember] = field(default_factory=list)
     clauses: dict[object, Clause] = field(default_factory=dict)
     assigned: Stored = field(default_factory=dict)
     bases: dict[str, None] = field(default_factory=dict)
@@ -92,7 +92,7 @@ class _Record:
         self.assigned |= base.assigned
         self.bases |= base.bases | {name: None}
 
-    def add_field(self, cursor: Any, members: Sequence[Member]) -> None:
+    def add_field(self, cursor: Any, members: Sequence[DataMember]) -> None:
         """Add the members that one field stands for, where the compiler puts it."""
         if not members:
             return
@@ -103,7 +103,7 @@ class _Record:
 
 def _union_alternative(
     cursor: Any, content: _Record, group: int, comments: Comments
-) -> list[Member]:
+) -> list[DataMember]:
     """One field of a union: its members, each with the comment that selects it."""
     if not (members := content.members):
         return []
@@ -221,7 +221,9 @@ class Reader:
     def _union_as_struct(self, type_: Any, name: str) -> None:
         union = replace(self._union(type_, name, name), name=f"{name}::Members", anonymous=True)
         own_name = "_or_".join(member.name for member in union.members)
-        member = Member(own_name, union, 0, spelling="union", place=place(type_.get_declaration()))
+        member = DataMember(
+            own_name, union, 0, spelling="union", place=place(type_.get_declaration())
+        )
         clauses = tuple(self._records_by_name[name].clauses.values())
         self._reading.structs[name] = Struct(name, union.size, (member,), clauses, origin="union")
 
@@ -318,7 +320,7 @@ class Reader:
                 return inner
             name = "_or_".join(member.name for member in inner.members)
             union = self._union(canonical, f"{owner}::{name}", owner, anonymous=True)
-            member = Member(name, union, 0, spelling="union", place=place(cursor))
+            member = DataMember(name, union, 0, spelling="union", place=place(cursor))
             return _Record([member], depth=inner.depth, field_count=inner.field_count)
         if not name:
             return _Record()
@@ -352,14 +354,14 @@ class Reader:
         self._records_by_name[path] = record
         return True
 
-    def _member(self, cursor: Any, name: str, owner: str) -> Member:
+    def _member(self, cursor: Any, name: str, owner: str) -> DataMember:
         kind = self._type(cursor.type, f"{owner}::{name}")
         bits = cursor.get_bitfield_width() if cursor.is_bitfield() else 0
         if bits > 8 * kind.size:
             raise LeftOutError("it is wider than its own type")
         rest = b"".join(self._unit.after(cursor).split())
         initialised = b"=" in rest or b"{" in rest
-        return Member(
+        return DataMember(
             name,
             kind,
             0,

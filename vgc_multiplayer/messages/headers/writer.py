@@ -10,11 +10,11 @@ from ..text import SUFFIXES
 from .identifiers import ClassNames, constant_names, constants, identifiers
 from .model import (
     CArray,
+    DataMember,
     Enumeration,
     FieldPath,
     Header,
     Labels,
-    Member,
     Primitive,
     Struct,
     Type,
@@ -183,7 +183,7 @@ class _Writer:
             lines.append(self._field(own, member, marks, values))
         return "\n".join(lines)
 
-    def _marks(self, struct: Struct, member: Member, labels: Labels) -> list[str]:
+    def _marks(self, struct: Struct, member: DataMember, labels: Labels) -> list[str]:
         marks = []
         for kind, values in (("Tag", labels.tags), ("Hint", labels.hints)):
             for path, value in values.items():
@@ -229,7 +229,7 @@ class _Writer:
         return names, type_
 
     def _fit(
-        self, struct: Struct, members: tuple[Member, ...], tagged: bool, packed: bool
+        self, struct: Struct, members: tuple[DataMember, ...], tagged: bool, packed: bool
     ) -> tuple[bool, set[int], int]:
         """The ids of the members that Python would put elsewhere, and the size it would reach."""
         end, moved = 8 * tagged, set()
@@ -240,14 +240,14 @@ class _Writer:
             end = member.bit_offset + (member.bits or 8 * size)
         return packed, moved, round_up(round_up(end, 8) // 8, self._alignment(members, packed))
 
-    def _alignment(self, members: tuple[Member, ...], packed: bool) -> int:
+    def _alignment(self, members: tuple[DataMember, ...], packed: bool) -> int:
         return 1 if packed else max((self._align(member.type) for member in members), default=1)
 
     def _align(self, type_: Type) -> int:
         item = innermost(type_)
         return self._alignments[item] if isinstance(item, Struct | Union) else item.size
 
-    def _placement_marks(self, member: Member, *, moved: bool) -> list[str]:
+    def _placement_marks(self, member: DataMember, *, moved: bool) -> list[str]:
         marks = [f"{self._imported('Bits')}({member.bits})"] if member.bits else []
         if moved:
             bit = f", bit={member.bit_offset % 8}" if member.bit_offset % 8 else ""
@@ -265,7 +265,7 @@ class _Writer:
             arguments.append(f"{name}={self._value_with_tags(inner, below)}")
         return f"{self._classes[type_]}({', '.join(arguments)})"
 
-    def _field(self, name: str, member: Member, marks: list[str], values: Values) -> str:
+    def _field(self, name: str, member: DataMember, marks: list[str], values: Values) -> str:
         type_ = member.type
         default = (
             self._value_with_tags(type_, values) if values else self._literal(type_, member.default)

@@ -34,7 +34,7 @@ class JoinRequest:
         return self.hello.encode(), self.join.encode()
 
 
-class Handshake:
+class JoinHandshake:
     """Reads one connection's first messages."""
 
     __slots__ = ("hello",)

@@ -33,7 +33,7 @@ from ..protocol.updates import StateHistory, Update
 from ..rules import Control, I, S
 from ..states import clone, neutral_input
 from .lane import REPEATS, GuestLane, SealedOffer, read_lane_keys
-from .replica import Header, Replica
+from .replica import Replica, SnapshotHeader
 
 _IDLE_INTERVAL = 0.1  # Seconds between messages while the player touches nothing.
 _SLOW_PROBES = 2.0  # Seconds between probes of a lane that is down, while the game rests.
@@ -318,7 +318,7 @@ class AuthorityConnection(Generic[S, I]):
             return False
         self._lost_state = True  # Until this update has proved good.
         state, was_resting = self._history.rebuild(update), self._resting
-        header = Header(
+        header = SnapshotHeader(
             tick, update.applied, update.match, update.phase, update.detail, update.flags
         )
         if not replica.on_snapshot(header, state, self.now):

@@ -48,7 +48,7 @@ _ON_SCREEN = 0.25  # Seconds for which the last view counts as what the player i
 _MAX_NUDGE = 4  # Ticks of error in a predicted world's lead, beyond which it jumps.
 
 
-class Header(NamedTuple):
+class SnapshotHeader(NamedTuple):
     """What a snapshot says besides the state."""
 
     tick: int = -1
@@ -114,7 +114,7 @@ class Replica(Generic[S, I]):
 
         self.state: S | None = None
         """The state in the latest snapshot."""
-        self.header = Header()
+        self.header = SnapshotHeader()
         self.input_number = 0
         """The number of the latest input."""
         self.unconfirmed: deque[OwnInput[I]] = deque(maxlen=MAX_UNCONFIRMED)
@@ -137,7 +137,7 @@ class Replica(Generic[S, I]):
             return
         if self.header.in_match:
             self.commands.drop_unsent()
-        self.state, self.header = None, Header()
+        self.state, self.header = None, SnapshotHeader()
         self.predictor = Predictor(self.rules, player)
         self.interpolator = Interpolator(ticks_per_snapshot / self.rules.tick_rate, self.rules.leap)
         self.events.release()
@@ -187,7 +187,7 @@ class Replica(Generic[S, I]):
             tick = min(tick, round(self.interpolator.reached(now) * self.rules.tick_rate))
         return self.events.take(tick)
 
-    def on_snapshot(self, header: Header, data: bytes, now: float) -> bool:
+    def on_snapshot(self, header: SnapshotHeader, data: bytes, now: float) -> bool:
         """Take the authority's state. False if it is refused, in which case nothing changes."""
         last, rules = self.header, self.rules
         stale = header.tick <= last.tick or ahead(header.applied, self.input_number) > 0
@@ -257,7 +257,7 @@ class Replica(Generic[S, I]):
             self._has_warned = True
             log.warning("cannot predict: %s's rules raised %r", self.rules.name, error)
 
-    def _lead(self, header: Header, inputs: int, *, smooth: bool) -> int:
+    def _lead(self, header: SnapshotHeader, inputs: int, *, smooth: bool) -> int:
         """How many ticks after a snapshot the authority should apply our latest input."""
         rate, trip = self.rules.tick_rate, self.round_trips.typical
         if not (self.rules.predict_world and header.playing):

@@ -10,7 +10,7 @@ from math import inf
 from typing import Protocol
 
 from ...reasons import Code, Reason
-from ..wire.gate import Gate, Presence
+from ..wire.gate import Gate, PeerPresence
 from .base import TooLargeError
 from .gated import GatedLink
 
@@ -93,8 +93,11 @@ class _Side:
     def may_link(self) -> bool:
         """True if a game is on the other side. If neither side is sure to be one, ask both."""
         ours, theirs = self.link.presence, self.other.link.presence
-        unsure = ours in (Presence.WAITING, Presence.POSSIBLE) and theirs is Presence.POSSIBLE
-        return theirs is Presence.READY or unsure
+        unsure = (
+            ours in (PeerPresence.WAITING, PeerPresence.POSSIBLE)
+            and theirs is PeerPresence.POSSIBLE
+        )
+        return theirs is PeerPresence.READY or unsure
 
 
 class Bridge:
@@ -176,7 +179,7 @@ class Bridge:
     def _await_link(self, side: _Side) -> float:
         """The other side has linked. Link this one, or give it up if it has gone after all."""
         left = side.other.stage_since + LINK_TIME - time.perf_counter()
-        if side.link.has_linked or (side.link.presence >= Presence.POSSIBLE and left > 0):
+        if side.link.has_linked or (side.link.presence >= PeerPresence.POSSIBLE and left > 0):
             side.link.set_gate(Gate.OPEN)
             return left
         side.link.set_gate(Gate.SHUT)

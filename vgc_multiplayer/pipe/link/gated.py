@@ -1,6 +1,6 @@
 """The link on each side of a bridge."""
 
-from ..wire.gate import Gate, Presence
+from ..wire.gate import Gate, PeerPresence
 from .link import Link
 
 
@@ -8,7 +8,7 @@ class GatedLink(Link):
     """A ``Link`` that can find its peer without linking to it, once ``set_gate`` has shut it."""
 
     @property
-    def presence(self) -> Presence:
+    def presence(self) -> PeerPresence:
         """How sure we are that a peer would link."""
         return self._manager.presence
 

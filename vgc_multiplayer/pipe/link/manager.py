@@ -11,7 +11,7 @@ from ..waiting.descriptors import Ready, Watch, wait_once
 from ..wire.connection import INTERRUPTED, State
 from ..wire.events import Closing, Connected, Disconnected, Event, Messages, Text
 from ..wire.frames import HEADER_SIZE
-from ..wire.gate import Gate, Presence
+from ..wire.gate import Gate, PeerPresence
 from .reporter import Reporter, log
 from .stream import Stream
 
@@ -81,9 +81,11 @@ class Manager:
         return (answered or known or [self.finder.status])[0]
 
     @property
-    def presence(self) -> Presence:
+    def presence(self) -> PeerPresence:
         """How sure we are that a peer would link."""
-        return max((stream.connection.presence for stream in self.streams), default=Presence.ABSENT)
+        return max(
+            (stream.connection.presence for stream in self.streams), default=PeerPresence.ABSENT
+        )
 
     @property
     def queued(self) -> int:
@@ -285,9 +287,9 @@ class Manager:
         if overflowed:
             connection.leave(UNREAD, now)
             self._collect(stream, now)
-        if stream is self.chosen and connection.presence is Presence.ABSENT:
+        if stream is self.chosen and connection.presence is PeerPresence.ABSENT:
             self.chosen, self._search_due = None, True
-        elif not self.chosen and connection.presence in (Presence.WAITING, Presence.READY):
+        elif not self.chosen and connection.presence in (PeerPresence.WAITING, PeerPresence.READY):
             self._choose(stream, now)
             self._reporter.looking(self.status, self.finder.invitation)
 

@@ -3,7 +3,7 @@
 from ...reasons import Code, Status
 from ..transports.base import READ_SIZE, Channel, is_from_os
 from ..wire.connection import Connection, State
-from ..wire.gate import Gate, Presence
+from ..wire.gate import Gate, PeerPresence
 
 RESTART_ADVICE = "press RESET on the console's RP2350-Plus board, then hold Start to wake it"
 """The console has no power switch, and a halted one ignores its buttons."""
@@ -45,7 +45,7 @@ class Stream:
     def status(self) -> Status | None:
         """Why it has not connected, or None where the finder knows better."""
         connection, name = self.connection, self.channel.name
-        if connection.presence is Presence.WAITING:
+        if connection.presence is PeerPresence.WAITING:
             return Status(Code.WAITING, f"reached {name}, and waiting for the game there")
         if connection.presence and connection.gate is Gate.SHUT:
             return Status(Code.WAITING, f"found {connection.name}, and waiting for the other game")

@@ -1,7 +1,7 @@
 """Getting hold of byte streams: TCP, TLS, serial ports, web pages, invitations and memory."""
 
 from .base import Finder
-from .endpoint import Auto, Connect, Endpoint, Join, Listen, Share, Tls, Web
+from .endpoint import Auto, Connect, Endpoint, Invitation, Listen, Share, Tls, Web
 from .tcp import AutoFinder, ConnectFinder, ListenFinder
 
 
@@ -20,7 +20,7 @@ def finder_for(endpoint: Endpoint) -> Finder:
         from .web import web_finder
 
         return web_finder(endpoint.page)
-    if isinstance(endpoint, Share | Join):
+    if isinstance(endpoint, Share | Invitation):
         from .online import online_finder
 
         return online_finder(endpoint)

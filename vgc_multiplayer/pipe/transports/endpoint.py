@@ -52,8 +52,8 @@ class Share(NamedTuple):
     """None for the local network."""
 
 
-class Join(NamedTuple):
-    """An invitation."""
+class Invitation(NamedTuple):
+    """What a ``join:`` endpoint holds."""
 
     mailbox: str
     secret: str
@@ -66,7 +66,7 @@ class Join(NamedTuple):
         return f"{code}@{join_address(*self.relay).removesuffix(f':{RELAY_PORT}')}"
 
 
-Endpoint = Auto | Listen | Connect | Tls | Serial | Web | Share | Join
+Endpoint = Auto | Listen | Connect | Tls | Serial | Web | Share | Invitation
 
 
 def parse_endpoint(text: str, listen_port: int = DEFAULT_PORT) -> Endpoint:
@@ -81,14 +81,14 @@ def parse_endpoint(text: str, listen_port: int = DEFAULT_PORT) -> Endpoint:
         raise ValueError(f"{problem}. The valid forms are {FORMS}.") from None
 
 
-def parse_invitation(text: str) -> Join:
+def parse_invitation(text: str) -> Invitation:
     """Read the one invitation in ``text``, whatever stands round it. No error shows its code."""
     digits, address = find_invitation(text)
     try:
         relay = parse_relay(address) if address else None
     except ValueError as error:
         raise ValueError(hide_codes(f"the invitation's relay is wrong: {error}")) from None
-    return Join(digits[:CODE_DIGITS], digits[CODE_DIGITS:], relay)
+    return Invitation(digits[:CODE_DIGITS], digits[CODE_DIGITS:], relay)
 
 
 def endpoint_to_dial(address: str) -> str:

@@ -17,7 +17,7 @@ CONSOLE_IDS = {
 }
 
 
-class Port(NamedTuple):
+class PortInfo(NamedTuple):
     device: str
     usb_id: tuple[int, int] | None = None
     serial_number: str | None = None
@@ -29,10 +29,10 @@ class Port(NamedTuple):
         return CONSOLE_IDS.get(self.usb_id) if self.usb_id else None
 
 
-def list_ports() -> list[Port]:
+def list_ports() -> list[PortInfo]:
     """Ask the system, which can take a good part of a second."""
     return [
-        Port(
+        PortInfo(
             found.device,
             None if found.vid is None or found.pid is None else (found.vid, found.pid),
             found.serial_number,

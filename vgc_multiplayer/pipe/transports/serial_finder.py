@@ -13,7 +13,7 @@ from ..wire.connection import Medium
 from . import ports
 from .base import RETRY_INTERVAL, Channel, Finder, describe
 from .endpoint import Serial, is_port_name, socket_url_address
-from .ports import Port
+from .ports import PortInfo
 from .serial_port import PortError, open_port
 from .sockets import tcp_channel
 from .tcp import ConnectFinder
@@ -33,7 +33,7 @@ def serial_finder(endpoint: Serial) -> Finder:
 
 
 class _Scan(NamedTuple):
-    ports: list[Port]
+    ports: list[PortInfo]
     """Every port that the endpoint could mean."""
     channels: list[Channel]
     problem: Status | None
@@ -47,7 +47,7 @@ class PortFinder(Finder):
         self.finds_only_consoles = endpoint.console
         self._named = bool(self._which and is_port_name(self._which))
         self._job: Job[_Scan] | None = None
-        self._seen: list[Port] = []
+        self._seen: list[PortInfo] = []
         self._followed: str | None = None  # The USB serial number of the last peer (C11).
         self._bystanders: set[str] = set()  # The other consoles that were plugged in beside it.
         self._bystanders_until: float | None = 0.0
@@ -69,7 +69,7 @@ class PortFinder(Finder):
             if now < self._bystanders_until:
                 skipped |= self._bystanders
             if self._needs_no_scan():
-                return self._accept(self._open([Port(str(self._which))], skipped), now)
+                return self._accept(self._open([PortInfo(str(self._which))], skipped), now)
             self._job = Job(partial(self._scan, skipped), discard=_close_channels)
         if not self._job.done:
             self.deadline = now + CHECK_INTERVAL
@@ -126,10 +126,10 @@ class PortFinder(Finder):
         matches = [port for port in listed if port.serial_number == wanted]
         named = [port for port in listed if ports.same_device(port.device, which)]
         if not matches and (self._named or not self._console):
-            matches = [(named[0] if named else Port(which))._replace(device=which)]
+            matches = [(named[0] if named else PortInfo(which))._replace(device=which)]
         return self._open(matches[:1], skipped)
 
-    def _open(self, candidates: list[Port], skipped: set[str]) -> _Scan:
+    def _open(self, candidates: list[PortInfo], skipped: set[str]) -> _Scan:
         channels, problem = [], None
         for port in candidates:
             if port.device not in skipped and _identity(port) not in skipped:
@@ -148,7 +148,7 @@ class PortFinder(Finder):
         return f"waiting for the console with serial number {self._which} to be plugged in"
 
 
-def _identity(port: Port) -> str:
+def _identity(port: PortInfo) -> str:
     return port.serial_number or port.device
 
 

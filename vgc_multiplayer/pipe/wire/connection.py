@@ -22,7 +22,7 @@ from .frames import (
     handshake_frame,
     pack_header,
 )
-from .gate import Gate, Presence
+from .gate import Gate, PeerPresence
 from .opening import Opening, PeerRole
 from .outbox import Outbox
 from .probes import Probes
@@ -117,7 +117,7 @@ class Connection:
         self.peer_disabled = False
         """The last handshake heard was a 0."""
         self.opening = Opening(peer_role)
-        self.gate, self.presence = gate, Presence.ABSENT
+        self.gate, self.presence = gate, PeerPresence.ABSENT
         self.panic: str | None = None
         """If a console has printed a panic and no frame since: its cause, or "" so far."""
 
@@ -215,7 +215,7 @@ class Connection:
             self._continue_closing(now, unsent)
         elif self.state is State.HANDSHAKING and not self.serial:
             if self.gate is Gate.SHUT:
-                self.presence, self._due = Presence.POSSIBLE, inf
+                self.presence, self._due = PeerPresence.POSSIBLE, inf
             else:
                 self.abort(NO_HANDSHAKE)
         elif self.state is State.OPENING:
@@ -247,7 +247,7 @@ class Connection:
 
     def keep_waiting(self) -> None:
         """Give a peer that is ``WAITING`` as long as it needs to shake hands."""
-        if self.presence is Presence.WAITING:
+        if self.presence is PeerPresence.WAITING:
             self._due = inf
 
     def leave(self, reason: Reason, now: float) -> None:
@@ -256,10 +256,10 @@ class Connection:
         # D3, D5: a desktop build links again on the same socket at once, and on a new one in 5 s.
         desktop = self.gate is not Gate.NONE and self.opening.heard and self.opening.may_be_desktop
         if (self.serial or desktop) and not self.closing:
-            still_ready = desktop and self.presence is Presence.READY
+            still_ready = desktop and self.presence is PeerPresence.READY
             self._stale, self._we_left, self._pause_missed = True, True, False
             self._enter(State.PAUSED, now + LEAVING_PAUSE, reason)
-            self.presence = Presence.READY if still_ready else Presence.ABSENT
+            self.presence = PeerPresence.READY if still_ready else PeerPresence.ABSENT
             if self.probes.mark_end():
                 self._send(ANNOUNCE)
         elif self.state is not State.CLOSED:
@@ -309,9 +309,9 @@ class Connection:
             self.events += self.decoder.flush_text(final=False)
             self.decoder.more &= self.serial  # A closing socket's input is discarded unread.
         if ending or was is State.CONNECTED:
-            self.presence = Presence.ABSENT
+            self.presence = PeerPresence.ABSENT
         if state is State.CONNECTED:
-            self.presence = Presence.READY
+            self.presence = PeerPresence.READY
             connected = Reason(Code.CONNECTED, f"connected to {self.name}")
             self.events += [Connected(connected), self._held]
         elif was is State.CONNECTED and reason:
@@ -400,7 +400,7 @@ class Connection:
         if self.peer_disabled:
             self._on_leave(now, is_first=is_first)
         else:  # A console that answers now has read all of the last connection.
-            self.presence, self._we_left, self._pause_missed = Presence.READY, False, False
+            self.presence, self._we_left, self._pause_missed = PeerPresence.READY, False, False
 
     def _on_leave(self, now: float, *, is_first: bool) -> None:
         self.probes.clear()
@@ -412,14 +412,16 @@ class Connection:
             # D3: a socket stays open, since its peer may shake hands on it again at any time.
             due = now + ANNOUNCE_INTERVAL if self.serial else inf
             self._enter(State.HANDSHAKING, due, MULTIPLAYER_OFF if self.console else LEFT)
-        self.presence = Presence.WAITING if is_first and not self.serial else Presence.ABSENT
+        self.presence = (
+            PeerPresence.WAITING if is_first and not self.serial else PeerPresence.ABSENT
+        )
 
     def _look(self, now: float) -> None:
         """Ask the peer to link or, behind a shut gate, only find out whether it would."""
         if self.gate is Gate.SHUT:
             self._peek(now)
             return
-        self.presence = min(self.presence, Presence.POSSIBLE)
+        self.presence = min(self.presence, PeerPresence.POSSIBLE)
         if self.serial:
             self._announce(State.HANDSHAKING, now)
             return
@@ -431,14 +433,14 @@ class Connection:
 
     def _peek(self, now: float) -> None:
         """Ask a console if it would link, by a 1 and a 0 that its game never sees (C15)."""
-        asking = self.console and self.presence is Presence.ABSENT
+        asking = self.console and self.presence is PeerPresence.ABSENT
         self._stale = True
         self._enter(State.HANDSHAKING, now + ANNOUNCE_INTERVAL if asking else inf)
         if asking and self.writable and not self.outbox.pending:
             self.probes.sent()
             self.outbox.add_packet(handshake_frame(ANNOUNCE) + handshake_frame(LEAVE))
         elif self.serial and not self.console:  # Another kind of peer would see that as a link.
-            self.presence = max(self.presence, Presence.POSSIBLE)
+            self.presence = max(self.presence, PeerPresence.POSSIBLE)
 
     def _connect(self, now: float) -> None:
         if self.state is not State.CONNECTED:

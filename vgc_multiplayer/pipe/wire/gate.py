@@ -11,7 +11,7 @@ class Gate(Enum):
     OPEN = auto()  # It may link once. The gate shuts again when that connection ends.
 
 
-class Presence(IntEnum):
+class PeerPresence(IntEnum):
     """How sure we are that the peer would link, from least to most."""
 
     ABSENT = 0

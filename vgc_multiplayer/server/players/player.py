@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...clock import Clock
 from ...netcode.authority.connection import GuestConnection
-from ...netcode.authority.handshake import Handshake, JoinRequest
+from ...netcode.authority.handshake import JoinHandshake, JoinRequest
 from ...netcode.authority.sender import Peer
 from ...netcode.protocol import TIMEOUT, Can, Forward, LaneOffer, ListRooms
 from ...netcode.protocol.goodbye import FINAL, RefusedError, make_goodbye
@@ -86,7 +86,7 @@ class Player(PooledPeer):
         """Set if it was let in past its address's limit, in case it has come to rejoin."""
         self.sent_on = False
         """It has been redirected or forwarded, so its going is no refusal."""
-        self._handshake = Handshake()
+        self._handshake = JoinHandshake()
         self._has_connected = False
         self._refused_for: Reason | None = None  # In the log's words, which are not the client's.
         rate = context.limits.rate
@@ -174,7 +174,7 @@ class Player(PooledPeer):
         context, guest = self.context, self.guest
         if self.lane:
             del context.lanes[self.lane.token]
-        self.guest, self.lane, self._handshake = None, None, Handshake()
+        self.guest, self.lane, self._handshake = None, None, JoinHandshake()
         if guest:
             context.seated.remove(self)
             context.lobby.totals.drops[reason.code] += 1

@@ -28,7 +28,7 @@ class Miss(Enum):
     DOWN = auto()
 
 
-class View(NamedTuple):
+class ClusterView(NamedTuple):
     """The answer to a heartbeat."""
 
     nodes: int
@@ -59,11 +59,11 @@ class Directory(ABC):
     """Why it is down, while it is."""
 
     @abstractmethod
-    def open(self, node: Node) -> View:
+    def open(self, node: Node) -> ClusterView:
         """Register this node. Raises ``DirectoryError`` if it cannot."""
 
     @abstractmethod
-    def beat(self, node: Node, answer: Callable[[View | None], None]) -> None:
+    def beat(self, node: Node, answer: Callable[[ClusterView | None], None]) -> None:
         """Stay alive, and put back any keys that were forgotten. None if the directory is down."""
 
     @abstractmethod

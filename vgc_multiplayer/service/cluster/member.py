@@ -13,7 +13,7 @@ from ...extras import require
 from ...pipe.link.loop import Loop
 from ...pipe.waiting.descriptors import READ
 from ..cluster_load import ClusterLoad
-from .directory import Answer, Directory, Miss, View
+from .directory import Answer, ClusterView, Directory, Miss
 from .node import ID_SIZE, SECRET_SIZE, Node, parse_advertise
 from .tickets import TicketChecker
 
@@ -192,7 +192,7 @@ class ClusterMember:
     def _describe(self, now: float) -> Node:
         return self._service.describe(Node(self.id, self._address, self._secret, now - self._began))
 
-    def _on_view(self, view: View | None) -> None:
+    def _on_view(self, view: ClusterView | None) -> None:
         self._beating = False
         if view is None:
             if self._up:

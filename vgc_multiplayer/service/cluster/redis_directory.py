@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ...clock import monotonic
 from ...pipe.waiting.waker import Waker
 from . import directory
-from .directory import MAX_VIEW, Answer, Directory, DirectoryError, Miss, View
+from .directory import MAX_VIEW, Answer, ClusterView, Directory, DirectoryError, Miss
 from .node import MAX_LISTING, Node, read_card
 from .redis_client import address_of, client_for, describe_error
 
@@ -38,7 +38,7 @@ class _Request(NamedTuple):
 
 class _Beat(NamedTuple):
     node: Node
-    answer: Callable[[View | None], None]
+    answer: Callable[[ClusterView | None], None]
 
 
 class RedisDirectory(Directory):
@@ -48,7 +48,7 @@ class RedisDirectory(Directory):
         self._url, self._realm = url, realm
         self._address = address_of(client_for(url, TIMEOUT))
 
-    def open(self, node: Node) -> View:
+    def open(self, node: Node) -> ClusterView:
         # Nothing is reused from an earlier open, whose worker may still be waiting for Redis.
         self._session = session = _Session(self._url, self._realm)
         self._answers: deque[Callable[[], None]] = deque()
@@ -62,7 +62,7 @@ class RedisDirectory(Directory):
         self._worker.start()
         return view
 
-    def beat(self, node: Node, answer: Callable[[View | None], None]) -> None:
+    def beat(self, node: Node, answer: Callable[[ClusterView | None], None]) -> None:
         self._work.put(_Beat(node, answer))
 
     def claim(self, key: bytes, answer: Answer, *, cautious: bool = True) -> None:
@@ -136,7 +136,7 @@ class _Session:
         self._node_id = b""
         self._held: set[bytes] = set()
 
-    def beat(self, node: Node) -> View | None:
+    def beat(self, node: Node) -> ClusterView | None:
         self._node_id = node.id
         beat = node.card(), node.listing, round(1000 * SETTLE_TIME), MAX_VIEW
         try:
@@ -188,7 +188,7 @@ class _Session:
         self.trouble = self.trouble or "the connection was lost"
         connection.on_connect()
 
-    def _read_view(self, reply: object) -> View:
+    def _read_view(self, reply: object) -> ClusterView:
         match reply:
             case [int(count), list(entries), list(lost)]:
                 others = []
@@ -199,7 +199,7 @@ class _Session:
                         fits = isinstance(listing, bytes) and len(listing) <= MAX_LISTING
                         others.append(node._replace(listing=listing) if fits else node)
                 lost = [key for key in lost if isinstance(key, bytes) and key in self._held]
-                return View(max(count, 1), others, lost)
+                return ClusterView(max(count, 1), others, lost)
         raise DirectoryError("its answer was malformed")
 
     def _fail(self, error: Exception) -> None:

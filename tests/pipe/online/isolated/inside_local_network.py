@@ -20,7 +20,7 @@ from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import maze
 from vgc_multiplayer.pipe.transports.online import mdns
 from vgc_multiplayer.pipe.transports.online.nearby import Nearby
-from vgc_multiplayer.pipe.transports.online.protocol import Hello, Reply, Role, short_mailbox
+from vgc_multiplayer.pipe.transports.online.protocol import RelayHello, Reply, Role, short_mailbox
 from vgc_multiplayer.runtime import Key
 
 # zeroconf leaves a socket to the collector if its address has just gone, as when a test unplugs it.
@@ -78,7 +78,9 @@ def test_a_crowd_at_the_mailbox_is_let_in_one_at_a_time(link, dial, clock):
     clock.hold()
     callers = [dial(route._listener.port) for _ in range(10)]
     for caller in callers:
-        caller.write(Hello(Role.JOIN, short_mailbox(sharer.invitation[:6]), bytes(16)).encode())
+        caller.write(
+            RelayHello(Role.JOIN, short_mailbox(sharer.invitation[:6]), bytes(16)).encode()
+        )
     until(lambda: all(caller.seen for caller in callers), sharer)
     assert sorted(caller.seen[5] for caller in callers) == [Reply.PAIRED] + 9 * [Reply.FULL]
 

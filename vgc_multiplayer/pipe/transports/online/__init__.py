@@ -7,10 +7,10 @@ A route (``routes.py``) gets a socket to whoever came to the same mailbox. An ex
 
 from ....extras import require
 from ..base import Finder
-from ..endpoint import Join, Share
+from ..endpoint import Invitation, Share
 
 
-def online_finder(endpoint: Share | Join) -> Finder:
+def online_finder(endpoint: Share | Invitation) -> Finder:
     require("online", "playing with a friend", "cryptography", "spake2")
     if not endpoint.relay:
         require("online", "finding a friend on the local network", "zeroconf")

@@ -22,7 +22,7 @@ class Outcome(Enum):
     ABANDONED = auto()  # The other side hung up, said nothing or sent no valid offer.
 
 
-class Guesses:
+class GuessBudget:
     """How many more exchanges may test a secret that is short enough to guess.
 
     Our confirmation lets the other side test one guess, whether or not it then says anything. So
@@ -45,7 +45,7 @@ class Exchange:
         channel: SocketChannel,
         role: Role,
         credential: Credential,
-        guesses: Guesses | None,
+        guesses: GuessBudget | None,
         now: float,
     ) -> None:
         self.credential = credential

@@ -7,11 +7,11 @@ from math import inf
 from ....reasons import Code, Reason, Status
 from ...waiting.descriptors import Watch
 from ..base import RETRY_INTERVAL, Channel, Finder
-from ..endpoint import Connect, Join
+from ..endpoint import Connect, Invitation
 from ..invitation import CODE_DIGITS
-from .exchange import GUESSES, Exchange, Guesses, Outcome
+from .exchange import GUESSES, Exchange, GuessBudget, Outcome
 from .keys import Credential, load_library
-from .protocol import TOKEN_SIZE, Hello, Role, short_mailbox
+from .protocol import TOKEN_SIZE, RelayHello, Role, short_mailbox
 from .routes import AnnouncedRoute, DiscoveredRoute, RelayRoute, Route
 
 MAX_EXCHANGES = 4
@@ -41,10 +41,10 @@ class _FriendFinder(Finder):
 
     is_online = True
 
-    def __init__(self, role: Role, invitation: Join) -> None:
+    def __init__(self, role: Role, invitation: Invitation) -> None:
         self._role, self._relay, self._code = role, invitation.relay, _credential(invitation)
         self._token = secrets.token_bytes(TOKEN_SIZE)
-        self._guesses = Guesses()
+        self._guesses = GuessBudget()
         self._reunion: Credential | None = None
         self._routes: dict[Credential, Route] = {}
         self._exchanges: list[Exchange] = []
@@ -98,7 +98,7 @@ class _FriendFinder(Finder):
         """Return the credentials at whose mailboxes to wait now."""
 
     @abstractmethod
-    def _local_route(self, hello: Hello) -> Route: ...
+    def _local_route(self, hello: RelayHello) -> Route: ...
 
     @abstractmethod
     def _on_confirmed(self, reunion: Credential) -> None:
@@ -124,7 +124,7 @@ class _FriendFinder(Finder):
         for credential in wanted:
             if credential not in self._routes:
                 load_library()
-                hello, relay = Hello(self._role, credential.mailbox, self._token), self._relay
+                hello, relay = RelayHello(self._role, credential.mailbox, self._token), self._relay
                 route = RelayRoute(relay, hello) if relay else self._local_route(hello)
                 self._routes[credential] = route
             for channel in self._routes[credential].search(now):
@@ -160,7 +160,7 @@ class ShareFinder(_FriendFinder):
     is_host = True
 
     def __init__(self, relay: Connect | None) -> None:
-        invitation = Join(_draw_digits(), _draw_digits(), relay)
+        invitation = Invitation(_draw_digits(), _draw_digits(), relay)
         super().__init__(Role.SHARE, invitation)
         self.invitation = str(invitation)
         self._mailbox_is_ours = False
@@ -190,12 +190,12 @@ class ShareFinder(_FriendFinder):
             return
         self._mailbox_is_ours = route.obstacle is None
         if route.taken:  # Another sharer drew the same mailbox first.
-            invitation = Join(_draw_digits(), _draw_digits(), self._relay)
+            invitation = Invitation(_draw_digits(), _draw_digits(), self._relay)
             self.invitation, self._code = str(invitation), _credential(invitation)
             route.deadline = self._paused_until = now + RETRY_INTERVAL
             route.obstacle = LOOKING
 
-    def _local_route(self, hello: Hello) -> Route:
+    def _local_route(self, hello: RelayHello) -> Route:
         return AnnouncedRoute(hello)
 
     def _on_confirmed(self, reunion: Credential) -> None:
@@ -224,7 +224,7 @@ class ShareFinder(_FriendFinder):
 
 
 class JoinFinder(_FriendFinder):
-    def __init__(self, invitation: Join) -> None:
+    def __init__(self, invitation: Invitation) -> None:
         super().__init__(Role.JOIN, invitation)
         self._wrong = False
         self._unproven_reunion: Credential | None = None
@@ -246,7 +246,7 @@ class JoinFinder(_FriendFinder):
     def _next_deadline(self) -> float:
         return self._exchanges[0].deadline if self._exchanges else super()._next_deadline()
 
-    def _local_route(self, hello: Hello) -> Route:
+    def _local_route(self, hello: RelayHello) -> Route:
         return DiscoveredRoute(hello)
 
     def _on_confirmed(self, reunion: Credential) -> None:
@@ -270,7 +270,7 @@ class JoinFinder(_FriendFinder):
         return Status(Code.NOT_SHARED, problem, "check it, and that the friend is still sharing")
 
 
-def _credential(invitation: Join) -> Credential:
+def _credential(invitation: Invitation) -> Credential:
     return Credential(short_mailbox(invitation.mailbox), invitation.secret.encode())
 
 

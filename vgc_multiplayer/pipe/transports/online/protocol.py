@@ -56,7 +56,7 @@ REFUSALS = {
 }
 
 
-class Hello(NamedTuple):
+class RelayHello(NamedTuple):
     role: Role
     mailbox: bytes
     token: bytes
@@ -75,7 +75,7 @@ def is_short(mailbox: bytes) -> bool:
     return not any(mailbox[CODE_DIGITS:])
 
 
-def parse_hello(data: bytes) -> Hello | Reply | None:
+def parse_hello(data: bytes) -> RelayHello | Reply | None:
     """Return the hello, or the refusal that it has earned, or None if more must come."""
     if not MAGIC.startswith(data[: len(MAGIC)]):
         return Reply.BAD_HELLO
@@ -84,7 +84,7 @@ def parse_hello(data: bytes) -> Hello | Reply | None:
     if len(data) < HELLO_SIZE:
         return None
     _, _, role, mailbox, token = _HELLO.unpack_from(data)
-    return Hello(Role(role), mailbox, token) if role <= max(Role) else Reply.BAD_HELLO
+    return RelayHello(Role(role), mailbox, token) if role <= max(Role) else Reply.BAD_HELLO
 
 
 def parse_reply(data: bytes) -> Reply | None:

@@ -16,7 +16,7 @@ from .protocol import (
     HELLO_SIZE,
     REFUSALS,
     REPLY_SIZE,
-    Hello,
+    RelayHello,
     Reply,
     is_short,
     parse_hello,
@@ -59,7 +59,7 @@ class Route(ABC):
 class RelayRoute(Route):
     """Dials, says hello and waits to be paired; and then does so again."""
 
-    def __init__(self, relay: Connect, hello: Hello, timeout: float = CONNECT_TIMEOUT) -> None:
+    def __init__(self, relay: Connect, hello: RelayHello, timeout: float = CONNECT_TIMEOUT) -> None:
         self.failed = False
         """A try has ended without a pairing."""
         self._dialler, self._hello = ConnectFinder(*relay, timeout), hello
@@ -130,7 +130,7 @@ class RelayRoute(Route):
 class AnnouncedRoute(Route):
     """The sharer's side with no relay: it announces a port, and answers hellos as a relay would."""
 
-    def __init__(self, hello: Hello) -> None:
+    def __init__(self, hello: RelayHello) -> None:
         self._hello, self._listener = hello, ListenFinder("0.0.0.0", 0)
         self._announcement: mdns.Announcement | None = None
         self._callers: list[Greeting[SocketChannel]] = []
@@ -168,7 +168,10 @@ class AnnouncedRoute(Route):
             return False
         self._callers.remove(caller)
         reply = hello if isinstance(hello, Reply) else Reply.BAD_HELLO
-        if isinstance(hello, Hello) and hello[:2] == (self._hello.role.other, self._hello.mailbox):
+        if isinstance(hello, RelayHello) and hello[:2] == (
+            self._hello.role.other,
+            self._hello.mailbox,
+        ):
             reply = Reply.PAIRED if now >= self._next_pairing else Reply.FULL
         caller.write(reply.encode())
         if reply is Reply.PAIRED:
@@ -181,7 +184,7 @@ class AnnouncedRoute(Route):
 class DiscoveredRoute(Route):
     """The joiner's side with no relay: it dials each address that announces the mailbox in turn."""
 
-    def __init__(self, hello: Hello) -> None:
+    def __init__(self, hello: RelayHello) -> None:
         self._hello = hello
         self._browser = mdns.Browser(mdns.INVITATIONS, _public_name(hello.mailbox))
         self._attempt: RelayRoute | None = None
