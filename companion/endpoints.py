@@ -14,7 +14,7 @@ from vgc_multiplayer.pipe.transports.endpoint import (
     split_address,
 )
 from vgc_multiplayer.pipe.transports.invitation import hide_codes
-from vgc_multiplayer.pipe.transports.web import PAGE_SUFFIXES, find_page
+from vgc_multiplayer.pipe.transports.web.pages import PAGE_SUFFIXES, find_page
 
 _DOTTED_NAME = re.compile(r"([\w-]+\.)+[^\W\d][\w-]*\.?")
 _FILE_NAME = re.compile(r".*\.(jsonl?|csv|py|h|hpp|cpp|blit|exe|html?)", re.IGNORECASE)

@@ -1,6 +1,7 @@
 """The import directions of docs/internals/architecture.md."""
 
 import ast
+import functools
 import graphlib
 import importlib.util
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import pytest
 from support import ROOT
 
+PACKAGES = "vgc_multiplayer", "firmware_sim", "companion"
 EVERYWHERE = {"clock", "errors", "extras", "rate_limit", "reasons", "text"}
 BELOW = {layer: set() for layer in (*EVERYWHERE, "wire", "userfiles")}
 BELOW["waiting"] = set()
@@ -32,14 +34,29 @@ BELOW["__init__"] = set(BELOW)
 IO_AND_CLOCKS = {"time", "datetime", "socket", "select", "selectors", "threading", "os", "serial"}
 
 
+def sources(folder):
+    return (ROOT / folder).rglob("*.py")
+
+
+def module_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {module_of(path) for package in PACKAGES for path in sources(package)}
+
+
+@functools.cache
 def imports(path):
-    package = ".".join(path.relative_to(ROOT).parts[:-1])
+    """The modules that a file imports. In ``from a import b``, that is ``a.b`` if it is one."""
+    package, found = ".".join(path.relative_to(ROOT).parts[:-1]), set()
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            found.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from [base] if node.module else (f"{base}.{alias.name}" for alias in node.names)
+            names = (f"{base}.{alias.name}" for alias in node.names)
+            found.update(name if name in MODULES else base for name in names)
+    return found
 
 
 def layer_of(module):
@@ -48,7 +65,7 @@ def layer_of(module):
 
 
 def all_imports(folder):
-    return [(path, name) for path in (ROOT / folder).rglob("*.py") for name in imports(path)]
+    return [(path, name) for path in sources(folder) for name in imports(path)]
 
 
 def test_the_librarys_imports_run_downward():
@@ -100,23 +117,11 @@ def test_the_companions_imports_run_downward():
             assert name.split(".")[1] in allowed, f"{path} imports {name}"
 
 
-@pytest.mark.parametrize(
-    "package",
-    [
-        "companion",
-        "vgc_multiplayer/netcode",
-        "vgc_multiplayer/client",
-        "vgc_multiplayer/server",
-        "vgc_multiplayer/service",
-        "vgc_multiplayer/runtime",
-    ],
-)
-def test_a_packages_modules_have_no_import_cycle(package):
-    graph = {}
-    for path in (ROOT / package).rglob("*.py"):
-        module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
-        graph[module] = set(imports(path)) - {module}
-    assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(graph)
+def test_no_module_imports_itself_however_indirectly():
+    """Imports inside a function, or only for type checking, count too."""
+    graph = {module_of(path): imports(path) for package in PACKAGES for path in sources(package)}
+    order = graphlib.TopologicalSorter(graph).static_order()  # Its error names the cycle.
+    assert set(order) >= set(graph)
 
 
 def test_the_windows_folders_import_downward():

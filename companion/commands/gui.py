@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from vgc_multiplayer.pipe.transports.endpoint import Serial, parse_endpoint
-from vgc_multiplayer.pipe.transports.web import PAGE_SUFFIXES
+from vgc_multiplayer.pipe.transports.web.pages import PAGE_SUFFIXES
 from vgc_multiplayer.runtime.events import NoDisplayError
 
 from ..gui.model.controller import Controller

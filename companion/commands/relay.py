@@ -3,7 +3,7 @@ import click
 from vgc_multiplayer.pipe.transports.endpoint import RELAY_PORT
 from vgc_multiplayer.pipe.transports.tls import CertificateError
 from vgc_multiplayer.relay import Relay, RelayLimits
-from vgc_multiplayer.relay.relay import RelayLoad
+from vgc_multiplayer.relay.clients import RelayLoad
 from vgc_multiplayer.text import printable
 
 from ..terminal.daemon import DaemonSettings, run_daemon

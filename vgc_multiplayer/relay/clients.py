@@ -7,7 +7,7 @@ import socket
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..pipe.link.loop import Loop
 from ..pipe.transports.online.protocol import HELLO_SIZE, REFUSALS, Reply
@@ -26,6 +26,14 @@ _PAIRED, _CLOSED = Stage.PAIRED, Stage.CLOSED  # An enum's members are slow to l
 
 Step = Callable[[RelayClient, float], None]
 """Something that is done for one client, given the time."""
+
+
+class RelayLoad(NamedTuple):
+    pairs: int
+    waiting: int
+    pairings: int
+    """A total since it started, as is ``refusals``."""
+    refusals: int
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """A relay's own metrics. Importing this needs the server extra."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
@@ -9,13 +8,11 @@ from prometheus_client.core import Metric
 
 from ..pipe.transports.online.protocol import REFUSALS, Reply
 from ..service.metrics import labelled
-
-if TYPE_CHECKING:
-    from .relay import RelayLoad
+from .clients import RelayLoad
 
 
 def relay_metrics(
-    load: "RelayLoad", throttled: int, browsers: int, refusals: Mapping[Reply, int]
+    load: RelayLoad, throttled: int, browsers: int, refusals: Mapping[Reply, int]
 ) -> Iterator[Metric]:
     by_code = {reply.name.lower(): refusals[reply] for reply in REFUSALS if reply != Reply.EXPIRED}
     yield Gauge("vgc_pairs", "Pairs of friends that are joined.", load.pairs)

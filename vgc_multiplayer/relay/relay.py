@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ..clock import Clock, StallFreeClock, monotonic
 from ..extras import require
@@ -16,7 +16,7 @@ from ..service.cluster_load import ALONE, ClusterLoad
 from ..service.daemon import Daemon
 from ..service.listener import FilePath, Listener, load_certificate, parse_listen
 from .client import RelayClient, Stage
-from .clients import Clients, RelayTotals, log
+from .clients import Clients, RelayLoad, RelayTotals, log
 from .doorway import HTTP, TLS, Doorway
 from .limits import RelayLimits
 from .mailboxes import Mailboxes
@@ -32,14 +32,6 @@ HEALING_TIME = 2.0
 
 _TIMER_INTERVAL = 0.05  # Well under the gap that the clock takes for a stall.
 _SWEEP_INTERVAL = 0.5
-
-
-class RelayLoad(NamedTuple):
-    pairs: int
-    waiting: int
-    pairings: int
-    """A total since it started, as is ``refusals``."""
-    refusals: int
 
 
 class Relay(Daemon[RelayLoad]):

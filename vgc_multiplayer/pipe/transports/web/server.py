@@ -24,7 +24,7 @@ from ..base import RETRY_INTERVAL
 from ..sockets import accept, bound_socket
 from ..tcp import LOOPBACK
 from ..websocket import QUIET
-from . import PAGE_SUFFIXES
+from .pages import PAGE_SUFFIXES
 
 MAX_REQUESTS = 32
 """Connections that are being served at once. One more closes the oldest."""
