@@ -32,12 +32,12 @@ CLANG_FORMAT ?= clang-format-14
 CLANG_TIDY ?= clang-tidy-14
 lint-cpp:
 	$(CLANG_FORMAT) --dry-run --Werror docs/examples/*.cpp \
-		tests/cpp/*.cpp tests/cpp/sdk/*.?pp tests/cpp/sdk/engine/* benchmarks/*.cpp \
-		$(shell find cpp tests/match -name '*.?pp')
-	$(CLANG_TIDY) --quiet cpp/examples/*.cpp -- -std=c++17 -Icpp/include -isystem tests/cpp/sdk
+		tests/cpp/*.cpp support/sdk/engine/* benchmarks/*.cpp \
+		$(shell find cpp support -name '*.?pp')
+	$(CLANG_TIDY) --quiet cpp/examples/*.cpp -- -std=c++17 -Icpp/include -isystem support/sdk
 
 soak: $(VENV)/.has-dev
-	PYTHONPATH=tests $(BIN)/python -m soak $(ARGS)
+	$(BIN)/python -m tests.soak $(ARGS)
 
 bench: $(VENV)/.has-bench
 	@$(BIN)/python -m pip install -q pyenet 2>/dev/null || echo "pyenet does not build here"

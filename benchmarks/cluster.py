@@ -15,6 +15,7 @@ import sys
 import time
 from collections import Counter, deque
 
+from support.redis_server import PROGRAM, RedisServer
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode.protocol import CONTROLS, PING, RUN, UPDATE, Can, Join, Kind, Redirect
 from vgc_multiplayer.netcode.protocol.goodbye import LEFT, make_goodbye
@@ -22,7 +23,6 @@ from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.server import Limits, Server
 
 from .harness import allow_descriptors, helper, table
-from .redis_server import PROGRAM, RedisServer
 
 NODES = 4
 JOIN_RATE = 500

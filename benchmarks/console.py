@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import statistics
-import sys
 import tempfile
 import time
 from importlib import import_module
@@ -12,13 +11,11 @@ from pathlib import Path
 
 from firmware_sim import Console
 from firmware_sim.programs.desktop import listener
+from support import builds
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import SAMPLES
 
 from .harness import free_port, table
-
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-builds = import_module("cpp.builds")
 
 GAMES = ("pong", "arena")
 

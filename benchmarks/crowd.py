@@ -1,12 +1,14 @@
 """One trial of a server under a crowd of Pong clients, and the search for the largest it holds."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
-from . import swarm
+from support.swarm import Swarm
+
 from .harness import allow_descriptors, free_port, helper, import_beside, on_core
 
 MAX_LATE, MAX_AGE = 0.01, 0.050
@@ -90,11 +92,26 @@ def serve(pipe, port, beside=False, files=None):
             pipe.send({**server.load._asdict(), **now, "memory": resident()})
 
 
+def drive(pipe, *arguments):
+    """Run a swarm as a helper, which answers each message with a report, until one is dropped."""
+    allow_descriptors()
+    swarm = Swarm(*arguments)
+    with on_core(0):
+        while True:
+            try:
+                swarm.run(0.05)
+            except ConnectionError as error:
+                sys.exit(f"One of {len(swarm.bots):,} clients was dropped: {error}")
+            if pipe.poll():
+                pipe.recv()
+                pipe.send(swarm.report())
+
+
 def ours(name, *, beside=False, files=None):
     return Contender(
         name,
         lambda port: helper(serve, port, beside, files),
-        lambda port, size: helper(swarm.drive, port, size, files and files.authority),
+        lambda port, size: helper(drive, port, size, files and files.authority),
     )
 
 

@@ -1,15 +1,13 @@
 """The C++ library for two players, on a virtual clock, and its size on the console's chip."""
 
 import statistics
-import sys
 import tempfile
-from importlib import import_module
 from pathlib import Path
 
-from .harness import table
+from support import builds
+from support.match import rig
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-builds, rig = import_module("cpp.builds"), import_module("match.rig")
+from .harness import table
 
 CONSOLE = {"console": True, "loop": 33}
 ROLLBACK = {"rollback": True}

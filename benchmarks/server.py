@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from support.recording import record
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode.guest.lane import can_seal
@@ -17,7 +18,6 @@ from vgc_multiplayer.pipe.wire.frames import HEADER_SIZE
 from . import colyseus
 from .crowd import COUNTDOWN, Search, ask, ours, serve, try_crowd, try_until_sure
 from .harness import BESIDE, free_port, helper, table
-from .recording import record
 
 MODERATE = 300  # Clients: few enough that every contender has time to spare.
 STEPS = 5  # Of the search, which then knows a capacity to within 4%.
@@ -29,7 +29,7 @@ def contenders(folder):
         yield ours("beside", beside=True)
     yield ours("ours")
     if can_seal():
-        from .certificates import throwaway
+        from support.certificates import throwaway
 
         yield ours("ours, TLS", files=throwaway(folder))
     else:

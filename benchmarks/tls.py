@@ -15,13 +15,13 @@ from unittest import mock
 import psutil
 from cryptography.hazmat.primitives.ciphers import aead
 
+from support.certificates import throwaway
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.pipe.transports.tls.trust import client_context
 from vgc_multiplayer.pipe.wire.frames import ANNOUNCE, handshake_frame
 from vgc_multiplayer.server import Limits, Server
 
-from .certificates import throwaway
 from .harness import free_port, helper, on_core, seconds_each, table
 
 CONNECTIONS = 400

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings, strategies
-from stand_in import program, spawn_on_port, stand_in_build, windowed_program  # noqa: F401
+
+from firmware_sim import Console
 from support import (
     RETIRED_PTYS,
     ROOT,
@@ -24,8 +25,8 @@ from support import (
     vgc_command,
     wired,
 )
-
-from firmware_sim import Console
+from support.relays import RunningRelay
+from support.stand_in import program, spawn_on_port, stand_in_build, windowed_program  # noqa: F401
 from vgc_multiplayer import Link
 from vgc_multiplayer.pipe.transports.endpoint import socket_url_address
 from vgc_multiplayer.runtime.display import open_window
@@ -81,9 +82,35 @@ def port():
 
 
 @pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """``once(name, make)`` is a path that ``make(path)`` made, once for all of a run's workers."""
+    if sys.platform == "win32":
+        pytest.skip("needs a POSIX C++ compiler")
+    import fcntl
+
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cpp"
+    folder.mkdir(exist_ok=True)
+
+    def once(name, make):
+        with (folder / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (folder / name).exists():
+                make(folder / name)
+        return folder / name
+
+    return once
+
+
+@pytest.fixture
+def relay(stack):
+    return stack.enter_context(RunningRelay())
+
+
+@pytest.fixture(scope="session")
 def authority(tmp_path_factory):
     """A private authority, whose ``files`` are a server's for this computer."""
-    from benchmarks.certificates import Authority
+    from support.certificates import Authority
 
     authority = Authority(tmp_path_factory.mktemp("certificates"))
     authority.files = authority.issue()

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+
 from support import ROOT
 
 PACKAGES = "vgc_multiplayer", "firmware_sim", "companion"
@@ -122,6 +123,14 @@ def test_no_module_imports_itself_however_indirectly():
     graph = {module_of(path): imports(path) for package in PACKAGES for path in sources(package)}
     order = graphlib.TopologicalSorter(graph).static_order()  # Its error names the cycle.
     assert set(order) >= set(graph)
+
+
+def test_the_tests_and_the_benchmarks_share_only_support():
+    outside = {"tests", "benchmarks", "support"}
+    allowed = {"tests": {"tests", "support"}, "benchmarks": {"benchmarks", "support"}}
+    for folder in (*PACKAGES, *outside):
+        for path, name in all_imports(folder):
+            assert name.partition(".")[0] not in outside - allowed.get(folder, {folder}), path
 
 
 def test_the_windows_folders_import_downward():

@@ -7,9 +7,9 @@ import re
 
 import click
 import pytest
-from support import ROOT
 
 from companion.cli import vgc
+from support import ROOT
 
 TEXT = re.sub(r"\n +", " ", (ROOT / "tests/data/contract.txt").read_text("utf-8"))
 OWNERS = dict(re.findall(r"^([\w. ]+):(.*)", TEXT, re.MULTILINE))

@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, run_python, until
 
+from support import ROOT, run_python, until
 from vgc_multiplayer.messages.catalogue import Catalogue
 from vgc_multiplayer.netcode.protocol.delta import apply_delta
 

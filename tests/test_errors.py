@@ -4,7 +4,6 @@ import ast
 import builtins
 
 from support import ROOT
-
 from vgc_multiplayer import Error
 from vgc_multiplayer.messages import DecodeError
 

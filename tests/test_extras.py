@@ -5,8 +5,8 @@ import sys
 import tomllib
 
 import pytest
-from support import ROOT
 
+from support import ROOT
 from vgc_multiplayer import Error
 from vgc_multiplayer.extras import LIBRARIES, require
 

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, Log, run_python, settle, until
 
 import vgc_multiplayer as mp
+from support import ROOT, Log, run_python, settle, until
 from vgc_multiplayer.game import default_endpoint
 
 

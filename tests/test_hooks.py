@@ -7,10 +7,10 @@ import subprocess
 import sys
 
 import pytest
-from support import RawPeer, needs_pty, run_python, until, vgc_command
 
 import vgc_multiplayer as mp
 from firmware_sim import Finding
+from support import RawPeer, needs_pty, run_python, until, vgc_command
 from vgc_multiplayer.messages import DecodeError, Message, Router, u8
 from vgc_multiplayer.runtime import Scene, run
 from vgc_multiplayer.server import Server

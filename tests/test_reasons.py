@@ -5,9 +5,9 @@ import json
 import multiprocessing.reduction
 
 import pytest
-from support import ROOT, shake, until
 
 import vgc_multiplayer as mp
+from support import ROOT, shake, until
 from vgc_multiplayer import Code, Link
 
 

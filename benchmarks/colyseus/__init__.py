@@ -7,9 +7,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from support.recording import record
+
 from ..crowd import Contender
 from ..harness import allow_descriptors, on_core
-from ..recording import record
 
 PACKAGES = {"core": "0.18.17", "schema": "5.0.34", "sdk": "0.18.4", "ws-transport": "0.18.4"}
 OLDEST_NODE = 22

@@ -4,11 +4,11 @@ import socket
 
 import pytest
 from click.testing import CliRunner
-from support import run_vgc, until
 
 from companion.cli import vgc
 from companion.endpoints import typed_endpoint
 from companion.terminal.invitation import split_invitation_and_endpoint
+from support import run_vgc, until
 
 CODE = "481516-234200"
 

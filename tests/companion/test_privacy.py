@@ -8,12 +8,12 @@ from contextlib import closing
 import psutil
 import pytest
 from click.testing import CliRunner
-from support import DATA, needs_linux, until
 
 from companion.cli import vgc
 from companion.gui.model.files import OpenCapture, Save
 from companion.privacy import hide_secret_arguments, make_output_private
 from companion.traffic.capture import CaptureError, Recorder
+from support import DATA, needs_linux, until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes or titles")
 

@@ -12,10 +12,10 @@ from types import SimpleNamespace
 import click.core
 import pytest
 from click.testing import CliRunner
-from support import DATA, ROOT, WINDOWS, needs_pty, run_vgc, until
 
 from companion.cli import main, vgc
 from companion.traffic.tap import Tap
+from support import DATA, ROOT, WINDOWS, needs_pty, run_vgc, until
 
 CAPTURE = (DATA / "capture-v1.jsonl").read_bytes()
 

@@ -1,38 +1,20 @@
 import os
 import subprocess
-import sys
+from pathlib import Path
 
 import pytest
-from cpp.rig import Driver
 
-from cpp import builds
+from support import builds
+from tests.cpp.rig import Driver
 
-
-@pytest.fixture(scope="session")
-def once(tmp_path_factory):
-    """``once(name, make)`` is a path that ``make(path)`` made, once for all of a run's workers."""
-    if sys.platform == "win32":
-        pytest.skip("needs a POSIX C++ compiler")
-    import fcntl
-
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cpp"
-    folder.mkdir(exist_ok=True)
-
-    def once(name, make):
-        with (folder / f"{name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (folder / name).exists():
-                make(folder / name)
-        return folder / name
-
-    return once
+HERE = Path(__file__).parent
 
 
 @pytest.fixture(scope="session")
 def headers(once):
     """A folder with the headers of both games, and the bazaar's main.cpp."""
-    return once("headers", lambda path: [builds.generate(g, path) for g in (builds.BAZAAR, "pong")])
+    games = HERE / "bazaar.py", "pong"
+    return once("headers", lambda path: [builds.generate(game, path) for game in games])
 
 
 @pytest.fixture(scope="session")
@@ -50,5 +32,5 @@ def sanitized(once, headers):
 @pytest.fixture
 def driver(sanitized, stack):
     """Start driver.cpp for "pong" or "bazaar"."""
-    program = sanitized("driver", "-Wconversion", builds.HERE / "driver.cpp")
+    program = sanitized("driver", "-Wconversion", HERE / "driver.cpp")
     return lambda game: stack.enter_context(Driver(program, game))

@@ -4,8 +4,7 @@ import subprocess
 from collections import defaultdict, deque
 from types import SimpleNamespace
 
-from netcode.served import GuestEnd
-
+from support.served import GuestEnd
 from vgc_multiplayer.netcode.guest.connection import JoinOptions
 from vgc_multiplayer.netcode.managed import ManagedSession
 from vgc_multiplayer.netcode.protocol import CABLE_WINDOW, WINDOW, Can

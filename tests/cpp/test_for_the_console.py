@@ -2,7 +2,7 @@
 
 import pytest
 
-from cpp import builds
+from support import builds
 
 pytestmark = pytest.mark.skipif(not builds.has(builds.ARM), reason=f"needs {builds.ARM}")
 

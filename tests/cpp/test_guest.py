@@ -4,10 +4,10 @@ import random
 from itertools import pairwise
 
 import pytest
-from cpp.bazaar import Buy, End, Flood, Storm
-from cpp.rig import Rig
 
-from cpp import bazaar
+from tests.cpp import bazaar
+from tests.cpp.bazaar import Buy, End, Flood, Storm
+from tests.cpp.rig import Rig
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.games.pong.rules import Input
 from vgc_multiplayer.netcode import Phase

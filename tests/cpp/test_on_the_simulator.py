@@ -1,9 +1,8 @@
 """The example, as a program, plays the real host and server from behind the simulated console."""
 
 import pytest
-from support import free_port, until
 
-from cpp import builds
+from support import builds, free_port, until
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase

@@ -4,12 +4,12 @@ import json
 import random
 import struct
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
-from cpp.bazaar import Spot, State, Trader
-from cpp.builds import HERE
 
-from cpp import bazaar
+from tests.cpp import bazaar
+from tests.cpp.bazaar import Spot, State, Trader
 from vgc_multiplayer.messages import DecodeError
 from vgc_multiplayer.messages.layout import layout_of
 from vgc_multiplayer.netcode import protocol
@@ -26,7 +26,7 @@ def unpacked(vector):
     return b"".join(bytes.fromhex(digits) * int(count or 1) for digits, _, count in runs)
 
 
-VECTORS = json.loads((HERE / "vectors.json").read_text("utf-8"))
+VECTORS = json.loads(Path(__file__).with_name("vectors.json").read_text("utf-8"))
 GOLDEN = {name: unpacked(vector) for name, vector in VECTORS["messages"].items()}
 DELTAS = [[each and unpacked(each) for each in case] for case in VECTORS["deltas"]]
 STATE = replace(

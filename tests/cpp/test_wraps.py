@@ -5,7 +5,7 @@ import random
 import pytest
 
 from companion.play.gamefile import load_globals
-from cpp import builds
+from support import builds
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.netcode.states import blend
 

@@ -10,11 +10,11 @@ import pytest
 import serial
 from hypothesis import given
 from hypothesis import strategies as st
-from support import Log, frame, needs_pty, open_descriptors, padded, shake, until
 
 from firmware_sim import Console, GameError
 from firmware_sim.firmware import Firmware
 from firmware_sim.packets import Packetiser
+from support import Log, frame, needs_pty, open_descriptors, padded, shake, until
 from vgc_multiplayer.messages import Message, u8
 
 SPLIT_LENGTH = frame(b"a" * 45) + frame(b"bbbb")

@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+
 from support import ROOT, run_python
 
 DESKTOP_GAME = """

@@ -5,10 +5,10 @@ import socket
 import zlib
 
 import pytest
-from stand_in import HEADER, PORT_NAME
-from support import PATIENCE, needs_linux, until
 
 from firmware_sim import GameError
+from support import PATIENCE, needs_linux, until
+from support.stand_in import HEADER, PORT_NAME
 
 
 def test_a_pair_is_bridged_and_each_is_known_whoever_dials_first(

@@ -8,12 +8,12 @@ import sys
 
 import psutil
 import pytest
-from stand_in import HEADER, SOURCE, has_ended
-from support import Log, needs_linux, needs_pty, until
 
 from firmware_sim import Console, GameError
 from firmware_sim.programs.child import child_process
 from firmware_sim.programs.desktop import listener
+from support import Log, needs_linux, needs_pty, until
+from support.stand_in import HEADER, SOURCE, has_ended
 
 
 @pytest.fixture

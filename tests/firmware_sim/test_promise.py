@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+
 from support import ROOT, Log, frame, run_python, shake, until
 
 GREETER = """
@@ -38,9 +39,9 @@ def test_c3_a_game_that_enables_late_does_not_lose_its_first_message(
 
 @pytest.mark.slow
 def test_a_few_seconds_of_the_soak():
-    source = "import runpy; runpy.run_module('soak', run_name='__main__')"
+    source = "import runpy; runpy.run_module('tests.soak', run_name='__main__')"
     arguments = ["console", "tcp", "relay", "--messages", 24_000, "--faults", 24, "--seed", 1]
-    assert "the promise held" in run_python(source, *arguments, cwd=ROOT / "tests")
+    assert "the promise held" in run_python(source, *arguments, cwd=ROOT)
 
 
 def test_exception_a_program_killed_in_mid_frame_costs_one_corrupt_message(console, link, spawn):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 import serial
-from support import DATA
 
 from firmware_sim.firmware import Firmware
+from support import DATA
 
 CASES = json.loads((DATA / "console-transcripts.json").read_text())["cases"]
 each_case = pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])

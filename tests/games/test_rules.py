@@ -2,10 +2,9 @@ import dataclasses
 import statistics
 
 import pytest
-from support import ROOT
 
-from benchmarks import gameplay
 from companion.play.gamefile import load_game
+from support import ROOT
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.games.arena import rules as arena
 from vgc_multiplayer.games.maze import layout
@@ -158,14 +157,6 @@ def test_the_card_game_shows_nothing_of_the_deck_or_the_other_hand():
         rules.command(state, 1, rules.commands[0](0))
     assert states[0] != states[1]
     assert len({rules.visible(state, 0).encode() for state in states}) == 1
-
-
-def test_under_lag_shots_count_and_snapshots_are_small():
-    """The benchmark's figures, from shorter runs. They are on the virtual clock, and seeded."""
-    counted, shots = gameplay.shots_that_count(arena.RULES, seconds=20)
-    assert shots > 15 and counted >= 0.9 * shots
-    delta, whole = gameplay.snapshot_size(seconds=1.5)
-    assert delta < whole / 2
 
 
 def test_a_pong_guest_steers_by_the_ball_that_its_input_will_meet():

@@ -1,12 +1,11 @@
 import pytest
-from cpp.conftest import once  # noqa: F401
-from match import rig
 
-from cpp import builds
+from support import builds
+from support.match import rig
 
 
 @pytest.fixture(scope="session")
-def compiled(once):  # noqa: F811
+def compiled(once):
     """``compiled(name, make)`` is a file that ``make(path)`` built, once for the whole run."""
     if not builds.has("g++"):
         pytest.skip("needs g++")

@@ -6,9 +6,9 @@ import struct
 import subprocess
 
 import pytest
-from match.rig import HERE, INCLUDES, Command, Fault
 
-from cpp import builds
+from support import builds
+from support.match.rig import HERE, INCLUDES, Command, Fault
 from vgc_multiplayer.match.protocol import crc8
 from vgc_multiplayer.match.words import decode
 

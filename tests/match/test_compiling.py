@@ -4,9 +4,9 @@ import re
 import subprocess
 
 import pytest
-from match.rig import HERE, INCLUDES, LIBRARY
 
-from cpp import builds
+from support import builds
+from support.match.rig import HERE, INCLUDES, LIBRARY
 
 pytestmark = pytest.mark.slow
 

@@ -1,7 +1,8 @@
 import itertools
 
 import pytest
-from match.rig import Command, Fault, in_step
+
+from support.match.rig import Command, Fault, in_step
 
 
 def statuses(players):

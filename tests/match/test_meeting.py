@@ -3,8 +3,8 @@
 import itertools
 
 import pytest
-from match.rig import Command, Event, Fault, in_step
 
+from support.match.rig import Command, Event, Fault, in_step
 from vgc_multiplayer.match.protocol import Flag, crc8, parse
 
 

@@ -3,7 +3,8 @@
 import itertools
 
 import pytest
-from match.rig import Command, bytes_per_second, in_step, input_delays, masher, waits
+
+from support.match.rig import Command, bytes_per_second, in_step, input_delays, masher, waits
 
 ROLLBACK = {"rollback": True}
 SLOW_CONSOLE = {"console": True, "loop": 33}

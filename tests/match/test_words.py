@@ -5,10 +5,10 @@ import json
 
 import pytest
 from click.testing import CliRunner
-from match.rig import Command, Fault, capture_of
 
 from companion.cli import vgc
 from companion.traffic.match.recording import find_matches
+from support.match.rig import Command, Fault, capture_of
 
 
 @pytest.fixture

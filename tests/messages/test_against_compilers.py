@@ -9,8 +9,8 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT
 
+from support import ROOT
 from vgc_multiplayer.messages import sizeof
 from vgc_multiplayer.messages.catalogue import Catalogue
 from vgc_multiplayer.messages.headers import read_header

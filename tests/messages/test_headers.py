@@ -5,9 +5,9 @@ import sys
 
 import pytest
 from click.testing import CliRunner
-from support import DATA, run_python
 
 from companion.cli import vgc
+from support import DATA, run_python
 from vgc_multiplayer.messages.catalogue import Catalogue
 from vgc_multiplayer.messages.headers import read_header
 from vgc_multiplayer.messages.headers.portability import warnings

@@ -4,8 +4,8 @@ import json
 import struct
 
 import pytest
-from support import DATA, run_python
 
+from support import DATA, run_python
 from vgc_multiplayer.messages import DecodeError
 from vgc_multiplayer.messages.catalogue import Catalogue
 from vgc_multiplayer.messages.convert import ConvertError

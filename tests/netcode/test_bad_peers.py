@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Annotated
 
 import pytest
-from netcode import tally
 
+from support import tally
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import arena, maze, pong
 from vgc_multiplayer.messages import Max, Message, f32, sizeof, u8

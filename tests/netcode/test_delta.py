@@ -9,8 +9,8 @@ from typing import Annotated
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from netcode import tally
 
+from support import tally
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.messages import DecodeError, Max, Message, Size, f32, u8, u16, u32
 from vgc_multiplayer.messages.layout import layout_of

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Annotated
 
 import pytest
-from netcode import tally
-from netcode.served import GuestEnd
-from netcode.tally import Add
 
+from support import tally
+from support.served import GuestEnd
+from support.tally import Add
 from vgc_multiplayer import Code, Reason
 from vgc_multiplayer.messages import Max, Message, u8
 from vgc_multiplayer.netcode import Phase, Rules

@@ -6,9 +6,9 @@ import math
 import struct
 
 import pytest
-from netcode import tally
-from netcode.tally import Add, Added, Receipt
 
+from support import tally
+from support.tally import Add, Added, Receipt
 from vgc_multiplayer import Code
 from vgc_multiplayer.messages import Message, f32, u8, u32
 from vgc_multiplayer.netcode import Phase, Rules, Session, To

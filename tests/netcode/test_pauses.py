@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from netcode import tally
 
+from support import tally
 from vgc_multiplayer.netcode.authority import JoinRequest, Peer
 from vgc_multiplayer.netcode.protocol import Can, Join
 from vgc_multiplayer.netcode.protocol.hello import make_hello

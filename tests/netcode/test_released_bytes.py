@@ -1,7 +1,6 @@
 """Bytes that release 0.1.0 sent, with which consoles have been built. They must never change."""
 
-from netcode import tally
-
+from support import tally
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Session
 from vgc_multiplayer.netcode.protocol.fingerprint import fingerprint, traits_of

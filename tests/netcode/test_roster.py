@@ -4,8 +4,8 @@ import random
 from dataclasses import replace
 
 import pytest
-from netcode import tally
 
+from support import tally
 from vgc_multiplayer.netcode.authority import Authority, JoinRequest, Peer, Room, chat, room
 from vgc_multiplayer.netcode.figures import Counters
 from vgc_multiplayer.netcode.guest.connection import AuthorityConnection, JoinOptions

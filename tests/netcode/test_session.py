@@ -10,9 +10,9 @@ from itertools import pairwise
 from typing import Annotated
 
 import pytest
-from netcode import tally
 
 from companion.play.gamefile import load_rules
+from support import tally
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.games.pong.rules import MIDDLE, PADDLE_SPEED, Input

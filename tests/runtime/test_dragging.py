@@ -5,10 +5,10 @@ import threading
 import time
 
 import pytest
-from support import PATIENCE
 
 from companion.gui.model.controller import Controller
 from companion.gui.windows import run_companion
+from support import PATIENCE
 from vgc_multiplayer.runtime import Scene, run
 
 

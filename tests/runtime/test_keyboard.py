@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from support import until
 
 from firmware_sim.programs.desktop.screen import virtual_screen
+from support import until
 from vgc_multiplayer.runtime.events import Key, Typed
 
 # X's numbers for places on the keyboard, by what a US layout has there.

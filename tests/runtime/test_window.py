@@ -3,8 +3,8 @@ import itertools
 import string
 
 import pytest
-from support import colour_at, needs_linux, run_python
 
+from support import colour_at, needs_linux, run_python
 from vgc_multiplayer.runtime import Screen
 from vgc_multiplayer.runtime.buttons import Buttons
 from vgc_multiplayer.runtime.events import Dropped, Key, Pointer, Typed

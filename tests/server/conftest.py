@@ -2,9 +2,9 @@ import logging
 from types import SimpleNamespace
 
 import pytest
-from server.helpers import pipes_of
-from support import until
 
+from support import until
+from support.servers import pipes_of
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong, pongbreak

@@ -5,9 +5,8 @@ import math
 import socket
 import struct
 
-from server.helpers import join_messages, messages_in
 from support import RawPeer, frame, shake
-
+from support.servers import join_messages, messages_in
 from vgc_multiplayer.messages import Message, f32, u8
 from vgc_multiplayer.netcode import Rules
 from vgc_multiplayer.netcode.protocol import (

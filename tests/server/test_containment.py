@@ -4,10 +4,10 @@ import random
 import socket
 
 import pytest
-from server import fuzz
-from server.helpers import A_PING, context_of, join_messages, messages_in, metric, opening
-from support import frame, shake
 
+from support import frame, shake
+from support.servers import A_PING, context_of, join_messages, messages_in, metric, opening
+from tests.server import fuzz
 from vgc_multiplayer import Code
 from vgc_multiplayer.netcode.authority import GuestConnection, JoinHandshake
 from vgc_multiplayer.netcode.protocol import TOKEN, Can, Kind, Seated

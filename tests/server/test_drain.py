@@ -4,11 +4,10 @@ import dataclasses
 import signal
 
 import pytest
-from netcode import tally
-from scraping import get
-from server.helpers import cut, guest_of, lobby_of, metric, pipes_of, seated
-from support import WINDOWS, free_port, until
 
+from support import WINDOWS, free_port, tally, until
+from support.scraping import get
+from support.servers import cut, guest_of, lobby_of, metric, pipes_of, seated
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import maze, pong

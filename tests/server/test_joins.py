@@ -6,7 +6,9 @@ import sys
 from typing import Annotated
 
 import pytest
-from server.helpers import (
+
+from support import RawPeer, frame, needs_linux, shake, until
+from support.servers import (
     A_PING,
     A_PONG,
     context_of,
@@ -17,8 +19,6 @@ from server.helpers import (
     pipes_of,
     redial,
 )
-from support import RawPeer, frame, needs_linux, shake, until
-
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.messages import Message, Size, u32

@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 import pytest
-from netcode import tally
-from netcode.served import GuestEnd
 
+from support import tally
+from support.served import GuestEnd
 from vgc_multiplayer.netcode.managed import ManagedSession
 from vgc_multiplayer.netcode.protocol import LaneOffer
 from vgc_multiplayer.netcode.protocol.hello import SERVER_HELLO

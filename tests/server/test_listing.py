@@ -8,14 +8,13 @@ from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
-from netcode import tally
-from server.helpers import lobby_of, metric, pipes_of, seated
-from stages import open_stage
-from support import until
 
 from companion.cli import vgc
 from companion.play import rooms as rooms_scene
 from companion.traffic.room_query import RoomQuery
+from support import tally, until
+from support.servers import lobby_of, metric, pipes_of, seated
+from support.stages import open_stage
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import pong

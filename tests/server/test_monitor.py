@@ -13,15 +13,14 @@ from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
-from netcode import tally
-from relays import RunningRelay
-from scraping import get, scrape
-from server.helpers import cut
-from support import PATIENCE, ROOT, free_port, needs_linux, until
 
 from companion.cli import vgc
 from companion.commands.serve import command as serve_command
 from companion.monitor import http_server as http
+from support import PATIENCE, ROOT, free_port, needs_linux, tally, until
+from support.relays import RunningRelay
+from support.scraping import get, scrape
+from support.servers import cut
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.pipe.transports.endpoint import Listen
 from vgc_multiplayer.relay import Relay

@@ -15,8 +15,8 @@ import threading
 import time
 
 import pytest
-from support import WINDOWS, until
 
+from support import WINDOWS, until
 from vgc_multiplayer import Code
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pongbreak

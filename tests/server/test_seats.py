@@ -8,8 +8,9 @@ import select
 import socket
 
 import pytest
-from netcode import tally
-from server.helpers import (
+
+from support import RawPeer, frame, free_port, needs_linux, shake, tally, wired
+from support.servers import (
     MenuPlayer,
     cut,
     fallbacks_of,
@@ -20,8 +21,6 @@ from server.helpers import (
     pipes_of,
     seated,
 )
-from support import RawPeer, frame, free_port, needs_linux, shake, wired
-
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze

@@ -11,10 +11,10 @@ from itertools import pairwise
 
 import pytest
 from click.testing import CliRunner
-from server.helpers import A_PING, context_of, guest_of, messages_in, opening, pipes_of
-from support import ROOT, frame, free_port, needs_linux, run_vgc, shake, until
 
 from companion.cli import vgc
+from support import ROOT, frame, free_port, needs_linux, run_vgc, shake, until
+from support.servers import A_PING, context_of, guest_of, messages_in, opening, pipes_of
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong, pongbreak
 from vgc_multiplayer.netcode import Phase

@@ -1,7 +1,8 @@
 """A short run of the netcode's soak. ``make soak ARGS=netcode`` is the long one."""
 
 import pytest
-from soak import netcode
+
+from tests.soak import netcode
 
 
 @pytest.mark.parametrize(("rig", "cuts"), [(netcode.VirtualRig, 150), (netcode.SocketRig, 40)])

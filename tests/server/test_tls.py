@@ -9,8 +9,10 @@ from math import inf
 from types import SimpleNamespace
 
 import pytest
-from netcode import tally
-from server.helpers import (
+
+from companion.traffic.netcode.decoder import NetcodeDecoder
+from support import frame, free_port, needs_linux, shake, tally
+from support.servers import (
     A_PING,
     context_of,
     cut,
@@ -21,9 +23,6 @@ from server.helpers import (
     pipes_of,
     seated,
 )
-from support import frame, free_port, needs_linux, shake
-
-from companion.traffic.netcode.decoder import NetcodeDecoder
 from vgc_multiplayer import Code, Reason
 from vgc_multiplayer.client.udp import UdpSocket
 from vgc_multiplayer.clock import monotonic

@@ -5,9 +5,9 @@ import math
 from dataclasses import replace
 
 import pytest
-from netcode.served import GuestEnd
-from server.helpers import join_messages
 
+from support.served import GuestEnd
+from support.servers import join_messages
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode import Phase
 from vgc_multiplayer.netcode.protocol import (

@@ -1,4 +1,4 @@
-"""python -m soak [--messages N] [--faults N] [--cuts N] [--seed N] [RIG ...]"""
+"""python -m tests.soak [--messages N] [--faults N] [--cuts N] [--seed N] [RIG ...]"""
 
 import argparse
 import contextlib
@@ -10,9 +10,8 @@ import threading
 import time
 
 from support import open_descriptors
-
-from soak import netcode
-from soak.rigs import ConsoleRig, RelayRig, TcpRig
+from tests.soak import netcode
+from tests.soak.rigs import ConsoleRig, RelayRig, TcpRig
 
 RIGS = {"console": ConsoleRig, "tcp": TcpRig, "relay": RelayRig}
 MEMORY_GROWTH_LIMIT = 5e6

@@ -1,7 +1,7 @@
 """The simulated console's part in the soak."""
 
 from firmware_sim.sdk import enable_multiplayer, is_multiplayer_connected, send_message
-from soak.side import console_side
+from tests.soak.side import console_side
 
 message_received = console_side.on_message
 

@@ -10,10 +10,8 @@ import socket
 import time
 from functools import partial
 
-from netcode import tally
-from netcode.served import GuestEnd
-from support import free_port
-
+from support import free_port, tally
+from support.served import GuestEnd
 from vgc_multiplayer import Code, Reason
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.netcode.guest.connection import JoinOptions

@@ -6,10 +6,9 @@ import socket
 import time
 from pathlib import Path
 
-from relays import RunningRelay
-from support import channel_of, free_port, manager_of
-
 from firmware_sim import Console
+from support import channel_of, free_port, manager_of
+from support.relays import RunningRelay
 from vgc_multiplayer import Link, poll_all
 from vgc_multiplayer.pipe.wire.connection import State
 

@@ -2,10 +2,10 @@ import time
 
 import pytest
 from click.testing import CliRunner
-from support import PATIENCE
 
 from companion.cli import vgc
 from companion.traffic.runner import Runner
+from support import PATIENCE
 
 
 @pytest.fixture

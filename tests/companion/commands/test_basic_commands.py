@@ -4,9 +4,9 @@ import signal
 
 import pytest
 from click.testing import CliRunner
-from support import Log, run_python, run_vgc, shake, until
 
 from companion.cli import COMMANDS, vgc
+from support import Log, run_python, run_vgc, shake, until
 
 
 def test_help_lists_every_command_and_imports_none_of_their_libraries():

@@ -6,9 +6,9 @@ import socket
 import pytest
 import serial
 from click.testing import CliRunner
-from support import frame, until
 
 from companion.cli import vgc
+from support import frame, until
 from vgc_multiplayer import Code
 
 SILENCE, LINK = Code.HANDSHAKING, Code.CONNECTED

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from support import free_port, run_vgc, until
 
 NUMBER = int | float

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 from click.testing import CliRunner
-from support import PATIENCE, Log, free_port, needs_linux, needs_pty, run_vgc, shake, until
 
 from companion.cli import vgc
 from companion.traffic.compose import parse_hex
+from support import PATIENCE, Log, free_port, needs_linux, needs_pty, run_vgc, shake, until
 from vgc_multiplayer import Link
 
 

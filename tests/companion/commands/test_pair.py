@@ -6,8 +6,9 @@ import socket
 
 import psutil
 import pytest
-from stand_in import HEADER, has_ended
+
 from support import PATIENCE, until
+from support.stand_in import HEADER, has_ended
 
 
 def test_it_shows_and_records_a_conversation_and_stops(program, spawn_on_port, tmp_path):

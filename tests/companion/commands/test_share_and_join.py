@@ -7,19 +7,13 @@ import sys
 
 import pytest
 from click.testing import CliRunner
-from relays import RunningRelay
-from support import Log, free_port, run_vgc, until
 
 from companion.cli import vgc
 from companion.commands import join
 from companion.traffic.diagnose import explain
+from support import Log, free_port, run_vgc, until
 from vgc_multiplayer.pipe.transports.endpoint import Connect, Listen
 from vgc_multiplayer.reasons import Code, Status
-
-
-@pytest.fixture
-def relay(stack):
-    return stack.enter_context(RunningRelay())
 
 
 @pytest.fixture

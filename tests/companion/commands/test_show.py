@@ -7,13 +7,13 @@ import tracemalloc
 
 import pytest
 from click.testing import CliRunner
-from support import DATA
 
 import companion
 from companion.cli import vgc
 from companion.traffic import export
 from companion.traffic.capture import Record
 from companion.traffic.decode import Types
+from support import DATA
 from vgc_multiplayer import Error
 
 ROBOT = DATA / "robot.py"

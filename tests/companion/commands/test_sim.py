@@ -3,9 +3,9 @@ import os
 import pytest
 import serial
 from click.testing import CliRunner
-from support import Log, frame, needs_pty, run_vgc, shake, until
 
 from companion.cli import vgc
+from support import Log, frame, needs_pty, run_vgc, shake, until
 
 
 def test_findings_go_to_stderr_and_stdout_holds_only_the_port(spawn):

@@ -4,9 +4,9 @@ import signal
 
 import pytest
 from click.testing import CliRunner
-from support import WINDOWS, until
 
 from companion.cli import vgc
+from support import WINDOWS, until
 from vgc_multiplayer import Code
 
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 from click.testing import CliRunner
-from support import DATA, ROOT, Log, run_vgc, until
 
 from companion.cli import vgc
+from support import DATA, ROOT, Log, run_vgc, until
 
 HEADER = DATA / "messages.hpp"
 RISKY = {"console": "0100000005000000", "desktop": "01000000000000000500000000000000"}

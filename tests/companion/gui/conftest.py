@@ -8,10 +8,9 @@ from companion.traffic.decode import Types
 
 @pytest.fixture
 def open_gui(window, stack, tmp_path, monkeypatch):
-    from window_driver import TYPES, Driver  # It skips the test where there is no ImGui.
-
     from companion.gui.companion_view import CompanionView
     from companion.gui.model.workspace import Workspace
+    from support.window_driver import TYPES, Driver  # It skips the test where there is no ImGui.
 
     monkeypatch.chdir(tmp_path)
 

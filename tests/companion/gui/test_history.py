@@ -4,6 +4,7 @@ import json
 import math
 
 import pytest
+
 from support import until
 
 np = pytest.importorskip("numpy")

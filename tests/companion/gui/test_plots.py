@@ -10,8 +10,6 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import colour_at
-from window_driver import telemetry
 
 from companion.gui.model.arrangement import Arrangement, Plot, Source
 from companion.gui.model.controller import Notice
@@ -21,6 +19,8 @@ from companion.gui.plots import lines
 from companion.gui.plots.scale import Scale
 from companion.gui.toolkit import theme
 from companion.traffic.capture import Record
+from support import colour_at
+from support.window_driver import telemetry
 from vgc_multiplayer.runtime.events import Dropped, Pointer, RightButton
 
 np = pytest.importorskip("numpy")

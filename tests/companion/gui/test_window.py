@@ -7,13 +7,13 @@ import math
 import struct
 
 import pytest
-from support import colour_at, run_python, run_vgc, until
-from window_driver import Driver, telemetry
 
 from companion.gui.companion_view import CompanionView
 from companion.gui.console_view import ConsoleView
 from companion.gui.toolkit import theme
 from companion.traffic.capture import Record
+from support import colour_at, run_python, run_vgc, until
+from support.window_driver import Driver, telemetry
 from vgc_multiplayer.runtime.events import Dropped, Key, Pasted, Pointer, Wheel
 
 

@@ -9,11 +9,11 @@ from functools import partial
 
 import pytest
 from click.testing import CliRunner
-from stages import open_stage
-from support import ROOT, Log, free_port, run_vgc, until
 
 from companion.cli import vgc
 from companion.play import hud
+from support import ROOT, Log, free_port, run_vgc, until
+from support.stages import open_stage
 from vgc_multiplayer.games import SAMPLES, arena
 from vgc_multiplayer.netcode import Phase
 from vgc_multiplayer.runtime import Key, Pointer, Scene, Screen, Typed, run

@@ -1,9 +1,9 @@
 import pytest
-from support import until
 
 from companion.terminal.printer import Printer
 from companion.traffic.capture import Record
 from companion.traffic.runner import Stop
+from support import until
 
 
 def test_a_note_is_not_lost_in_a_flood_of_records(capfd):

@@ -8,11 +8,11 @@ import sys
 import pytest
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
-from support import DATA, Log, needs_pty, until, vgc_command
 
 from companion.terminal.completion import PromptCompleter
 from companion.terminal.prompt import COMMANDS
 from companion.traffic.decode import Types
+from support import DATA, Log, needs_pty, until, vgc_command
 
 pyte = pytest.importorskip("pyte")
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+
 from support import WINDOWS, run_python, until, vgc_command
 
 pytestmark = pytest.mark.skipif(not WINDOWS, reason="needs a Windows console")

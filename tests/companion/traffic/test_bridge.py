@@ -3,9 +3,9 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from support import Log, frame, free_port, run_vgc, settle, shake, until
 
 from companion.traffic.tap import Tap
+from support import Log, frame, free_port, run_vgc, settle, shake, until
 from vgc_multiplayer.pipe.link.bridge import Bridge
 from vgc_multiplayer.pipe.link.gated import GatedLink
 

@@ -4,11 +4,11 @@ import struct
 
 import pytest
 from click.testing import CliRunner
-from stand_in import HEADER
-from support import Log, run_vgc, until
 
 from companion.cli import vgc
 from companion.traffic.self_link import kept_apart
+from support import Log, run_vgc, until
+from support.stand_in import HEADER
 from vgc_multiplayer import Link
 
 CONSOLE = struct.Struct("<B3xi")

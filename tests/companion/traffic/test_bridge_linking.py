@@ -6,9 +6,9 @@ import socket
 import time
 
 import pytest
-from support import RawPeer, frame, free_port, shake, until
 
 from companion.traffic.tap import Tap
+from support import RawPeer, frame, free_port, shake, until
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.pipe.link import bridge as bridge_module
 from vgc_multiplayer.pipe.link.bridge import Bridge

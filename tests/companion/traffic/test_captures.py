@@ -7,12 +7,12 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DATA, run_vgc
 
 import companion
 from companion.cli import vgc
 from companion.terminal.formatter import Formatter
 from companion.traffic.capture import Record, Recorder, read_capture
+from support import DATA, run_vgc
 
 CLEAN = (DATA / "capture-v1.jsonl").read_text()
 RECORDS = CLEAN.split("\n", 1)[1]

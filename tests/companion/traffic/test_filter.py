@@ -3,13 +3,13 @@ import contextlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DATA, run_vgc
 
 from companion.traffic.capture import Record
 from companion.traffic.decode import Types
 from companion.traffic.filter import FilterError, parse_filter
 from companion.traffic.filter.syntax import MAX_DEPTH, MAX_LENGTH
 from companion.traffic.selection import Selection
+from support import DATA, run_vgc
 
 ROBOT = Types(DATA / "robot.py", [], None)
 

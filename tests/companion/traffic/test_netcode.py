@@ -8,7 +8,6 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DATA
 
 import companion
 from companion.cli import vgc
@@ -16,6 +15,7 @@ from companion.traffic.capture import Record
 from companion.traffic.decode import Types, decode, schema_of
 from companion.traffic.netcode.headings import HEADINGS
 from companion.traffic.selection import Selection
+from support import DATA
 from vgc_multiplayer.messages.decoded import Decoded
 from vgc_multiplayer.messages.layout import layout_of
 from vgc_multiplayer.netcode import Session, protocol

@@ -4,9 +4,9 @@ import time
 
 import pytest
 from click.testing import CliRunner
-from support import DATA, PATIENCE, Log, needs_pty, run_vgc, until
 
 from companion.cli import vgc
+from support import DATA, PATIENCE, Log, needs_pty, run_vgc, until
 
 
 @pytest.fixture

@@ -2,16 +2,14 @@ import struct
 from pathlib import Path
 
 import pytest
-from cpp.conftest import once  # noqa: F401
-from support import PATIENCE, until
 
-from cpp import builds
+from support import PATIENCE, builds, until
 
 SOURCE = Path(__file__).with_name("probe.cpp")
 
 
 @pytest.fixture(scope="session")
-def blit(once):  # noqa: F811
+def blit(once):
     """probe.cpp as a .blit, with its .elf beside it."""
     if not builds.has(builds.ARM):
         pytest.skip(f"needs {builds.ARM}")

@@ -5,13 +5,13 @@ import random
 import struct
 import sys
 import zlib
+from pathlib import Path
 
 import pytest
-from support import PATIENCE, Log, until
 
-from cpp import builds
 from firmware_sim import Console, GameError
 from firmware_sim.errors import ProgramQuitError
+from support import PATIENCE, Log, builds, until
 
 BLUE, RED, YELLOW, BLACK = b"\0\0\xff", b"\xff\0\0", b"\xff\xff\0", b"\0\0\0"
 NOW, RANDOM, EXIT, SET_MODE_FORMAT = 2, 3, 4, 34
@@ -193,7 +193,7 @@ def test_on_the_real_clock_a_press_is_always_seen(probe):
 
 @pytest.mark.slow
 def test_the_oldest_api_runs(blit, probe, tmp_path):
-    source = builds.HERE.parent / "firmware_sim" / "blit" / "probe.cpp"
+    source = Path(__file__).with_name("probe.cpp")
     old = tmp_path / "old.cpp"
     old.write_text(f'namespace blit {{ extern void (*on_quit)(); }}\n#include "{source}"\n')
     game = probe(builds.blit(tmp_path / "old.blit", "-DBLIT_API_VERSION_MINOR=2", old))

@@ -4,9 +4,9 @@ import struct
 import zlib
 
 import pytest
-from support import needs_linux, until
 
 from firmware_sim import Console, GameError
+from support import needs_linux, until
 
 OPEN, READ, WRITE, CLOSE, LENGTH, _, IS_FILE, IS_FOLDER, MAKE_FOLDER, RENAME, REMOVE = range(6, 17)
 SAVE_PATH, LAUNCH, METADATA, CAN_LAUNCH = 17, 24, 33, 41

@@ -4,9 +4,9 @@ import asyncio
 import sys
 
 import pytest
-from drivers import loop_as_on_windows
-from support import Log, until
 
+from support import Log, until
+from support.drivers import loop_as_on_windows
 from vgc_multiplayer import Code
 from vgc_multiplayer.aio import AsyncLink
 from vgc_multiplayer.pipe.link.manager import Manager

@@ -5,8 +5,8 @@ import sys
 import threading
 
 import pytest
-from support import Log, channel_of, needs_pty, until
 
+from support import Log, channel_of, needs_pty, until
 from vgc_multiplayer import Code, Link, enable_multiplayer
 from vgc_multiplayer.aio import AsyncLink
 from vgc_multiplayer.pipe.transports import serial_port

@@ -4,12 +4,12 @@ import array
 import threading
 
 import pytest
-from browsers import dial_as_a_page
-from drivers import LoopDriven, ThreadWatched, settle, until
-from layered import LayeredChannel, listen_with_tls
-from relays import RunningRelay
-from support import WINDOWS, Log, free_port, open_descriptors, wired
 
+from support import WINDOWS, Log, free_port, open_descriptors, wired
+from support.browsers import dial_as_a_page
+from support.drivers import LoopDriven, ThreadWatched, settle, until
+from support.layered import LayeredChannel, listen_with_tls
+from support.relays import RunningRelay
 from vgc_multiplayer import Code, Link, poll_all
 from vgc_multiplayer.messages import Message, u8, u16
 from vgc_multiplayer.pipe.link.manager import Manager

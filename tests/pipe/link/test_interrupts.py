@@ -12,11 +12,11 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
-from relays import RunningRelay
-from sealing import seal, sealed_peer
-from support import WINDOWS, RawPeer, channel_of, frame, free_port, until
 
 from firmware_sim.firmware import Firmware
+from support import WINDOWS, RawPeer, channel_of, frame, free_port, until
+from support.relays import RunningRelay
+from support.sealing import seal, sealed_peer
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.pipe.transports import serial_port
 from vgc_multiplayer.pipe.transports import tcp as tcp_module

@@ -4,6 +4,7 @@ import os
 import threading
 
 import pytest
+
 from support import WINDOWS, Log, channel_of, frame, needs_pty, padded, settle, shake, until
 
 

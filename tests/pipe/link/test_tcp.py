@@ -8,6 +8,7 @@ import sys
 import threading
 
 import pytest
+
 from support import (
     Log,
     RawPeer,
@@ -20,7 +21,6 @@ from support import (
     shake,
     until,
 )
-
 from vgc_multiplayer import Link
 from vgc_multiplayer.pipe.link.manager import MAX_STREAMS
 from vgc_multiplayer.pipe.wire.decoder import WORK_LIMIT

@@ -6,8 +6,8 @@ import threading
 import time
 
 import pytest
-from support import Log, frame, free_port, open_descriptors, run_python, settle, until
 
+from support import Log, frame, free_port, open_descriptors, run_python, settle, until
 from vgc_multiplayer import Link, poll_all
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

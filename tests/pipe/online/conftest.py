@@ -1,15 +1,10 @@
 from types import SimpleNamespace
 
 import pytest
-from relays import GoBetween, RunningRelay
+
 from support import Log, channel_of, until
-
+from support.relays import GoBetween
 from vgc_multiplayer.pipe.transports.online import routes
-
-
-@pytest.fixture
-def relay(stack):
-    return stack.enter_context(RunningRelay())
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@
 import os
 
 import pytest
-from relays import GoBetween, RunningRelay
-from support import Log, channel_of, settle, until
 
+from support import Log, channel_of, settle, until
+from support.relays import GoBetween, RunningRelay
 from vgc_multiplayer import Code
 from vgc_multiplayer.pipe.transports.online import finders
 from vgc_multiplayer.pipe.transports.online.protocol import HELLO_SIZE, MAGIC, is_short, parse_hello

@@ -6,8 +6,8 @@ from ipaddress import IPv4Interface
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import run_python, until
 
+from support import run_python, until
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.extras import missing_extra
 from vgc_multiplayer.pipe.transports.endpoint import Connect, Invitation, Share, parse_endpoint

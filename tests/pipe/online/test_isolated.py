@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from namespaces import pytest_in_own_network
+
+from support.namespaces import pytest_in_own_network
 
 FILES = sorted(Path(__file__).with_name("isolated").glob("inside_*.py"))
 

@@ -2,9 +2,8 @@
 
 import json
 
-from stages import open_stage
 from support import run_vgc, until
-
+from support.stages import open_stage
 from vgc_multiplayer.runtime import Key, Pointer, Typed
 from vgc_multiplayer.runtime.events import Pasted
 

@@ -6,8 +6,8 @@ import spake2
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-from support import frame, shake, until
 
+from support import frame, shake, until
 from vgc_multiplayer import Code
 
 PREFIX = b"vgc-multiplayer 1 "

@@ -6,9 +6,9 @@ import socket
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sealing import FAR_KEY, NEAR_KEY, seal
-from support import channel_of, until
 
+from support import channel_of, until
+from support.sealing import FAR_KEY, NEAR_KEY, seal
 from vgc_multiplayer import Code
 from vgc_multiplayer.pipe.transports.online.channel import MAX_PAYLOAD, PING
 from vgc_multiplayer.pipe.transports.sockets import SocketChannel

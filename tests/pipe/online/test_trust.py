@@ -5,11 +5,11 @@ import socket
 import threading
 
 import pytest
-from drivers import LoopDriven
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import Log, RawPeer, settle, until
 
+from support import Log, RawPeer, settle, until
+from support.drivers import LoopDriven
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.aio import AsyncLink
 from vgc_multiplayer.pipe.transports.online import exchange, finders

@@ -6,9 +6,9 @@ import socket
 
 import pytest
 import spake2
-from sealing import seal
-from support import DATA
 
+from support import DATA
+from support.sealing import seal
 from vgc_multiplayer.pipe.transports.endpoint import join_address, parse_endpoint, parse_invitation
 from vgc_multiplayer.pipe.transports.invitation import means_an_invitation
 from vgc_multiplayer.pipe.transports.online.keys import Credential, KeyAgreement

@@ -2,8 +2,8 @@ import socket
 import sys
 
 import pytest
-from support import until
 
+from support import until
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.pipe.transports.endpoint import Auto, Connect, Listen, Serial, parse_endpoint
 

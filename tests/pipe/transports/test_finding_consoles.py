@@ -8,6 +8,7 @@ import threading
 
 import pytest
 import serial
+
 from support import (
     channel_of,
     frame,
@@ -19,7 +20,6 @@ from support import (
     shake,
     until,
 )
-
 from vgc_multiplayer.pipe.transports import ports
 
 pytestmark = needs_device

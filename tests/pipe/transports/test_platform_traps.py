@@ -12,9 +12,9 @@ from contextlib import closing
 
 import pytest
 import serial
-from server.helpers import messages_in, opening
-from support import PATIENCE, free_port, shake, until
 
+from support import PATIENCE, free_port, shake, until
+from support.servers import messages_in, opening
 from vgc_multiplayer import Link, poll_all
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import pong

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
-from layered import listen_with_tls
-from support import Log, channel_of, manager_of, run_python, settle, until
 
-from benchmarks.certificates import Authority
+from support import Log, channel_of, manager_of, run_python, settle, until
+from support.certificates import Authority
+from support.layered import listen_with_tls
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.pipe.transports.endpoint import Tls, endpoint_to_dial, parse_endpoint
 from vgc_multiplayer.pipe.transports.tls import finder, trust

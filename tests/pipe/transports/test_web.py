@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
-from browsers import Browser
-from support import DATA, WINDOWS, Log, frame, settle, shake, until
 
 from companion.endpoints import typed_endpoint
+from support import DATA, WINDOWS, Log, frame, settle, shake, until
+from support.browsers import Browser
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.pipe.link.gated import GatedLink
 from vgc_multiplayer.pipe.transports.web import server

@@ -3,9 +3,9 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import frame, shake
 
 from firmware_sim.firmware import Firmware
+from support import frame, shake
 from vgc_multiplayer import Code
 from vgc_multiplayer.pipe.wire.connection import DROPPED, Connection, Medium, State
 from vgc_multiplayer.pipe.wire.events import Closing, Connected, Disconnected, Text

@@ -3,8 +3,8 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import frame, shake
 
+from support import frame, shake
 from vgc_multiplayer.pipe.wire.decoder import WORK_LIMIT, Decoder, SerialDecoder
 from vgc_multiplayer.pipe.wire.events import Garbage, Handshake, Text
 from vgc_multiplayer.pipe.wire.lines import MAX_LINE

@@ -3,11 +3,11 @@ import logging
 from functools import partial
 
 import pytest
-from server.cluster.memory_directory import MemoryDirectory, MemoryTable
-from server.helpers import context_of, pipes_of
-from support import free_port, until
 
-from benchmarks.redis_server import PROGRAM, RedisServer
+from support import free_port, until
+from support.redis_server import PROGRAM, RedisServer
+from support.servers import context_of, pipes_of
+from tests.server.cluster.memory_directory import MemoryDirectory, MemoryTable
 from vgc_multiplayer import Link
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.clock import monotonic

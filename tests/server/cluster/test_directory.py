@@ -8,10 +8,10 @@ import socket
 import threading
 
 import pytest
-from server.cluster.memory_directory import MemoryDirectory, MemoryTable
-from support import PATIENCE, free_port, until
 
-from benchmarks.redis_server import RedisServer
+from support import PATIENCE, free_port, until
+from support.redis_server import RedisServer
+from tests.server.cluster.memory_directory import MemoryDirectory, MemoryTable
 from vgc_multiplayer.service.cluster import directory as contract
 from vgc_multiplayer.service.cluster.directory import (
     DirectoryError,

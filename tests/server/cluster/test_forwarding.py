@@ -4,9 +4,9 @@ import socket
 from types import SimpleNamespace
 
 import pytest
-from server.helpers import MenuPlayer, context_of, fallbacks_of, messages_in, metric, opening
-from support import RawPeer, frame, free_port, manager_of, needs_linux, shake
 
+from support import RawPeer, frame, free_port, manager_of, needs_linux, shake
+from support.servers import MenuPlayer, context_of, fallbacks_of, messages_in, metric, opening
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong

@@ -5,11 +5,11 @@ import random
 import socket
 
 import pytest
-from server import fuzz
-from server.cluster.memory_directory import MemoryDirectory
-from server.helpers import A_PING, messages_in, metric, opening
-from support import RawPeer, frame, shake
 
+from support import RawPeer, frame, shake
+from support.servers import A_PING, messages_in, metric, opening
+from tests.server import fuzz
+from tests.server.cluster.memory_directory import MemoryDirectory
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.netcode.protocol import Forward, Kind
 from vgc_multiplayer.server.cluster.keys import KEY_VERSION, game_of, room_key

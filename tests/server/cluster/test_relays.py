@@ -6,10 +6,10 @@ import socket
 from functools import partial
 
 import pytest
-from browsers import Browser
-from relay_fuzz import Fuzzer
-from support import RawPeer, needs_linux
 
+from support import RawPeer, needs_linux
+from support.browsers import Browser
+from support.relay_fuzz import Fuzzer
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.pipe.transports.online.protocol import (
     RelayHello,

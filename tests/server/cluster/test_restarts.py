@@ -3,9 +3,9 @@
 from functools import partial
 
 import pytest
-from server.cluster.memory_directory import MemoryDirectory
-from server.helpers import lobby_of
 
+from support.servers import lobby_of
+from tests.server.cluster.memory_directory import MemoryDirectory
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.relay import Relay

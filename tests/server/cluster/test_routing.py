@@ -4,10 +4,10 @@ import dataclasses
 from functools import partial
 
 import pytest
-from server.helpers import fallbacks_of, guest_of, lobby_of, metric, redial
-from support import needs_linux, run_python
 
 from companion.traffic.room_query import RoomQuery
+from support import needs_linux, run_python
+from support.servers import fallbacks_of, guest_of, lobby_of, metric, redial
 from vgc_multiplayer import Code
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong

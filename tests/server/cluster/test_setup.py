@@ -1,8 +1,8 @@
 """Tickets, and a cluster's arguments."""
 
 import pytest
-from support import free_port, run_vgc
 
+from support import free_port, run_vgc
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server

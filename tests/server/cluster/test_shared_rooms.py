@@ -1,8 +1,8 @@
 """The list of rooms, over many nodes."""
 
 import pytest
-from server.helpers import lobby_of
 
+from support.servers import lobby_of
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode.protocol import ListedRoom, Rooms
 from vgc_multiplayer.netcode.protocol.listing import read_answer

@@ -1,5 +1,6 @@
 import pytest
-from namespaces import in_own_network
+
+from support.namespaces import in_own_network
 
 
 @pytest.fixture(autouse=True)

@@ -9,12 +9,12 @@ import time
 
 import pytest
 from click.testing import CliRunner
-from namespaces import Host
-from stages import open_stage
-from support import PATIENCE, Log, free_port, open_descriptors, settle, until, vgc_command
 from zeroconf import DNSOutgoing, DNSQuestion, ServiceInfo, Zeroconf, const
 
 from companion.commands import devices
+from support import PATIENCE, Log, free_port, open_descriptors, settle, until, vgc_command
+from support.namespaces import Host
+from support.stages import open_stage
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.games import maze

@@ -9,8 +9,9 @@ import shutil
 import socket
 
 import pytest
-from namespaces import Host
+
 from support import until, vgc_command
+from support.namespaces import Host
 
 pytestmark = pytest.mark.skipif(not shutil.which("nft"), reason="needs nft, for the routers")
 

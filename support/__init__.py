@@ -1,4 +1,8 @@
-"""Helpers for every test: waiting on conditions, free ports, and peers that speak raw bytes."""
+"""The rigs of the tests and the benchmarks, which both import from here and never from each other.
+
+This module has what nearly every test needs: waiting on conditions, free ports, and peers that
+speak raw bytes.
+"""
 
 import contextlib
 import ctypes

@@ -4,9 +4,9 @@ import itertools
 import random
 
 import pytest
-from relay_fuzz import Fuzzer
-from support import until
 
+from support import until
+from support.relay_fuzz import Fuzzer
 from vgc_multiplayer.pipe.transports.online.protocol import RelayHello, Reply, Role
 from vgc_multiplayer.relay import Relay, RelayLimits
 

@@ -4,8 +4,8 @@ import struct
 import time
 
 import pytest
-from support import until
 
+from support import until
 from vgc_multiplayer.runtime.events import Key, Pointer, RightButton, Typed
 
 imgui = pytest.importorskip("imgui_bundle").imgui

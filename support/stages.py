@@ -2,11 +2,10 @@
 
 import time
 
-from support import until
-
 from companion.play.gamefile import load_game
 from companion.play.match import MatchScene, PlayOptions
 from companion.play.menus import TitleScene
+from support import until
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.runtime import Screen
 from vgc_multiplayer.runtime.screen import Text

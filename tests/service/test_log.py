@@ -11,9 +11,9 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from support import needs_linux, until
 
 from companion.terminal.background import BackgroundStream, background_output
+from support import needs_linux, until
 from vgc_multiplayer.server.rooms.overruns import Overrun
 from vgc_multiplayer.service import log_limit as limits
 from vgc_multiplayer.service.log_limit import LogLimit

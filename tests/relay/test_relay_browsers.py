@@ -10,13 +10,13 @@ import urllib.error
 import urllib.request
 
 import pytest
-from browsers import REQUEST, Browser, trusting, with_empty_mask
 from click.testing import CliRunner
-from relays import RunningRelay
-from support import Log, RawPeer, run_python, until, wired
 from websockets.frames import Frame, Opcode
 
 from companion.cli import vgc
+from support import Log, RawPeer, run_python, until, wired
+from support.browsers import REQUEST, Browser, trusting, with_empty_mask
+from support.relays import RunningRelay
 from vgc_multiplayer.pipe.transports.online.protocol import RelayHello, Reply, Role
 from vgc_multiplayer.pipe.transports.websocket import MAX_MESSAGE
 from vgc_multiplayer.relay import Relay

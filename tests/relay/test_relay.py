@@ -7,12 +7,12 @@ import socket
 import time
 
 import pytest
-from browsers import Browser
 from hypothesis import given
 from hypothesis import strategies as st
-from relays import RunningRelay
-from support import RawPeer, needs_linux, until
 
+from support import RawPeer, needs_linux, until
+from support.browsers import Browser
+from support.relays import RunningRelay
 from vgc_multiplayer.pipe.transports.online.protocol import (
     RelayHello,
     Reply,

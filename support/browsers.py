@@ -6,12 +6,12 @@ import socket
 import ssl
 from urllib.parse import urlsplit
 
-from support import RawPeer
 from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.protocol import State
 from websockets.uri import parse_uri
 
+from support import RawPeer
 from vgc_multiplayer.pipe.transports import tcp
 from vgc_multiplayer.pipe.transports.websocket import WebSocketChannel
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+
 from support import until
 
 OUTER = "VGC_TEST_OUTER_NETWORK"

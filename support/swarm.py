@@ -11,7 +11,6 @@ import socket
 import ssl
 import statistics
 import struct
-import sys
 import time
 from collections import Counter, deque
 
@@ -42,7 +41,6 @@ from vgc_multiplayer.netcode.protocol.hello import make_hello
 from vgc_multiplayer.netcode.timestep import CATCH_UP
 from vgc_multiplayer.pipe.wire.frames import HEADER_SIZE, MESSAGE_TAG, pack_header
 
-from .harness import allow_descriptors, on_core
 from .recording import CAPABILITIES, RATE, record
 
 SLICES = 16  # The clients' frames are spread over this many moments in each tick.
@@ -249,18 +247,3 @@ class Swarm:
             if bot.token and bot.token not in self.bots:
                 self._dice.choice(self._slices).append(bot)
                 self.bots[bot.token] = bot
-
-
-def drive(pipe, *arguments):
-    """Run a swarm as a helper, which answers each message with a report, until one is dropped."""
-    allow_descriptors()
-    swarm = Swarm(*arguments)
-    with on_core(0):
-        while True:
-            try:
-                swarm.run(0.05)
-            except ConnectionError as error:
-                sys.exit(f"One of {len(swarm.bots):,} clients was dropped: {error}")
-            if pipe.poll():
-                pipe.recv()
-                pipe.send(swarm.report())

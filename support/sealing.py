@@ -1,7 +1,6 @@
 """The encrypted channel with fixed keys, for tests that are not about the key exchange."""
 
 from support import RawPeer
-
 from vgc_multiplayer.pipe.transports.online.channel import SealedChannel
 from vgc_multiplayer.pipe.transports.sockets import tcp_channel
 

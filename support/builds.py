@@ -6,12 +6,11 @@ from pathlib import Path
 
 from companion.generate.project import write_project
 from companion.play.gamefile import load_globals
+from support import ROOT
 from vgc_multiplayer.games import SAMPLES
 
-HERE = Path(__file__).parent
-PONG = HERE.parent.parent / "docs" / "examples" / "pong.cpp"
-BAZAAR = HERE / "bazaar.py"
-SDK = HERE / "sdk"
+PONG = ROOT / "docs" / "examples" / "pong.cpp"
+SDK = Path(__file__).with_name("sdk")
 
 ARM = "arm-none-eabi-g++"
 CHIPS = {  # As the SDK builds for the RP2350 and the RP2040.

@@ -8,11 +8,10 @@ import zipfile
 
 import pytest
 from click.testing import CliRunner
-from support import ROOT, run_vgc
 
 from companion.cli import vgc
 from companion.generate.names import Scope
-from cpp import builds
+from support import ROOT, builds, run_vgc
 
 COINS = ROOT / "docs" / "examples" / "coins.py"
 GAME = """

@@ -6,7 +6,6 @@ import socket
 import threading
 
 from support import free_port
-
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.relay import Relay, RelayLimits
 

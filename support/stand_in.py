@@ -4,11 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-SOURCE = Path(__file__).parent / "data" / "stand_in.cpp"
+from support import DATA
+
+SOURCE = DATA / "stand_in.cpp"
 HEADER = SOURCE.with_suffix(".hpp")
 PORT_NAME = "firmware_sim.programs.desktop.listener.PORT"
 

@@ -11,7 +11,7 @@ from enum import IntEnum
 from pathlib import Path
 
 from companion.traffic.capture import Record
-from cpp import builds
+from support import builds
 
 HERE = Path(__file__).parent
 LIBRARY = HERE.parent.parent / "cpp"

@@ -3,7 +3,6 @@
 import socket
 
 from support import frame, shake
-
 from vgc_multiplayer.games import pong
 from vgc_multiplayer.netcode.protocol import CONTROLS, PING, PROTOCOL, Can, Join, Kind
 from vgc_multiplayer.netcode.protocol import pong as pong_to

@@ -4,9 +4,8 @@ import dataclasses
 import socket
 
 import pytest
-from netcode import tally
-from support import frame, free_port, shake, until
 
+from support import frame, free_port, shake, tally, until
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.client.listening import MAX_UNSEATED

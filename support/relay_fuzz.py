@@ -4,10 +4,10 @@ import contextlib
 import socket
 import struct
 
-from browsers import REQUEST, trusting, with_empty_mask
-from support import WINDOWS
 from websockets.frames import Frame, Opcode
 
+from support import WINDOWS
+from support.browsers import REQUEST, trusting, with_empty_mask
 from vgc_multiplayer.pipe.transports.online.protocol import RelayHello, Reply, Role, short_mailbox
 
 MAILBOXES = short_mailbox("111111"), b"\xff" * 16, bytes(16)

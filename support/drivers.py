@@ -7,7 +7,6 @@ import time
 from collections import deque
 
 import support
-
 from vgc_multiplayer import Link, poll_all
 from vgc_multiplayer.aio import AsyncLink
 

@@ -1,0 +1,1 @@
+"""Two players of the C++ library, on a virtual clock."""
