@@ -17,7 +17,7 @@ from vgc_multiplayer.pipe.transports.invitation import hide_codes
 from vgc_multiplayer.pipe.transports.web.pages import PAGE_SUFFIXES, find_page
 
 _DOTTED_NAME = re.compile(r"([\w-]+\.)+[^\W\d][\w-]*\.?")
-_FILE_NAME = re.compile(r".*\.(jsonl?|csv|py|h|hpp|cpp|blit|exe|html?)", re.IGNORECASE)
+_FILE_NAME = re.compile(r".*\.(jsonl?|csv|txt|log|py|h|hpp|cpp|blit|exe|html?)", re.IGNORECASE)
 _INVITATION_CODE = re.compile(r"[0-9]{5}[-_.][0-9]{5}|[0-9]{11}")  # Also with a digit missing.
 
 
@@ -25,8 +25,8 @@ def typed_endpoint(text: str, *, listen_port: int | None = None) -> str:
     """Return the endpoint that ``text`` means, or raise ``ValueError``.
 
     Args:
-        listen_port: For a command that listens, its default port. A bare host is then the
-            interface to listen on. Otherwise it is the host to connect to.
+        listen_port: For a command that listens, its default port. A bare host or port is then
+            where to listen. Otherwise a bare host is where to connect.
     """
     address = text.strip()
     if address.lower().endswith(PAGE_SUFFIXES) and os.path.isfile(address):
@@ -40,6 +40,8 @@ def typed_endpoint(text: str, *, listen_port: int | None = None) -> str:
         except ValueError as error:
             raise ValueError(hide_codes(f"bad address {text!r}: {error}.")) from None
         text = f"{'listen' if listen_port else 'connect'}:{host_and_port}"
+    elif listen_port and re.fullmatch(r"[0-9]{1,5}", address):
+        text = f"listen:{address}"
     try:
         endpoint = parse_endpoint(text)
     except ValueError as error:

@@ -59,7 +59,7 @@ def command(
 
     It uses one port number, for both TCP and UDP. Only with --cert is traffic encrypted.
 
-    Example: vgc serve listen:12977 --game coins.py
+    Example: vgc serve 127.0.0.1 --game coins.py
     """
     if (cert is None) != (key is None):
         raise click.UsageError("--cert and --key go together, even if one file holds both.")

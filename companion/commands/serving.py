@@ -41,7 +41,7 @@ def serving_options(port: int, report: float) -> Callable[[F], F]:
             "endpoint",
             type=EndpointType(port),
             default="listen",
-            metavar="[HOST[:PORT] | listen:PORT]",
+            metavar="[HOST[:PORT] | PORT]",
         ),
         click.option(
             "--report",

@@ -33,6 +33,10 @@ def test_a_bare_host_is_dialled_or_listened_on(typed, address):
     assert listening == f"listen:{address.replace('12977', '12978')}"
 
 
+def test_a_server_takes_a_bare_port():
+    assert typed_endpoint("5000", listen_port=12977) == "listen:5000"
+
+
 @pytest.mark.parametrize(
     "endpoint", ["usb", "usb:a.b", "connect:pi", "COM3", "./a.b", "a.b/tty", "loop://", "listen:5"]
 )
@@ -52,7 +56,7 @@ def test_any_other_endpoint_is_left_alone(endpoint):
         ("monitor localhost:0", "a port is a number"),
         ("monitor 192.0.2", "no kind of endpoint"),
         ("monitor level2.jsonl", "no kind of endpoint"),
-        ("monitor notes.txt", "no kind of endpoint"),
+        ("monitor run.one", "no kind of endpoint"),
         (f"monitor {CODE}", "needs join:"),
         (f"monitor {CODE}@relay.example.org", "needs join:"),
         (f"monitor {CODE}.relay.example.org", "bad endpoint"),
@@ -65,7 +69,7 @@ def test_any_other_endpoint_is_left_alone(endpoint):
 def test_what_is_no_host_is_refused_without_a_look_up(arguments, words, monkeypatch, tmp_path):
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("it was looked up"))
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "notes.txt").touch()
+    (tmp_path / "run.one").touch()
     result = CliRunner().invoke(vgc, arguments.split())
     assert result.exit_code == 2 and words in result.stderr and "234200" not in result.stderr
 
