@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-slow test-oldest test-windows lint lint-cpp soak bench
+.PHONY: demo test test-slow test-web test-oldest test-windows lint lint-cpp soak bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/vgc demo $(ARGS)
@@ -12,7 +12,15 @@ test: $(VENV)/.has-dev
 	$(BIN)/python -m pytest -q -n 4 -m "not slow" $(ARGS)
 
 test-slow: $(VENV)/.has-dev
-	$(BIN)/python -m pytest -q -n 4 -m slow $(ARGS)
+	$(BIN)/python -m pytest -q -n 4 -m "slow and not browser" $(ARGS)
+
+# The browser's end. It needs Node.js 20.19; tests skip without Chromium, Emscripten or umockdev.
+test-web: $(VENV)/.has-dev $(VENV)/.has-test-web web/node_modules/.package-lock.json
+	cd web && npm run --silent lint && npm run --silent test
+	$(BIN)/python -m pytest -q -m browser $(ARGS)
+
+web/node_modules/.package-lock.json: web/package-lock.json
+	cd web && npm ci --ignore-scripts --no-audit --no-fund
 
 # With the minimum version of each dependency that pyproject.toml declares, on Python 3.11.
 test-oldest:
@@ -33,7 +41,7 @@ CLANG_TIDY ?= clang-tidy-14
 lint-cpp:
 	$(CLANG_FORMAT) --dry-run --Werror docs/examples/*.cpp \
 		tests/cpp/*.cpp support/sdk/engine/* benchmarks/*.cpp \
-		$(shell find cpp support -name '*.?pp')
+		$(shell find cpp support tests/web -name '*.?pp')
 	$(CLANG_TIDY) --quiet cpp/examples/*.cpp -- -std=c++17 -Icpp/include -isystem support/sdk
 
 soak: $(VENV)/.has-dev

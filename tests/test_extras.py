@@ -11,7 +11,7 @@ from vgc_multiplayer import Error
 from vgc_multiplayer.extras import LIBRARIES, require
 
 DECLARED = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-FOR_USERS = sorted(DECLARED.keys() - {"all", "bench", "dev"})
+FOR_USERS = sorted(DECLARED.keys() - {"all", "bench", "dev", "test-web"})
 
 
 @pytest.mark.parametrize("extra", FOR_USERS)

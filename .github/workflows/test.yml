@@ -60,3 +60,15 @@ jobs:
           python-version: "3.11"
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends redis-server
       - run: make test-oldest
+
+  browser:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      # The runner comes with Node.js and Chromium.
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends emscripten umockdev
+      - run: make test-web
