@@ -20,6 +20,8 @@ _FLAGS = [
     *("--disable-background-networking", "--disable-component-update", "--no-proxy-server"),
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
     "--ignore-certificate-errors",  # The tests' certificates come from an authority of their own.
+    # A hidden tab's timers slow to one a minute at once, and not after five minutes.
+    "--enable-features=IntensiveWakeUpThrottling:grace_period_seconds/1",
     "--remote-debugging-port=0",
 ]
 
@@ -46,6 +48,14 @@ def chromium(playwright, profile, *, wrapper=(), preferences=None):
             with contextlib.suppress(psutil.NoSuchProcess):
                 each.kill()
         process.wait()
+
+
+def new_window(context):
+    """Open a page that hides no other, as a new tab would."""
+    session = context.browser.new_browser_cdp_session()
+    with context.expect_page() as opened:
+        session.send("Target.createTarget", {"url": "about:blank", "newWindow": True})
+    return opened.value
 
 
 class _QuietHandler(http.server.SimpleHTTPRequestHandler):

@@ -19,13 +19,19 @@ class Tab:
     def data(self, name):
         return self.page.evaluate("name => document.body.dataset[name]", name)
 
-    def reach(self, state, *links, name="state"):
+    def until(self, condition, *links):
         try:
-            until(lambda: self.data(name) == state, *links, timeout=SLOW_PAGE)
+            until(condition, *links, timeout=SLOW_PAGE)
         except AssertionError as error:
-            error.add_note(f"not {state}: {self.text('main')!r} {self.problems}")
+            error.add_note(f"the page says {self.text('main')!r} {self.problems}")
             raise
         return self
+
+    def reach(self, state, *links, name="state"):
+        return self.until(lambda: self.data(name) == state, *links)
+
+    def says(self, words):
+        return self.until(lambda: words in self.text())
 
     def press(self, label):
         self.page.get_by_role("button", name=label, exact=True).click()

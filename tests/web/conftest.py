@@ -9,7 +9,7 @@ from relays import RunningRelay
 from support import ROOT
 from tabs import Tab
 
-from benchmarks.chromium import CHROMIUM, chromium, static_host
+from benchmarks.chromium import CHROMIUM, chromium, new_window, static_host
 from companion.site.bundle import build_bundle
 from companion.site.folder import write_site
 from companion.site.game import read_game
@@ -38,7 +38,7 @@ def open_tab(browser):
     tabs = []
 
     def open_tab(address, *, script=None, **options):
-        page = browser.new_page(**options) if options else browser.contexts[0].new_page()
+        page = browser.new_page(**options) if options else new_window(browser.contexts[0])
         tabs.append(Tab(page))
         if script:
             page.add_init_script(script)

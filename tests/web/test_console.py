@@ -14,7 +14,7 @@ import pytest
 from support import Log, needs_linux, until
 from tabs import Tab
 
-from benchmarks.chromium import chromium
+from benchmarks.chromium import chromium, new_window
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser, needs_linux]
 
@@ -54,7 +54,7 @@ def plugged(usb_browser, publish, console, link):
 
     def plugged(game=None, **options):
         sim = console(link=usb_browser.path, **options)
-        tab = Tab(usb_browser.context.new_page())
+        tab = Tab(new_window(usb_browser.context))
         made.append((sim, tab))
         tab.page.goto(publish(game))
         tab.press("Use my console").reach("ready", name="own")

@@ -42,7 +42,7 @@ def test_two_pages_play_a_match_and_load_nothing_from_elsewhere(
     host.page.keyboard.down("ArrowRight")
     guest.page.keyboard.down("z")
     until(lambda: (places(host), places(guest)) == ((1, 10), (10, 1)))
-    until(lambda: "ms round trip" in guest.text())
+    guest.says("ms round trip")
     assert guest.text("h1") == "Dots <b>"
     for request in host.requests + guest.requests:
         assert request.startswith(site) or request == f"wss://{relay.address}/"
@@ -61,7 +61,7 @@ def test_a_reload_takes_the_same_seat_and_a_relay_may_restart(publish, web_build
 
     relay.stop()
     for tab in (host, guest):
-        until(lambda tab=tab: "relay cannot be reached" in tab.text())
+        tab.says("relay cannot be reached")
         assert tab.data("state") == "reconnecting" and not tab.game("shown")["playing"]
     relay.start()
     playing(host, guest)
@@ -125,7 +125,7 @@ def test_wrong_codes_use_a_link_up_and_no_reload_brings_it_back(publish, echo_pa
     stranger.reach("wrong-code")
     for left in ("2 tries are left", "1 try is left"):
         host.page.reload()
-        until(lambda left=left: left in host.text())
+        host.says(left)
         guesser = link(f"join:{with_wrong_code(invitation)}")
         until(lambda guesser=guesser: guesser.status.code is Code.WRONG_CODE, guesser)
     host.reach("used-up").page.reload()
@@ -167,7 +167,7 @@ def test_a_keyboard_alone_can_invite_copy_and_join(publish, web_build, open_tab,
     host.reach("waiting")
     until(lambda: host.page.evaluate("document.activeElement.id") == "copy")
     keys.press("Enter")
-    until(lambda: "Copied" in host.text())
+    host.says("Copied")
 
     guest = open_tab(site)
     guest.page.fill("#pasted", f"Join me! {host.page.evaluate('navigator.clipboard.readText()')}.")

@@ -37,7 +37,10 @@ export function render(player: Player): void {
   setText("round-trip", seconds === null ? "" : `${Math.ceil(seconds * 1000)} ms round trip`);
 
   show("invitation", words.link);
-  if (words.link && linkField.value !== player.link) drawLink(player.link);
+  if (words.link && linkField.value !== player.link) {
+    drawLink(player.link);
+    if (focused?.id === "headline") element("copy").focus({ preventScroll: true });
+  }
   show("invite", words.fresh);
   show("join", words.fresh);
   show("leave", player.seated && !words.fresh);

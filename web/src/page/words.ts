@@ -110,7 +110,7 @@ export function describeVisit(visit: Visit, own: Own, relay: string): Words {
     const tries = `${seat.guesses} ${seat.guesses === 1 ? "try is" : "tries are"} left`;
     const detail = seat.wrongCode
       ? `Someone came with a wrong code, and ${tries}. Check that your friend has this link.`
-      : "Send them this link, and keep this page open.";
+      : "Send them this link. Keep this page open.";
     return { ...busy("waiting", "Waiting for your friend", detail), link: true };
   }
   if (search !== "waiting" || visit.lasted < PATIENCE) {
