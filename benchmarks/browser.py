@@ -8,10 +8,10 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
+from support.certificates import throwaway
+from support.chromium import CHROMIUM, chromium, static_host
 from vgc_multiplayer import Code, Link
 
-from .certificates import throwaway
-from .chromium import CHROMIUM, chromium, static_host
 from .harness import free_port, helper, table, vgc
 
 ECHO_PAGE = Path(__file__).with_name("echo_page.html")

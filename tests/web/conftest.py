@@ -5,15 +5,15 @@ import shutil
 import subprocess
 
 import pytest
-from relays import RunningRelay
-from support import ROOT
-from tabs import Tab
+from support.tabs import Tab
 
-from benchmarks.chromium import CHROMIUM, chromium, new_window, static_host
 from companion.site.bundle import build_bundle
 from companion.site.folder import write_site
 from companion.site.game import read_game
 from companion.site.page import site_files
+from support import ROOT
+from support.chromium import CHROMIUM, chromium, new_window, static_host
+from support.relays import RunningRelay
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +95,7 @@ def web_build(tmp_path_factory):
     if not (compiler := shutil.which("em++")):
         pytest.skip("needs Emscripten")
     source, page = ROOT / "tests/web/game", tmp_path_factory.mktemp("build") / "dots.html"
-    command = [compiler, "-std=c++17", f"-I{ROOT}/cpp/include", f"-I{ROOT}/tests/cpp/sdk"]
+    command = [compiler, "-std=c++17", f"-I{ROOT}/cpp/include", f"-I{ROOT}/support/sdk"]
     command += ["-sENVIRONMENT=web", "-sMINIFY_HTML=0", "--shell-file", source / "shell.html"]
     environment = {"NODE_PATH": "/usr/share/nodejs", **os.environ}  # Where Debian's looks.
     subprocess.run([*command, *source.glob("*.cpp"), "-o", page], check=True, env=environment)

@@ -7,10 +7,10 @@ import zipfile
 
 import pytest
 from click.testing import CliRunner
-from support import ROOT
 
 from companion.cli import vgc
 from companion.site.bundle import SOURCES
+from support import ROOT
 
 PAGE = (
     '<!doctype html><html><head><title>32Blit Game</title></head><script src="snake.js"></script>'

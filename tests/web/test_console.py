@@ -11,10 +11,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import Log, needs_linux, until
-from tabs import Tab
+from support.tabs import Tab
 
-from benchmarks.chromium import chromium, new_window
+from support import Log, needs_linux, until
+from support.chromium import chromium, new_window
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser, needs_linux]
 

@@ -5,9 +5,9 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from relays import GoBetween
-from support import Log, until
 
+from support import Log, until
+from support.relays import GoBetween
 from vgc_multiplayer import Code
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]

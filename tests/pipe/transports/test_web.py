@@ -217,6 +217,7 @@ def test_a_command_opens_the_page_once_and_the_browser_prints_nothing(page, spaw
 
 
 @pytest.mark.slow
+@pytest.mark.browser
 @pytest.mark.skipif(
     sys.platform != "linux" or not all(map(shutil.which, ("emcc", "chromium"))),
     reason="needs Emscripten and Chromium",
