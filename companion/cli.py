@@ -24,6 +24,8 @@ COMMANDS_BY_JOB = {
         "monitor": "Show a game's traffic as it comes.",
         "gui": "Plot and inspect it, or a capture, in a window.",
         "send": "Send one message.",
+        "put": "Send a file of any size to a game that has vgc::Files.",
+        "get": "Fetch one from it.",
         "echo": "Send every message straight back.",
         "ping": "Time an echoing peer.",
         "show": "Print a capture.",

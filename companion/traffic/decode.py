@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vgc_multiplayer.errors import Error
+from vgc_multiplayer.files.protocol import is_of_files
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.match.protocol import PREFIX, is_of_match
 from vgc_multiplayer.text import printable
@@ -109,8 +110,8 @@ class Types:
 
     def decode(self, record: Record) -> "Decoded":
         """Decode a message record. Raises ``ValueError``, saying why it cannot."""
-        if is_of_match(record.data):
-            return _decode_match(record.data)
+        if _is_of_cpp_library(record.data):
+            return _decode_cpp_library(record.data)
         if _is_netcode(record):
             return _decode_netcode(record, self.netcode)
         return self.decode_as(record.data, self.sender(record))
@@ -151,8 +152,8 @@ def decode(record: Record, types: Types | None) -> "Decoded | None":
     try:
         if types:
             return types.decode(record)
-        if is_of_match(record.data):
-            return _decode_match(record.data)
+        if _is_of_cpp_library(record.data):
+            return _decode_cpp_library(record.data)
         return _decode_netcode(record, _netcode_alone()) if _is_netcode(record) else None
     except ValueError:
         return None
@@ -182,15 +183,21 @@ def _netcode_alone() -> "NetcodeDecoder":
 
 def _own_layouts() -> list[tuple[str, "Compound"]]:
     """Those of the messages that are decoded without types."""
-    from vgc_multiplayer.match import words
+    from vgc_multiplayer.files import words as files
+    from vgc_multiplayer.match import words as match
 
-    return [*_netcode_alone().layouts(), *words.layouts()]
+    return [*_netcode_alone().layouts(), *match.layouts(), *files.layouts()]
 
 
-def _decode_match(data: bytes) -> "Decoded":
-    from vgc_multiplayer.match import words
+def _is_of_cpp_library(data: bytes) -> bool:
+    return data.startswith(PREFIX) and (is_of_match(data) or is_of_files(data))
 
-    return words.decode(data)
+
+def _decode_cpp_library(data: bytes) -> "Decoded":
+    from vgc_multiplayer.files import words as files
+    from vgc_multiplayer.match import words as match
+
+    return (match if is_of_match(data) else files).decode(data)
 
 
 def _is_netcode(record: Record) -> bool:

@@ -71,6 +71,7 @@ class BaseLink:
         self._endpoint, self._clock = endpoint, clock
         self._manager = self._new_manager()
         self._inbox = Inbox()
+        self._divert: Callable[[bytes], bool] | None = None  # Takes messages before the inbox can.
         self._undelivered: Iterator[bytes] | None = None  # The rest of a list being delivered.
         self._owner_ident = 0  # The last thread to use the link.
         self._handover_lock = threading.RLock()  # Keeps exit out of a flush or a disable.
@@ -238,6 +239,8 @@ class BaseLink:
         """Move the first event's messages to the inbox."""
         try:
             self._count_received(messages)
+            if take := self._divert:
+                messages = [message for message in messages if not take(message)]
             self._inbox.add(messages)
             del self._manager.events[0]
         except BaseException:

@@ -140,6 +140,25 @@ class Link(BaseLink):
             if not self._batching:
                 self._send_batch()
 
+    @contextmanager
+    def diverting(self, take: Callable[[bytes], bool]) -> Iterator[None]:
+        """Offer ``take`` each message that ``poll`` delivers inside this ``with``.
+
+        Those for which it returns False go to ``message_received``, or wait for ``receive``.
+        """
+        callback = self.message_received
+
+        def sort(message: bytes) -> object:
+            return take(message) or (callback and callback(message))
+
+        self._divert, self.message_received = take, sort if callback else None
+        try:
+            yield
+        finally:
+            self._divert = None
+            if self.message_received is sort:
+                self.message_received = callback
+
     def wait_connected(self, timeout: float | None) -> bool:
         """Poll until connected, and return True.
 
