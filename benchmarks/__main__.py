@@ -10,7 +10,7 @@ from .harness import BESIDE, Settings
 SECTIONS = [
     *("pipe", "serial_port", "overheads", "simulator", "companion", "window", "messages"),
     *("netcode", "gameplay", "server", "tls", "cluster", "lossy", "online", "console"),
-    *("match", "browser"),
+    *("match", "files", "browser"),
 ]
 
 

@@ -197,7 +197,7 @@ def _decode_cpp_library(data: bytes) -> "Decoded":
     from vgc_multiplayer.files import words as files
     from vgc_multiplayer.match import words as match
 
-    return (match if is_of_match(data) else files).decode(data)
+    return match.decode(data) if is_of_match(data) else files.decode(data)
 
 
 def _is_netcode(record: Record) -> bool:

@@ -260,6 +260,14 @@ def test_bad_messages_never_crash_a_game_or_make_it_send_too_much(tmp_path):
 
 @pytest.mark.slow
 @needs_pty
+def test_64_kb_reaches_a_paced_console_at_over_70_percent_of_what_its_loop_can_take(blit):
+    from benchmarks.files import CAPACITY, SIZE, measure  # Its clock is virtual.
+
+    assert SIZE / measure(blit, delay=0.1)[0] > 0.7 * CAPACITY
+
+
+@pytest.mark.slow
+@needs_pty
 def test_a_blit_takes_and_gives_64_kb_and_the_console_has_no_complaint(blit, console, link):
     sim = console(blit)
     put(pc := link(sim.endpoint), "level.bin", LEVEL, timeout=60)

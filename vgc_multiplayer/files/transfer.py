@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from math import inf
 
-from ..clock import monotonic
 from ..errors import Error
 from ..pipe.link.link import Link
 from ..text import printable
@@ -183,7 +182,7 @@ class _Transfer:
             if self._connection is None:
                 self._connection = self._link.stats.connections
             self._check_connection()
-            self._sent_at.append(monotonic())
+            self._sent_at.append(self._link.clock())
             self._link.send(FileMessage(kind, self._id, number, tail).encode())
             while len(self._sent_at) >= self._window:
                 yield self._next_answer(answer)
@@ -191,16 +190,16 @@ class _Transfer:
             yield self._next_answer(answer)
 
     def _next_answer(self, kind: Kind) -> FileMessage:
-        deadline = monotonic() + self._timeout
+        deadline = self._link.clock() + self._timeout
         while not self._answers:
             self._check_connection()
             self.report()
-            left = deadline - monotonic()
+            left = deadline - self._link.clock()
             self._link.poll(min(max(left, 0), _POLL_TIME))
             if left <= 0 and not self._answers:
                 hint = "; it must call begin() on a vgc::Files" if self._round_trip == inf else ""
                 raise self.error(f"the game did not answer for {self._timeout:g} s{hint}")
-        took = monotonic() - self._sent_at.popleft()
+        took = self._link.clock() - self._sent_at.popleft()
         self._round_trip = min(self._round_trip, took)
         change = 1 if took < self._round_trip + _QUEUEING_TIME else -1
         self._window = min(max(self._window + change, _LEAST_WINDOW), _MOST_WINDOW)

@@ -96,6 +96,11 @@ class BaseLink:
         return self._connected
 
     @property
+    def clock(self) -> Clock:
+        """What its timeouts are measured by."""
+        return self._clock
+
+    @property
     def is_host(self) -> bool:
         """True on the side that listened or shared, and on the PC end of a serial port."""
         return self._manager.finder.is_host
