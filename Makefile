@@ -42,7 +42,8 @@ lint-cpp:
 	$(CLANG_FORMAT) --dry-run --Werror docs/examples/*.cpp \
 		tests/cpp/*.cpp support/sdk/engine/* benchmarks/*.cpp \
 		$(shell find cpp support tests/web -name '*.?pp')
-	$(CLANG_TIDY) --quiet cpp/examples/*.cpp -- -std=c++17 -Icpp/include -isystem support/sdk
+	$(CLANG_TIDY) --quiet cpp/examples/*.cpp support/files/game.cpp -- \
+		-std=c++17 -Icpp/include -isystem support/sdk
 
 soak: $(VENV)/.has-dev
 	$(BIN)/python -m tests.soak $(ARGS)

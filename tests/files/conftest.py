@@ -1,17 +1,14 @@
 import ctypes
 import shutil
 import threading
-from pathlib import Path
 
 import pytest
-from cpp.conftest import once  # noqa: F401
-from match.rig import INCLUDES
-from support import free_port
 
-from cpp import builds
+from support import ROOT, builds, free_port
+from support.match.rig import INCLUDES
 from vgc_multiplayer import Link
 
-HERE = Path(__file__).parent
+SOURCES = ROOT / "support" / "files"
 _SENDER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_uint16)
 
 
@@ -57,12 +54,12 @@ class Game:
 
 
 @pytest.fixture
-def game(once, stack, tmp_path):  # noqa: F811
+def game(once, stack, tmp_path):
     if not builds.has("g++"):
         pytest.skip("needs g++")
     flags = "-shared", "-fPIC", "-fvisibility=hidden", "-fno-gnu-unique", "-Wconversion"
     built = once(
-        "files.so", lambda to: builds.for_computer(to, *INCLUDES, *flags, HERE / "rig.cpp")
+        "files.so", lambda to: builds.for_computer(to, *INCLUDES, *flags, SOURCES / "rig.cpp")
     )
     # A library is loaded once for each path, and each test needs globals of its own.
     (tmp_path / "game").mkdir()
@@ -70,8 +67,8 @@ def game(once, stack, tmp_path):  # noqa: F811
 
 
 @pytest.fixture
-def blit(once):  # noqa: F811
+def blit(once):
     pytest.importorskip("unicorn")
     if not builds.has(builds.ARM):
         pytest.skip(f"needs {builds.ARM}")
-    return once("files.blit", lambda to: builds.blit(to, *INCLUDES, HERE / "game.cpp"))
+    return once("files.blit", lambda to: builds.blit(to, *INCLUDES, SOURCES / "game.cpp"))

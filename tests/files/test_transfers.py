@@ -10,16 +10,15 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from match.rig import INCLUDES
-from support import Log, needs_pty, until
 
 from companion.cli import vgc
 from companion.traffic.capture import Record
-from cpp import builds
+from support import ROOT, Log, builds, needs_pty, run_python, until
+from support.files.paced import CAPACITY, SIZE, measure
+from support.match.rig import INCLUDES
 from vgc_multiplayer.files import TransferError, get, put
 from vgc_multiplayer.files.protocol import PIECE_SIZE, WORD, FileMessage, Kind, parse
 
-HERE = Path(__file__).parent
 SAVE = bytes(number % 256 for number in range(1000))
 LEVEL = random.Random(0).randbytes(65536)
 
@@ -204,7 +203,7 @@ def test_a_get_that_is_cut_leaves_no_file_and_spares_the_old_one(game, tmp_path)
         (["put", __file__, "--name", ""], "1 to 128 bytes"),
         (["get", "../save"], "give -o"),
         (["get", "save", "-o", "absent/save"], "no folder absent"),
-        (["get", "save", "-o", HERE], "is a directory"),
+        (["get", "save", "-o", ROOT], "is a directory"),
     ],
 )
 def test_bad_arguments_are_refused_before_any_port_is_opened(arguments, words):
@@ -240,7 +239,9 @@ def test_bad_messages_never_crash_a_game_or_make_it_send_too_much(tmp_path):
     if not builds.has("g++"):
         pytest.skip("needs g++")
     program = tmp_path / "scripted"
-    builds.for_computer(program, *INCLUDES, *builds.SANITIZERS, "-DSCRIPTED", HERE / "rig.cpp")
+    builds.for_computer(
+        program, *INCLUDES, *builds.SANITIZERS, "-DSCRIPTED", ROOT / "support/files/rig.cpp"
+    )
     dice, script = random.Random(1), []
     names = b"level.bin", b"inbox", b"save", b"ticks", b"", b"level"
     numbers = 0, 0, 0, 1, 10, 100, 101, 492, 999, 1000, 65535, 65536, 65537, 2**31, 2**32 - 1
@@ -261,8 +262,6 @@ def test_bad_messages_never_crash_a_game_or_make_it_send_too_much(tmp_path):
 @pytest.mark.slow
 @needs_pty
 def test_64_kb_reaches_a_paced_console_at_over_70_percent_of_what_its_loop_can_take(blit):
-    from benchmarks.files import CAPACITY, SIZE, measure  # Its clock is virtual.
-
     assert SIZE / measure(blit, delay=0.1)[0] > 0.7 * CAPACITY
 
 
@@ -275,3 +274,14 @@ def test_a_blit_takes_and_gives_64_kb_and_the_console_has_no_complaint(blit, con
     small = link((sim := console(blit, heap=64)).endpoint, max_message=64)
     put(small, "level.bin", LEVEL[:999], timeout=60)
     assert not sim.findings
+
+
+@pytest.mark.slow
+@needs_pty
+def test_the_guides_game_and_program_work_together(blit, console, tmp_path):
+    page = (ROOT / "docs/guide/files.md").read_text("utf-8")
+    cpp, python = (page.split(f"```{kind}\n")[1].split("```")[0] for kind in ("cpp", "python"))
+    (source := tmp_path / "guide.cpp").write_text(cpp + "void render(uint32_t) {}")
+    sim = console(builds.blit(tmp_path / "guide.blit", *INCLUDES, source))
+    assert run_python(python.replace('"usb"', repr(sim.endpoint))).strip() == repr(bytes(8))
+    until(lambda: "a level of 4096 bytes" in sim.output)

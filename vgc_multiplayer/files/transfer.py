@@ -19,7 +19,7 @@ TIMEOUT = 10.0
 _TRIES = 3  # At reading a buffer that keeps changing.
 _POLL_TIME = 0.1
 _LEAST_WINDOW, _MOST_WINDOW = 2, 64
-_QUEUEING_TIME = 0.15
+_QUEUEING_TIME = 0.1
 """How long requests may wait at the game, since the PC's other messages wait behind them."""
 
 _PROBLEMS = {
@@ -147,6 +147,7 @@ class _Transfer:
         self._timeout, self._progress = timeout, progress
         self._id = secrets.randbits(16)  # So that a late answer to another transfer is ignored.
         self._connection: int | None = None  # Which of the link's it began on.
+        self._was_answered = False
         self._answers: deque[FileMessage] = deque()
         self._sent_at: deque[float] = deque()  # For each request that has no answer yet.
         self._window, self._round_trip = _LEAST_WINDOW, inf
@@ -178,6 +179,7 @@ class _Transfer:
         self, kind: Kind, requests: Iterable[tuple[int, bytes]], answer: Kind
     ) -> Iterator[FileMessage]:
         """Keep enough requests on their way to fill the round trip, but few waiting at the game."""
+        self._round_trip = inf  # A long request takes a console longer than a short one.
         for number, tail in requests:
             if self._connection is None:
                 self._connection = self._link.stats.connections
@@ -197,8 +199,9 @@ class _Transfer:
             left = deadline - self._link.clock()
             self._link.poll(min(max(left, 0), _POLL_TIME))
             if left <= 0 and not self._answers:
-                hint = "; it must call begin() on a vgc::Files" if self._round_trip == inf else ""
+                hint = "" if self._was_answered else "; it must call begin() on a vgc::Files"
                 raise self.error(f"the game did not answer for {self._timeout:g} s{hint}")
+        self._was_answered = True
         took = self._link.clock() - self._sent_at.popleft()
         self._round_trip = min(self._round_trip, took)
         change = 1 if took < self._round_trip + _QUEUEING_TIME else -1

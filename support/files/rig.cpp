@@ -1,6 +1,6 @@
 // game.cpp and the SDK under it, with no loop or pipe of their own.
 //
-// As a shared library it is driven by test_transfers.py. With -DSCRIPTED it is a program that takes
+// As a shared library it is driven by tests/files. With -DSCRIPTED it is a program that takes
 // each message from its input, so that it can run under the sanitizers.
 #include <cstdio>
 #include <vector>

@@ -1,0 +1,1 @@
+"""A game with ``vgc::Files``, for the tests and for the benchmark."""
