@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from companion.cli import vgc
-from companion.gui.model.files import OpenCapture, Save
+from companion.gui.model.files import OpenCapture, SaveJob
 from companion.privacy import hide_secret_arguments, make_output_private
 from companion.traffic.capture import CaptureError, Recorder
 from support import DATA, needs_linux, until
@@ -53,7 +53,7 @@ def test_a_file_that_cannot_be_made_private_is_refused_and_kept(tmp_path, monkey
 def test_only_its_owner_can_read_what_the_window_saves(tmp_path, as_csv):
     (path := tmp_path / "saved").write_text("older")
     with closing(OpenCapture(str(DATA / "capture-v1.jsonl"), None)) as capture:
-        save = Save(capture.history, str(path), as_csv=as_csv)
+        save = SaveJob(capture.history, str(path), as_csv=as_csv)
         until(lambda: save.work(0))
     assert mode_of(path) == 0o600 and "hex" in path.read_text()
 
