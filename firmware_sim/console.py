@@ -101,6 +101,8 @@ class Console:
         self._manual = clock == "manual"
         self._clock = clock if callable(clock) else time.perf_counter
         kind = kind_of(game)
+        if kind is Kind.PAGE:
+            raise GameError(f"{game} runs in a browser, not a console: use the endpoint web:{game}")
         self._program: Program
         if kind is Kind.BLIT:
             self._program = BlitProgram(game, seed=seed, manual=self._manual, sandbox=sandbox)

@@ -8,7 +8,7 @@ from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE
 from vgc_multiplayer.pipe.link.gated import GatedLink
 
 from .console import Console
-from .players import Player, make_player
+from .players import DesktopPlayer, Player, make_player
 from .programs.desktop.listener import SharedListener
 from .programs.desktop.process import Arguments, ScreenKind
 from .programs.saves import Folder
@@ -52,7 +52,7 @@ class Pair:
                 forwarded=forwarded,
                 listener=listener,
             )
-        if args and len(self.consoles) == 2:
+        if args and not any(isinstance(each, DesktopPlayer) for each in self.players.values()):
             raise ValueError("arguments are for a desktop build, and neither program is one")
         if seed is not None and not self.consoles:
             raise ValueError("a seed is for a .blit, and neither program is one")

@@ -1,7 +1,8 @@
 """Starting any kind of program from its path, with a link to it.
 
 A desktop build is linked by TCP, as it would be to another desktop. A ``.blit`` or a Python game
-runs on a simulated console, and is linked by that console's port.
+runs on a simulated console, and is linked by that console's port. A web build is served, and
+the caller opens the address in its link's status.
 """
 
 import contextlib
@@ -47,7 +48,7 @@ def make_player(
     """Check a program. It then runs for the player's ``with`` block.
 
     Args:
-        path: a desktop build, a ``.blit`` or a Python game.
+        path: a desktop build, a web build's page, a ``.blit`` or a Python game.
         args, screen, saves, seed: as for ``Console``. A kind with no use for one ignores it.
         max_message: the largest message that the link may send to a console.
         forwarded: the caller will keep calling ``take_text``.
@@ -58,6 +59,8 @@ def make_player(
         GameError: it cannot be run.
     """
     kind = kind_of(path, Kind.DESKTOP)
+    if kind is Kind.PAGE:
+        return PagePlayer(os.fspath(path), link_type)
     if kind is Kind.DESKTOP:
         process = DesktopProcess(
             path, args, address=LOOPBACK, screen=screen, saves=saves, forwarded=forwarded
@@ -77,7 +80,7 @@ class Player(ABC):
     name: str
     link: GatedLink
     console: Console | None = None
-    """What it runs on, unless it is a desktop build. The caller may show this in a window."""
+    """The simulated console that it runs on, if any. The caller may show this in a window."""
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
@@ -200,6 +203,41 @@ class DesktopPlayer(Player):
 
     def take_text(self) -> bytes:
         return self.process.stdout.take()
+
+
+class PagePlayer(Player):
+    """It runs in the user's browser, which shows its output. Closing the tab is a disconnect."""
+
+    def __init__(self, name: str, new_link: Callable[[str], GatedLink]) -> None:
+        try:
+            self.name, self.link = name, new_link(f"web:{name}")
+        except ValueError as error:
+            raise GameError(str(error)) from None
+
+    def _start(self, cleanup: contextlib.ExitStack) -> None:
+        """Its link serves it, once enabled."""
+
+    @property
+    def not_enabled(self) -> str | None:
+        if self.link.presence or self.link.stats.connections:
+            return None
+        return f"{describe_not_enabled(self.name)}, or its page is not open and in view"
+
+    @property
+    def output(self) -> str:
+        return ""
+
+    def ending(self) -> GameError | None:
+        return None
+
+    def report(self) -> str:
+        return f"{self.name}: {self.link.status}"
+
+    def press(self, button: str, seconds: float) -> None:
+        raise GameError("a web build takes its buttons from the browser")
+
+    def screenshot(self, path: str | os.PathLike[str]) -> None:
+        raise GameError("a web build's picture is in the browser")
 
 
 class _DesktopFinder(Finder):

@@ -58,7 +58,8 @@ def command(
 ) -> None:
     """Start two builds of a game, and watch them play each other.
 
-    Each is a desktop build, which is given ARGS, or a .blit, which runs on a simulated console.
+    Each is a desktop build, which is given ARGS; a .blit, which runs on a simulated console; or a
+    web build's .html, which is opened in your browser.
     PROGRAM is A, and OTHER is B: by default a second copy. When either ends, or this command
     does, both stop. The status is 1 if one crashed, or if they never linked. Their files go in
     A and B under --saves.

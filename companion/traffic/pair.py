@@ -10,6 +10,7 @@ from firmware_sim.programs.desktop.process import ENABLE_PATIENCE
 from vgc_multiplayer import poll_all
 from vgc_multiplayer.pipe.link.bridge import Bridge
 
+from .pages import open_page
 from .tap import Tap
 
 _CHECK_INTERVAL = 0.02
@@ -47,6 +48,8 @@ class PairWatch:
             return
         self._next_check = now + _CHECK_INTERVAL
         for side, player in self._pair.players.items():
+            if address := open_page(player.link):
+                self._say(f"{side}: opening {address}; a browser pauses a game that is hidden")
             ending = player.ending()
             self._show_text(side, player.take_text(), last=ending is not None)
             if ending:

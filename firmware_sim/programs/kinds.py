@@ -7,6 +7,8 @@ import sys
 from enum import Enum
 from pathlib import Path
 
+from vgc_multiplayer.pipe.transports.web.pages import PAGE_SUFFIXES
+
 BUILT_IN = ("echo", "player", "pong")
 CPP_SOURCES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx"}
 
@@ -22,6 +24,7 @@ class Kind(Enum):
     PYTHON = "a Python game"
     DESKTOP = "a desktop build"
     BLIT = "a .blit"
+    PAGE = "a web build"
 
 
 def kind_of(path: str | os.PathLike[str], default: Kind = Kind.PYTHON) -> Kind:
@@ -32,6 +35,8 @@ def kind_of(path: str | os.PathLike[str], default: Kind = Kind.PYTHON) -> Kind:
         return Kind.PYTHON
     if suffix in (".blit", ".uf2"):
         return Kind.BLIT
+    if suffix in PAGE_SUFFIXES:
+        return Kind.PAGE
     if suffix in CPP_SOURCES | _LAUNCHERS:
         return Kind.DESKTOP
     if not os.path.isfile(file):

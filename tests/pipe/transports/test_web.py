@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 from companion.endpoints import typed_endpoint
+from firmware_sim import Console, GameError
 from support import DATA, WINDOWS, Log, frame, settle, shake, until
 from support.browsers import Browser
 from vgc_multiplayer import Code, Link
@@ -214,6 +216,28 @@ def test_a_command_opens_the_page_once_and_the_browser_prints_nothing(page, spaw
     until(lambda: "serving http" in monitor.err() and (tmp_path / "opened").exists())
     [address] = until((tmp_path / "opened").read_text).split()
     assert address in monitor.err() and not monitor.out()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(WINDOWS, reason="its browser is a shell command")
+def test_vgc_pair_takes_pages_and_a_simulated_console_does_not(page, spawn, call):
+    pair = spawn("pair", page, env=os.environ | {"BROWSER": "true"})
+    hosts = until(lambda: (found := re.findall(r"http://([^/]*)", pair.err()))[1:] and found)
+    a, b = map(call, hosts)
+    waiting = {a, b}
+
+    def answer():
+        for game in [game for game in waiting if shake(1) in game.seen]:
+            game.write(shake(2))
+            waiting.remove(game)
+        return not waiting
+
+    until(answer)
+    a.write(frame(b"across"))
+    b.expect(frame(b"across"))
+    until(lambda: "across" in pair.out())
+    with pytest.raises(GameError, match="use the endpoint web:"):
+        Console(page)
 
 
 @pytest.mark.slow
