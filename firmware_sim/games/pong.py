@@ -55,6 +55,13 @@ def message_received(data: bytes) -> None:
         current.receive_from(pipe, data, now)
 
 
+def on_quit() -> None:
+    """Free the seat at once. The console's OS would leave the connection up, and silent."""
+    if session:
+        session.leave()
+    disable_multiplayer()
+
+
 def render(screen: Screen) -> None:
     if session and session.state and session.player is not None:
         if view := session.view(now, control(session.state, session.player)):

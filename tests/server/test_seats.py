@@ -111,6 +111,24 @@ def test_a_player_in_the_system_menu_is_away(serve_in_steps, clock, dial, port, 
     assert "too slow" not in caplog.text
 
 
+@pytest.mark.slow
+def test_a_simulated_console_behind_a_bridge_is_away_in_its_menu_and_gone_when_it_quits(
+    serve, console, spawn, port, caplog
+):
+    s, sim = serve(), console("pong")
+    other = s.join()
+    spawn("bridge", sim.endpoint, f"connect:127.0.0.1:{port}")
+    s.wait(lambda: len(other.session.names) == 2)
+    s.flowing(other)
+    sim.menu(True)
+    s.wait(lambda: other.session.away)
+    sim.menu(False)
+    s.wait(lambda: not other.session.away)
+    sim.quit()
+    s.wait(lambda: s.server.load.players == 1)
+    assert not metric(s.server, "away_players") and "rejoined" not in caplog.text
+
+
 def test_a_stranger_waits_for_a_kept_seat_until_its_time_is_up(serve):
     s = serve(replace(tally.RULES, players=2, grace=0.6))
     s.join(tally, room="den")
