@@ -5,7 +5,6 @@ import shutil
 import subprocess
 
 import pytest
-from support.tabs import Tab
 
 from companion.site.bundle import build_bundle
 from companion.site.folder import write_site
@@ -14,6 +13,7 @@ from companion.site.page import site_files
 from support import ROOT
 from support.chromium import CHROMIUM, chromium, new_window, static_host
 from support.relays import RunningRelay
+from support.tabs import Tab
 
 
 @pytest.fixture(scope="module")

@@ -11,10 +11,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support.tabs import Tab
 
 from support import Log, needs_linux, until
 from support.chromium import chromium, new_window
+from support.tabs import Tab
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser, needs_linux]
 
