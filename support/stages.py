@@ -1,4 +1,4 @@
-"""Running the shell's scenes without a window."""
+"""Running the scenes of ``vgc play`` without a window."""
 
 import time
 
@@ -44,4 +44,6 @@ class Stage:
 
 def open_stage(stack, game="pong", endpoint=None, **options):
     options = PlayOptions(load_game(game, SAMPLES), **options)
-    return Stage(MatchScene(options, endpoint, None) if endpoint else TitleScene(options), stack)
+    stage = Stage(MatchScene(options, endpoint, None) if endpoint else TitleScene(options), stack)
+    stage.options = options
+    return stage

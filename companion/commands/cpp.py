@@ -6,7 +6,7 @@ from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.userfiles import SourceError
 
-from ..generate.errors import GenerateError
+from ..generate.model import GenerateError
 from ..generate.project import write_project
 from ..play.gamefile import load_globals
 from .options import GAME, UserPath

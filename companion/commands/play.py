@@ -109,7 +109,7 @@ def command(
     if as_json:
         click.echo(json.dumps(_report(options)))
     if options.failure and (unattended or options.timeout is not None):
-        what = "the game ended" if options.last else "no game was played"
+        what = "the game ended" if options.last_session else "no game was played"
         raise click.ClickException(f"{what}: {printable(options.failure)}.")
 
 
@@ -138,7 +138,7 @@ def _check_can_share(rules: Rules[Any, Any]) -> None:
 
 def _report(options: PlayOptions) -> dict[str, object]:
     report: dict[str, object] = {"snapshots": 0, "players": options.players, "latency_ms_p50": None}
-    if session := options.last:
+    if session := options.last_session:
         figures = session.figures
         report |= {
             "snapshots": options.earlier_snapshots + figures.snapshots,

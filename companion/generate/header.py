@@ -7,31 +7,31 @@ from typing import Any
 from vgc_multiplayer.netcode.protocol.fingerprint import fingerprint, traits_of
 
 from . import literals
-from .macros import set_aside
+from .macros import hide_and_restore
 from .model import Model
-from .structs import TypeWriter, filled, indented
+from .structs import TypeWriter, indented, wrap_statement
 
 MARK = "// Written by `vgc cpp`"
-"""How every file that we may replace begins."""
+"""The first words of a generated header. A file without them is never replaced."""
 REVISION = 2
 """Equal to ``vgc::revision`` in ``cpp/include/vgc/netcode/rules.hpp``."""
 
-_MAX_TABLE = 4096  # Values in a constant. A larger one is data, and no constant of the rules.
+_MAX_TABLE = 4096  # A constant with more values is left out, to spare the console's flash.
 
 
 def game_header(model: Model) -> str:
     types, namespace = TypeWriter(model), f"games::{model.namespace}"
-    drifted = '"run vgc cpp again: this file and vgc_guest.hpp differ"'
+    mismatch = '"run vgc cpp again: this file and vgc_guest.hpp differ"'
     constants = dict(_constants(model, types))
     members = (name for names in model.members.values() for name in names.values())
-    hide_macros, restore_macros = set_aside([*constants, *model.names.values(), *members])
+    hide_macros, restore_macros = hide_and_restore([*constants, *model.names.values(), *members])
     parts = [
         [
             f"{MARK}, which replaces it each time. Change the Python, and run that again.",
             "#pragma once",
         ],
         ['#include "vgc_guest.hpp"'],
-        [f"static_assert(vgc::revision == {REVISION}, {drifted});"],
+        [f"static_assert(vgc::revision == {REVISION}, {mismatch});"],
         hide_macros,
         [f"namespace {namespace} {{"],
         *(list(types.enum(enum)) for enum in model.enums),
@@ -51,14 +51,14 @@ def _constants(model: Model, types: TypeWriter) -> Iterator[tuple[str, list[str]
         if not (0 < len(leaves) <= _MAX_TABLE and (kind := _common_type(model, leaves))):
             continue
         items = [_literal(types, kind, leaf) for leaf in leaves]
-        rows = 1
+        rows = 1  # Put braces around each row, from the innermost dimension outward.
         for size in reversed(shape):
             rows *= size
             for start in range(0, len(items), rows):
                 items[start] = "{" + items[start]
                 items[start + rows - 1] += "}"
-        declared = kind + " " * (not kind.endswith("*")) + name + "".join(f"[{n}]" for n in shape)
-        yield name, filled(f"constexpr {declared} = ", items, ",", ";")
+        declared = f"{kind} {name}".replace("* ", "*") + "".join(f"[{n}]" for n in shape)
+        yield name, wrap_statement(f"constexpr {declared} = ", items, ",", ";")
 
 
 def _flattened(value: Any, depth: int = 0) -> tuple[list[int], list[Any]]:
@@ -110,7 +110,7 @@ def _rules(model: Model) -> Iterator[str]:
     body = [f"using State = {qualified(rules.state)};", f"using Input = {qualified(rules.input)};"]
     for alias, listed in (("Commands", rules.commands), ("Events", rules.events)):
         start = f"using {alias} = vgc::Types<"
-        body += filled(start, list(map(qualified, listed)) or [""], ",", ">;", 2)
+        body += wrap_statement(start, list(map(qualified, listed)) or [""], ",", ">;", 2)
     body += [
         "",
         f"static constexpr char name[] = {literals.text(rules.name)};",

@@ -3,7 +3,8 @@
 import struct
 
 INTEGERS = {
-    code: f"{'u' * code.isupper()}int{8 * struct.calcsize('<' + code)}_t" for code in "BbHhIiQq"
+    code: f"{'u' if code.isupper() else ''}int{8 * struct.calcsize('<' + code)}_t"
+    for code in "BbHhIiQq"
 }
 """Each integer type, by its letter in the ``struct`` module."""
 
@@ -26,7 +27,7 @@ def narrowest(values: list[int], codes: str) -> str | None:
 
 
 def integer(value: int) -> str:
-    if value == -(1 << 63):  # A minus sign is applied to a literal, and this one would overflow.
+    if value == -(1 << 63):  # C++ negates a positive literal, and 2**63 does not fit.
         return "INT64_MIN"
     return f"{value:d}u" if value >= 1 << 63 else f"{value:d}"
 

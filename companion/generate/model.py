@@ -5,20 +5,24 @@ from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Any, TypeGuard
 
+from vgc_multiplayer.errors import Error
 from vgc_multiplayer.messages.codecs import Array, Codec, EnumCodec, Number, Repeated
 from vgc_multiplayer.messages.layout import Compound, layout_of
 from vgc_multiplayer.netcode import Rules
 
 from . import literals
-from .errors import GenerateError
 from .names import Scope
 
 MAX_STATE = 16_384
 """Bytes. A guest holds eleven copies or more, and a console has some hundreds of kilobytes."""
 
 # What the generated code declares beside the game's types, or uses inside their scope.
-_OURS = "Rules Io transfer blend is_known wire_size bytes io valid value next by id".split()  # noqa: SIM905
-_PACKAGE = Rules.__module__.partition(".")[0]
+_GENERATED_NAMES = "Rules Io transfer blend is_known wire_size bytes io valid value next by id"
+_LIBRARY = Rules.__module__.partition(".")[0]
+
+
+class GenerateError(Error):
+    """The game cannot go on a console as it is, or a file is in the way. The text has the cure."""
 
 
 class Model:
@@ -48,14 +52,14 @@ class Model:
         if self._problems:
             raise GenerateError("\n".join(self._problems))
 
-        variables = {**_globals_behind(rules), **variables}
+        variables = {**_globals_of_functions(rules), **variables}
         for value in variables.values():
-            if _is_games_enum(value):
+            if _is_enum_of_game(value):
                 self._widths.setdefault(value, set())
-        self.enums = {enum: _underlying(enum, codes) for enum, codes in self._widths.items()}
+        self.enums = {enum: _underlying_type(enum, codes) for enum, codes in self._widths.items()}
         """Each enum, and the ``struct`` letter of its type in C++."""
 
-        scope = Scope(_OURS)
+        scope = Scope(_GENERATED_NAMES.split())
         types = [*self.enums, *(compound.cls for compound in self.compounds)]
         self.names: dict[type, str] = {cls: scope.claim(cls.__name__) for cls in types}
         self.members: dict[type, dict[str, str]] = {
@@ -76,7 +80,7 @@ class Model:
             self.compounds.append(codec)
         elif isinstance(codec, Repeated):
             if codec.count is None:
-                self._problems.append(f"{path} {_unbounded(codec)}")
+                self._problems.append(f"{path} {_explain_unbounded(codec)}")
             if isinstance(codec, Array):
                 self._visit(codec.item, path)
         elif isinstance(codec, EnumCodec):
@@ -89,7 +93,7 @@ class Model:
             self._problems.append(f"{path} is an f64, and a console has no fast double: use f32")
 
 
-def _unbounded(codec: Repeated) -> str:
+def _explain_unbounded(codec: Repeated) -> str:
     if isinstance(codec, Array):
         item = codec.item.cls.__name__ if isinstance(codec.item, Compound) else "..."
         cure = f"Annotated[list[{item}], Max(n)]"
@@ -98,8 +102,8 @@ def _unbounded(codec: Repeated) -> str:
     return f"has no limit, and a console has no heap for it: write Annotated[{kind}, Size(n)]"
 
 
-def _globals_behind(rules: Rules[Any, Any]) -> dict[str, Any]:
-    """The globals of the modules that define the rules' functions, where that is another file."""
+def _globals_of_functions(rules: Rules[Any, Any]) -> dict[str, Any]:
+    """The globals of the rules' functions, which may be defined outside the game's file."""
     found: dict[str, Any] = {}
     for function in (rules.start, rules.step, rules.move):
         found |= getattr(function, "__globals__", {})
@@ -110,11 +114,12 @@ def _is_constant_name(name: str) -> bool:
     return name.isupper() and not name.startswith("_") and name != "TYPE_CHECKING"
 
 
-def _is_games_enum(value: object) -> TypeGuard[type[Enum]]:
+def _is_enum_of_game(value: object) -> TypeGuard[type[Enum]]:
+    """True for an enum of integers, unless the game imported it from Python or from us."""
     if not (isinstance(value, type) and issubclass(value, Enum) and _holds_integers(value)):
         return False
     package, _, inner = value.__module__.partition(".")
-    if package == _PACKAGE:
+    if package == _LIBRARY:
         return inner.startswith("games.")
     return package not in sys.stdlib_module_names
 
@@ -129,7 +134,7 @@ def _holds_integers(enum: type[Enum]) -> bool:
     return integers and literals.narrowest(values, "qQ") is not None
 
 
-def _underlying(enum: type[Enum], sent_as: set[str]) -> str:
+def _underlying_type(enum: type[Enum], sent_as: set[str]) -> str:
     """The widest type that it is sent as, or a wider one if a member needs it."""
     order = "".join(literals.INTEGERS)
     widest = max(map(order.index, sent_as), default=0)

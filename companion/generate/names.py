@@ -31,8 +31,8 @@ class Scope:
         self.taken = set(taken)
 
     def claim(self, name: str) -> str:
-        """The name itself if C++ allows it, or else one like it, usually with a last ``_``."""
-        chosen = plain = _plain(name)
+        """The name itself if C++ allows it, or else one like it, usually with a trailing ``_``."""
+        chosen = plain = _to_identifier(name)
         attempt = 1
         while chosen in self.taken or _is_reserved(chosen):
             chosen = f"{plain.rstrip('_')}_{attempt if attempt > 1 else ''}"
@@ -41,7 +41,7 @@ class Scope:
         return chosen
 
     def claim_all(self, names: Iterable[str]) -> dict[str, str]:
-        """An identifier for each. Those that need no change choose first, so they get none."""
+        """Claim an identifier for each name. Valid names go first, so that they stay unchanged."""
         names = list(names)
         in_turn = sorted(names, key=lambda name: Scope(self.taken).claim(name) != name)
         chosen = {name: self.claim(name) for name in in_turn}
@@ -52,7 +52,7 @@ def _is_reserved(name: str) -> bool:
     return name in _RESERVED or bool(_INTEGER_TYPES.fullmatch(name)) or is_known_macro(name)
 
 
-def _plain(name: str) -> str:
+def _to_identifier(name: str) -> str:
     """In ASCII, and without the underscores that C++ keeps for itself."""
     letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     spelt = "".join(c if c.isascii() else f"u{ord(c):04x}" for c in letters)

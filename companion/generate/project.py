@@ -7,15 +7,15 @@ from typing import Any
 
 from vgc_multiplayer.netcode import Rules
 
-from .errors import GenerateError
 from .guest import guest_header
 from .header import MARK, game_header
-from .model import Model
+from .model import GenerateError, Model
 from .names import Scope
 from .starter import starter
 
 GUEST_HEADER, MAIN = "vgc_guest.hpp", "main.cpp"
 
+# Windows allows no file of these names, whatever its extension.
 _DEVICES = ["con", "prn", "aux", "nul", *(f"{p}{n}" for p in ("com", "lpt") for n in range(10))]
 
 
@@ -23,7 +23,7 @@ class FileOutcome(StrEnum):
     WROTE = "wrote"
     UNCHANGED = "unchanged"
     KEPT = "kept"
-    """It is the maker's own."""
+    """A ``main.cpp`` was there already, and is never replaced."""
 
 
 def write_project(

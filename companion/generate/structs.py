@@ -34,7 +34,9 @@ def indented(lines: Iterable[str]) -> list[str]:
     return [f"  {line}" if line else "" for line in lines]
 
 
-def filled(start: str, items: list[str], separator: str, end: str, margin: int = 0) -> list[str]:
+def wrap_statement(
+    start: str, items: list[str], separator: str, end: str, margin: int = 0
+) -> list[str]:
     """One statement, in as many lines as its items need."""
     lines = [start]
     for index, item in enumerate(items):
@@ -60,6 +62,8 @@ def period_of(codec: Codec) -> float | None:
 
 
 class TypeWriter:
+    """Makes the lines of C++ that define each of a model's types."""
+
     def __init__(self, model: Model) -> None:
         self._model, self._names, self._members = model, model.names, model.members
 
@@ -71,7 +75,7 @@ class TypeWriter:
         yield from ("};", "", f"constexpr bool is_known({name} value) {{")
         keys = [key for key, member in enum.__members__.items() if member.name == key]
         tests = [f"value == {name}::{members[key]}" for key in keys]
-        yield from indented(filled("return ", tests, " ||", ";", 2))
+        yield from indented(wrap_statement("return ", tests, " ||", ";", 2))
         yield "}"
 
     def compound(self, compound: Compound) -> Iterator[str]:
@@ -106,13 +110,14 @@ class TypeWriter:
         for field in layout.fields:
             default = self._default(layout, field)
             yield f"  {self.type_of(field.codec)} {members[field.name]}{default};"
-        yield from [""] * bool(layout.fields)
+        if layout.fields:
+            yield ""
         yield from (f"  static constexpr size_t wire_size = {layout.size};", "};")
         if layout.fields:
             types = [self.type_of(field.codec) for field in layout.fields]
             pointers = [f"&{name}::{member}" for member in members.values()]
             items = [*types[:-1], f"{types[-1]}>({pointers[0]}", *pointers[1:]]
-            yield from filled("static_assert(vgc::fields_are<", items, ",", "));")
+            yield from wrap_statement("static_assert(vgc::fields_are<", items, ",", "));")
 
     def _default(self, layout: Layout, field: Field) -> str:
         """The initializer that gives a field its Python default, or else a valid value."""
@@ -146,7 +151,7 @@ class TypeWriter:
         return literals.integer(value)
 
     def _transfer(self, layout: Layout) -> Iterator[str]:
-        members, parameter = self._members[layout.cls], "value" * bool(layout.fields)
+        members, parameter = self._members[layout.cls], "value" if layout.fields else ""
         body = [] if layout.type_byte is None else [f"io.tag(0, 0, 8, {layout.type_byte});"]
         for field in layout.fields:
             body += self._field(layout, field, f"value.{members[field.name]}")
@@ -156,7 +161,7 @@ class TypeWriter:
                 width, expected = min(32, tag.width - done), tag.expected >> done & 0xFFFFFFFF
                 body.append(f"io.tag({offset}, {bit}, {width}, {expected});")
         yield "template <class Io>"
-        io = "io" * bool(body)
+        io = "io" if body else ""  # An unused parameter has no name, or it would be a warning.
         yield f"void transfer(Io {io}, {self._names[layout.cls]} &{parameter}) {{"
         yield from (*indented(body), "}")
 
@@ -224,15 +229,15 @@ class TypeWriter:
         floats = [field for field in layout.fields if field.codec.code == "f"]
         others = [f for f in layout.fields if has_floats(f.codec) and f not in floats]
         body = [f"{call('field', field)};" for field in others]
-        if len(floats) > 1:  # If one has jumped they all hold, or it would slide along one axis.
+        if len(floats) > 1:  # If x has jumped, y must not blend either, or the thing would slide.
             tests = [f"!{call('is_near', field)}" for field in floats]
-            body += filled("if (", tests, " ||", ") return;", 2)
+            body += wrap_statement("if (", tests, " ||", ") return;", 2)
         body += [f"{call('field', field)};" for field in floats]
         yield f"inline void blend(const vgc::Blend &by, {name} &value, const {name} &next) {{"
         yield from (*indented(body), "}")
 
     def _union(self, union: UnionLayout) -> Iterator[str]:
-        """As in Python, it is its bytes, and a member is decoded when it is read."""
+        """A union holds only bytes, as in Python, and decodes a member when that is read."""
         name = self._names[union.cls]
         yield "/// A union. Each get and set returns false if the member's value is not valid."
         yield from (f"struct {name} {{", f"  std::array<uint8_t, {union.size}> bytes{{}};")
@@ -240,7 +245,7 @@ class TypeWriter:
             member, kind = self._members[union.cls][field.name], self.type_of(field.codec)
             statements = self._field(union, field, "value")
             start = union.starts[field.name] // 8
-            clear = [f"std::memset(&bytes[{start}], 0, {field.codec.size});"] * (not field.bits)
+            clear = [] if field.bits else [f"std::memset(&bytes[{start}], 0, {field.codec.size});"]
             for head, io, first in (
                 (f"get_{member}({kind} &value) const", "Reader", []),
                 (f"set_{member}({kind} value)", "Writer", clear),

@@ -56,8 +56,8 @@ def load_game(game: str, samples: Mapping[str, str]) -> GameFile:
     bot = names.get("bot") or _random_bot(names["control"])
     rules, locate = names["RULES"], names.get("locate", _at_x_y)
     # A game with no commands or events may use these names for something else.
-    hooks = ["press", "bot_command"] * bool(rules.commands) + ["announce"] * bool(rules.events)
-    given = {name: names[name] for name in hooks if callable(names.get(name))}
+    hooks = {"press": rules.commands, "bot_command": rules.commands, "announce": rules.events}
+    given = {name: names[name] for name in hooks if hooks[name] and callable(names.get(name))}
     return GameFile(rules, names["draw"], names["control"], bot, locate, **given)
 
 

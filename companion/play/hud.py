@@ -16,6 +16,7 @@ def draw_feed(screen: Screen, lines: list[str]) -> None:
 
 
 def draw_chat(screen: Screen, lines: list[tuple[str, str]], draft: str | None) -> None:
+    """Draw each speaker's line, and under them the one that is being typed."""
     rows = []
     for speaker, words in lines:
         text = f"{speaker}: {words}" if speaker else words
@@ -23,11 +24,12 @@ def draw_chat(screen: Screen, lines: list[tuple[str, str]], draft: str | None) -
         rows += [(text[at : at + 31], colour) for at in range(0, len(text), 31)]
     if draft is not None:
         rows.append((f"> {draft[-28:]}_", palette.GREEN))
-    for up, (text, colour) in enumerate(reversed(rows[-5:]), 1):
-        draw_label(screen, 0, 128 - 7 * up, text, colour)
+    for row, (text, colour) in enumerate(reversed(rows[-5:]), 1):
+        draw_label(screen, 0, 128 - 7 * row, text, colour)
 
 
 def draw_network(screen: Screen, game: GameFile, session: Session[Any, Any], view: Any) -> None:
+    """Draw the figures, a graph of round trips, and our avatar as confirmed and as predicted."""
     figures, me = session.figures, session.player or 0
     for avatar, colour in (
         (game.rules.avatar(session.state, me), palette.RED),
@@ -37,9 +39,9 @@ def draw_network(screen: Screen, game: GameFile, session: Session[Any, Any], vie
             screen.outline(box[0] - 1, box[1] - 1, box[2] + 2, box[3] + 2, colour)
 
     trip = "-" if figures.round_trip is None else f"{1000 * figures.round_trip:.0f}"
-    way = "host" if session.is_host else "udp" if figures.udp else "pipe"
+    route = "host" if session.is_host else "udp" if figures.udp else "pipe"
     lines = [
-        f"rtt {trip} jit {1000 * figures.jitter:.0f} ms {way}",
+        f"rtt {trip} jit {1000 * figures.jitter:.0f} ms {route}",
         f"in  {figures.packets_in:3}/s {figures.bytes_in:5} b/s",
         f"out {figures.packets_out:3}/s {figures.bytes_out:5} b/s",
         f"fixes {figures.corrections} delay {1000 * figures.interpolation_delay:.0f} ms",

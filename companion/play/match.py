@@ -39,7 +39,7 @@ _CHAT_TIME = 8.0
 _FEED_TIME = 4.0
 _REMATCH_PAUSE_MS = 1500
 _BOT_COMMAND_MS = 500
-_BOTS_IN_AN_OPEN_GAME = 7
+_DROP_IN_BOTS = 7  # In a single-player game whose rules let players come and go.
 
 
 @dataclass
@@ -60,9 +60,12 @@ class PlayOptions:
     invite: Callable[[str], object] = lambda invitation: None
 
     failure: str = ""
+    """Why no game was played, or why it ended."""
     players: int = 0
+    """The most that were in the room at once."""
     earlier_snapshots: int = 0
-    last: ManagedSession[Any, Any] | None = None
+    """Those of the sessions before ``last_session``."""
+    last_session: ManagedSession[Any, Any] | None = None
     """The latest session in which anything was played."""
 
     def __post_init__(self) -> None:
@@ -71,6 +74,8 @@ class PlayOptions:
 
 
 class MatchScene(Scene):
+    """Plays a game, and shows the state of its connection whenever there is nothing to play."""
+
     def __init__(
         self,
         options: PlayOptions,
@@ -78,67 +83,69 @@ class MatchScene(Scene):
         back: Scene | None,
         *,
         announce: bool = False,
-        chosen: int = 0,
+        listed_room: int = 0,
     ) -> None:
         """With no endpoint, play against the computer. ``back`` is where leaving leads.
 
         With ``announce``, a host appears on the local network, if the extra is installed.
-        ``chosen`` is the id of the room that was picked from a server's list.
+        ``listed_room`` is the id of the room that was picked from a server's list, or 0.
         """
         self._options, self._game = options, options.game
-        self._client = None
-        self._alone: ManagedSession[Any, Any] | None = None
+        self.client = None
+        self._solo_session: ManagedSession[Any, Any] | None = None
         if endpoint:
             is_joining = isinstance(parse_endpoint(endpoint), Connect | Tls | Invitation)
-            self._client = Client(
+            self.client = Client(
                 options.game.rules,
                 endpoint,
                 name=options.name,
                 room=options.room if is_joining else options.own_room,
                 udp=options.udp,
-                listed_room=chosen,
+                listed_room=listed_room,
             )
         self._back = back
-        self._to_announce = announce
+        self._should_announce = announce
         self._announcement: Announcement | None = None
-        self._inviting: InvitationScreen | None = None
-        self._leave: dict[str, Callable[[], object]] = {
+        self._invitation_screen: InvitationScreen | None = None
+        self._leave_button: dict[str, Callable[[], object]] = {
             "back" if back else "quit": lambda: self.go(back)
         }
-        self._menu = Menu(self._leave, top=110)
-        self._overlay = False
-        self._draft: str | None = None
+        self._menu = Menu(self._leave_button, top=110)
+        self._shows_network = False
+        self._chat_draft: str | None = None
         self._chat: list[tuple[str, str]] = []
         self._chat_until = 0.0
         self._feed: deque[tuple[float, str]] = deque(maxlen=3)
-        self._over_at = 0
+        self._rematch_timer_ms = 0
         self._status = ""
-        self._began = 0.0
+        self._started_at = 0.0
         self._has_played = False
 
     @property
     def session(self) -> ManagedSession[Any, Any] | None:
-        return self._client.session if self._client else self._alone
+        return self.client.session if self.client else self._solo_session
 
     def init(self) -> None:
-        self._began, rules = monotonic(), self._game.rules
-        if self._client:
-            self._client.poll()
+        self._started_at, rules = monotonic(), self._game.rules
+        if self.client:
+            self.client.poll()
         else:
-            bots = [self._game.bot] * (_BOTS_IN_AN_OPEN_GAME if rules.join else rules.players)
-            self._alone = ManagedSession.alone(rules, self._began, bots, name=self._options.name)
+            bots = [self._game.bot] * (_DROP_IN_BOTS if rules.join else rules.players)
+            self._solo_session = ManagedSession.alone(
+                rules, self._started_at, bots, name=self._options.name
+            )
 
     def close(self) -> None:
         if self._announcement:
             self._announcement.close()
-        if self._client:
-            if self._options.last is None:
-                self._options.failure = self._options.failure or self._looking()[1]
-            self._client.close()
+        if self.client:
+            if self._options.last_session is None:
+                self._options.failure = self._options.failure or self._describe_connection()[1]
+            self.client.close()
 
     def poll(self, timeout: float) -> None:
-        if self._client:
-            self._client.poll(timeout)
+        if self.client:
+            self.client.poll(timeout)
         else:
             time.sleep(timeout)
 
@@ -146,52 +153,52 @@ class MatchScene(Scene):
         options = self._options
         self._advance()
         if session := self.session:
-            self._record_results(session)
+            self._record_figures(session)
             if session.phase is not Phase.OVER:
-                self._over_at = time_ms
-            elif options.bot and time_ms - self._over_at > _REMATCH_PAUSE_MS:
-                self._over_at = time_ms
+                self._rematch_timer_ms = time_ms
+            elif options.bot and time_ms - self._rematch_timer_ms > _REMATCH_PAUSE_MS:
+                self._rematch_timer_ms = time_ms
                 session.ask_rematch()
             if time_ms % _BOT_COMMAND_MS == 0:
                 self._run_bots(session)
         if time_ms % 100 == 0:
-            self._tell_others()
+            self._announce_and_invite()
             self._watch_connection()
         if options.should_stop():
             self.go(None)
 
     def handle(self, event: Event) -> None:
-        session = self._playing
+        session = self._shown_session
         key = event.name if isinstance(event, Key) and event.down else None
-        if self._inviting and asks_to_copy(event):
-            self._feed.append((monotonic() + _FEED_TIME, self._inviting.copy()))
+        if self._invitation_screen and asks_to_copy(event):
+            self._feed.append((monotonic() + _FEED_TIME, self._invitation_screen.copy()))
         elif not session:
-            inviting = self._invitation_on_show()
+            inviting = self._current_invitation()
             (inviting.menu if inviting else self._menu).handle(event)
             if BUTTON_OF_KEY.get(key or "") == "menu":
                 self.go(self._back)
-        elif self._draft is not None:
-            self._type(session, event, key)
+        elif self._chat_draft is not None:
+            self._edit_chat(session, event, key)
         elif isinstance(event, Key) and key and not event.repeat:
             if BUTTON_OF_KEY.get(key) == "menu":
                 self.go(self._back)
             elif key in ("n", "pad back"):
-                self._overlay = not self._overlay
+                self._shows_network = not self._shows_network
             elif session.phase is Phase.OVER and (key == "return" or BUTTON_OF_KEY.get(key) == "a"):
                 session.ask_rematch()
             elif key == "return":
-                self._draft = ""
+                self._chat_draft = ""
             elif button := BUTTON_OF_KEY.get(key):
                 self._press(session, button)
 
     def render(self, screen: Screen) -> None:
         self._advance()
-        session, now = self._playing, monotonic()
+        session, now = self._shown_session, monotonic()
         view = None
         if session and session.state and session.player is not None:
             view = session.view(now, self._control(session.state, session.player))
         if not (session and view):
-            self._draw_looking(screen)
+            self._draw_connection_screen(screen)
             return
         self._game.draw(screen, view, session.player or 0)
         draw_phase(screen, session)
@@ -199,27 +206,27 @@ class MatchScene(Scene):
         hud.draw_feed(screen, [text for until, text in self._feed if now < until])
         if (chat := session.chat) != self._chat:
             self._chat, self._chat_until = chat, now + _CHAT_TIME
-        recent = now < self._chat_until or self._draft is not None
-        hud.draw_chat(screen, chat[-4:] if recent else [], self._draft)
-        if self._overlay:
+        recent = now < self._chat_until or self._chat_draft is not None
+        hud.draw_chat(screen, chat[-4:] if recent else [], self._chat_draft)
+        if self._shows_network:
             hud.draw_network(screen, self._game, session, view)
 
     @property
-    def _playing(self) -> ManagedSession[Any, Any] | None:
+    def _shown_session(self) -> ManagedSession[Any, Any] | None:
         """The session, if it has a game to show."""
         session = self.session
         return session if session and session.state is not None and not session.ended else None
 
     def _advance(self) -> None:
-        if self._client:
-            self._client.update(self._control)
-        elif self._alone:
-            self._alone.update(monotonic(), self._control)
+        if self.client:
+            self.client.update(self._control)
+        elif self._solo_session:
+            self._solo_session.update(monotonic(), self._control)
 
     def _control(self, state: Any, player: int) -> Any:
         if self._options.bot:
             return self._game.bot(state, player)
-        return self._game.control(self.buttons if self._draft is None else frozenset())
+        return self._game.control(self.buttons if self._chat_draft is None else frozenset())
 
     def _press(self, session: ManagedSession[Any, Any], button: str) -> None:
         if session.phase is Phase.PLAYING and session.player is not None:
@@ -229,7 +236,7 @@ class MatchScene(Scene):
             session.ready()
 
     def _run_bots(self, session: ManagedSession[Any, Any]) -> None:
-        """Do for the computer's players what is not an input."""
+        """Send the bots' commands, and with ``--bot`` our own. The session makes their inputs."""
         role = session.role
         replicas = [bot.connection.replica for bot in role.bots] if isinstance(role, Host) else []
         if self._options.bot and not session.away:
@@ -248,56 +255,66 @@ class MatchScene(Scene):
             if text := self._game.announce(event, session.names):
                 self._feed.append((monotonic() + _FEED_TIME, text))
 
-    def _type(self, session: ManagedSession[Any, Any], event: Event, key: str | None) -> None:
-        draft = self._draft or ""
+    def _edit_chat(self, session: ManagedSession[Any, Any], event: Event, key: str | None) -> None:
+        draft = self._chat_draft or ""
         if isinstance(event, Typed):
-            self._draft = (draft + event.text)[:MAX_CHAT]
+            self._chat_draft = (draft + event.text)[:MAX_CHAT]
         elif key == "backspace":
-            self._draft = draft[:-1]
+            self._chat_draft = draft[:-1]
         elif key in ("return", "escape"):
-            self._draft = None
+            self._chat_draft = None
             if key == "return" and draft.strip():
                 session.say(draft)
 
-    def _record_results(self, session: ManagedSession[Any, Any]) -> None:
+    def _record_figures(self, session: ManagedSession[Any, Any]) -> None:
         options = self._options
-        if session.state is not None and session is not options.last:
-            options.earlier_snapshots += options.last.figures.snapshots if options.last else 0
-            options.last, options.failure, self._has_played = session, "", True
+        if session.state is not None and session is not options.last_session:
+            options.earlier_snapshots += (
+                options.last_session.figures.snapshots if options.last_session else 0
+            )
+            options.last_session, options.failure, self._has_played = session, "", True
         options.players = max(options.players, len(session.names))
 
-    def _tell_others(self) -> None:
-        """Announce the port once it is ours, and pass on the invitation once it has settled."""
-        if not (client := self._client):
+    def _announce_and_invite(self) -> None:
+        """Announce our port once we listen on it, and show the invitation once it is final."""
+        if not (client := self.client):
             return
-        if self._to_announce and (address := client.listening_on):
-            self._to_announce, port = False, split_address(address)[1]
+        if self._should_announce and (address := client.listening_on):
+            self._should_announce, port = False, split_address(address)[1]
             with contextlib.suppress(MissingExtraError):
                 self._announcement = announce_games(Listen(None, port), [self._game.rules.name])
-        invitation, known = client.invitation, self._inviting and self._inviting.invitation
+        invitation, known = (
+            client.invitation,
+            self._invitation_screen and self._invitation_screen.invitation,
+        )
         if invitation and invitation != known and client.status.code is not Code.CONNECTING:
-            self._inviting = InvitationScreen(invitation, self._leave)
+            self._invitation_screen = InvitationScreen(invitation, self._leave_button)
             self._options.invite(invitation)
 
     def _watch_connection(self) -> None:
-        options, connection, session = self._options, self._client, self._playing
+        """Report each change of status, and exit on a timeout or an unattended refusal."""
+        options, client, session = self._options, self.client, self._shown_session
         if session and session.player is not None and session.player not in session.away:
             status = f"player {session.player + 1}: {session.phase.name.lower().replace('_', ' ')}"
             status += "".join(f"; player {player + 1} is away" for player in sorted(session.away))
         else:
-            status = self._looking()[1]
+            status = self._describe_connection()[1]
         if status != self._status:
             self._status = status
             options.narrate(status)
-        waited = monotonic() - self._began
-        overdue = options.last is None and options.timeout is not None and waited > options.timeout
-        if connection and (overdue or (connection.ended and options.unattended)):
+        waited = monotonic() - self._started_at
+        overdue = (
+            options.last_session is None
+            and options.timeout is not None
+            and waited > options.timeout
+        )
+        if client and (overdue or (client.ended and options.unattended)):
             options.failure = status
             self.go(None)
 
-    def _looking(self) -> tuple[str, str]:
-        """A headline, and the detail under it."""
-        client = self._client
+    def _describe_connection(self) -> tuple[str, str]:
+        """Return a title for the state of the connection, and the detail to show under it."""
+        client = self.client
         if client is None:
             return "", "starting"
         status = client.status
@@ -318,14 +335,16 @@ class MatchScene(Scene):
         looking = status.code in (Code.LISTENING, Code.CONNECTING, Code.HANDSHAKING)
         return "looking" if looking else "not found", status
 
-    def _invitation_on_show(self) -> InvitationScreen | None:
-        """The status names the invitation for as long as a friend can use it."""
-        inviting = self._inviting
-        return inviting if inviting and inviting.invitation in self._looking()[1] else None
+    def _current_invitation(self) -> InvitationScreen | None:
+        """Return the invitation's screen while the status names it, and so it can be used."""
+        inviting = self._invitation_screen
+        return (
+            inviting if inviting and inviting.invitation in self._describe_connection()[1] else None
+        )
 
-    def _draw_looking(self, screen: Screen) -> None:
-        title, detail = self._looking()
-        if inviting := self._invitation_on_show():
+    def _draw_connection_screen(self, screen: Screen) -> None:
+        title, detail = self._describe_connection()
+        if inviting := self._current_invitation():
             inviting.render(screen, detail)
             return
         screen.clear(palette.NIGHT)

@@ -28,7 +28,7 @@ from .rooms import RoomsScene
 _MAX_ADDRESS = 280
 _NEARBY_ROWS = [Rect(4, 77 + 7 * row, 120, 7) for row in range(3)]
 _LIST_BUTTON = Rect(85, 58, 39, 11)
-_ADDRESS_BLANK = "localhost, or paste: ctrl+v"
+_ADDRESS_PLACEHOLDER = "localhost, or paste: ctrl+v"
 _ADDRESS_HINT = "write it as [tls:]HOST[:PORT]"
 
 
@@ -102,7 +102,7 @@ class _Field:
     label: str
     text: str
     placeholder: str
-    longest: int
+    max_length: int
     width: int = 120
 
 
@@ -127,7 +127,7 @@ class _FormScene(_MenuScene):
             self._error = ""
         if field and isinstance(event, Typed):
             typed = "".join(filter(str.isprintable, event.text))
-            field.text = (field.text + typed).lstrip()[: field.longest]
+            field.text = (field.text + typed).lstrip()[: field.max_length]
         elif field and key == "backspace":
             field.text = field.text[:-1]
         elif key == "escape":
@@ -135,7 +135,7 @@ class _FormScene(_MenuScene):
         elif isinstance(event, Key) and key in ("tab", "up", "down"):
             step = -1 if key == "up" or event.shift else 1
             self._focus = (self._focus + step) % len(self._boxes)
-        elif key not in ("z", "space"):  # Here those type a character, and do not choose a button.
+        elif key not in ("z", "space"):  # In a form these two type text, and press no button.
             self.menu.handle(event)
         if isinstance(event, Pointer) and event.action == "press":
             under = (row for row, box in enumerate(self._boxes) if box.contains(event.x, event.y))
@@ -210,7 +210,9 @@ class JoinScene(_FormScene):
     """
 
     def __init__(self, options: PlayOptions, back: Scene) -> None:
-        self._address = _Field("an address or an invitation", "", _ADDRESS_BLANK, _MAX_ADDRESS)
+        self._address = _Field(
+            "an address or an invitation", "", _ADDRESS_PLACEHOLDER, _MAX_ADDRESS
+        )
         self._room = _Field("a private room", options.room, "anyone", MAX_NAME, width=77)
         self._nearby: Nearby | None = None
         super().__init__(options, back, "join", "connect", [self._address, self._room])
@@ -229,7 +231,7 @@ class JoinScene(_FormScene):
             self._list_rooms()
             return
         if isinstance(event, Pasted) and (invitation := _invitation_in(event.text)):
-            # Whatever has the focus: in the room's field, the secret would be sent as a name.
+            # It always goes in the address. As a room's name, its secret would reach a server.
             self._address.text, self._focus, event = "", 0, Typed(str(invitation))
         super().handle(event)
         self.menu.focus = -1 if self._on_list_button else max(0, self.menu.focus)
@@ -239,7 +241,7 @@ class JoinScene(_FormScene):
             step = 1 if button == "right" else -1
             self._choose(hosts[0 if chosen is None else (chosen + step) % len(hosts)])
         elif isinstance(event, Pointer) and event.action == "press":
-            for row, host in self._rows():
+            for row, host in self._nearby_rows():
                 if row.contains(event.x, event.y):
                     self._choose(host)
 
@@ -250,7 +252,7 @@ class JoinScene(_FormScene):
         screen.rect(*box, palette.GOLD if on_button else palette.LINE)
         colour = palette.NIGHT if on_button else palette.WHITE
         screen.text(box.x + box.w / 2, box.y + 3, "rooms...", colour, align="centre")
-        if rows := self._rows():
+        if rows := self._nearby_rows():
             screen.text(5, 71, "nearby: left or right picks", palette.DIM)
         for row, host in rows:
             colour = palette.GOLD if host.address == self._address.text else palette.WHITE
@@ -258,14 +260,14 @@ class JoinScene(_FormScene):
             screen.text(row.x + 3, row.y + 1, f"{name} {host.address}", colour)
 
     def _hosts(self) -> tuple[list[NearbyHost], int | None]:
-        """Those that have our game, and which of them the address field names."""
+        """Return the nearby hosts that have our game, and the index of the one in the address."""
         game = self._options.game.rules.name
         hosts = [host for host in self._nearby.hosts if game in host.games] if self._nearby else []
         named = (row for row, host in enumerate(hosts) if host.address == self._address.text)
         return hosts, next(named, None)
 
-    def _rows(self) -> list[tuple[Rect, NearbyHost]]:
-        """The hosts on show, scrolled to the chosen one. An error takes their place."""
+    def _nearby_rows(self) -> list[tuple[Rect, NearbyHost]]:
+        """Return the visible hosts, scrolled to the chosen one, or none while an error shows."""
         hosts, chosen = self._hosts()
         first = max(0, (chosen or 0) + 1 - len(_NEARBY_ROWS))
         return [] if self._error else list(zip(_NEARBY_ROWS, hosts[first:], strict=False))

@@ -1,11 +1,11 @@
 """``Client`` as a host and as a guest, over real sockets."""
 
 import dataclasses
-import socket
 
 import pytest
 
 from support import frame, free_port, shake, tally, until
+from support.servers import cut, pipes_of
 from vgc_multiplayer import Code
 from vgc_multiplayer.client import Client
 from vgc_multiplayer.client.listening import MAX_UNSEATED
@@ -42,7 +42,7 @@ class Players:
 
     def close(self):
         for client in self.clients:
-            client._pipes.stop()
+            pipes_of(client).stop()
         for client in self.clients:
             client.close()
 
@@ -83,7 +83,7 @@ def test_silent_sockets_do_not_keep_a_guest_from_a_host(players, dial):
 def test_a_guest_rejoins_a_host_and_its_goodbye_frees_the_seat(players):
     host, guest = players.host(dataclasses.replace(tally.RULES, grace=3600)), players.join()
     session = guest.session
-    guest._pipes.dialled_socket.shutdown(socket.SHUT_RDWR)
+    cut(guest)
     session.command(tally.Add(1))
     players.wait(lambda: session.state.counters[1].commands == 1 and not host.session.away)
     assert guest.session is session
@@ -106,7 +106,7 @@ def test_only_a_host_kicks_and_the_kicked_do_not_redial(players):
     with pytest.raises(ValueError, match="itself"):
         host.kick(0)
     assert host.kick(1, "bye") and not host.kick(1)
-    players.wait(lambda: guest.ended and guest._pipes.stopped)
+    players.wait(lambda: guest.ended and pipes_of(guest).stopped)
     assert guest.status.code is guest.session.ended.code is Code.KICKED and not host.ended
 
 
@@ -183,7 +183,7 @@ def test_two_copies_on_auto_rejoin_in_their_roles(players):
     players.wait(lambda: all(client.session and client.session.state for client in both))
     guest, host = sorted(both, key=lambda client: client.session.is_host)
     session = guest.session
-    guest._pipes.dialled_socket.shutdown(socket.SHUT_RDWR)
+    cut(guest)
     session.command(tally.Add(1))
     players.wait(lambda: host.session.state.counters[1].commands == 1)
     assert guest.session is session

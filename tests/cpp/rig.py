@@ -64,7 +64,8 @@ class Rig:
         self.end = None
         self.rivals = []
         self.sold, self.sent, self.received = [], [], []
-        self._up, self._down = deque(), deque()  # Each message with the time of its arrival.
+        # Each message, with the time of its arrival.
+        self.to_authority, self.to_guest = deque(), deque()
         self._taken = 0  # Bytes of the first message down that the console has read.
 
     @property
@@ -73,7 +74,7 @@ class Rig:
 
     @property
     def backlog(self):
-        return sum(10 + len(data) for _, data in self._down)
+        return sum(10 + len(data) for _, data in self.to_guest)
 
     @property
     def room(self):
@@ -84,7 +85,7 @@ class Rig:
         self.sold += answer["sold"]
         self.sent += answer["send"]
         if self.end:
-            self._up += [(self.ms + self.delay, data) for data in answer["send"]]
+            self.to_authority += [(self.ms + self.delay, data) for data in answer["send"]]
         self.enabled = bool([self.enabled, *answer["enable"]][-1])
         return answer
 
@@ -123,8 +124,8 @@ class Rig:
         if self.end:
             self.end.close(self.now, keep_seat=True)
         self.end, self.plugged, self._taken = None, False, 0
-        self._up.clear()
-        self._down.clear()
+        self.to_authority.clear()
+        self.to_guest.clear()
         if noticed:
             self.ask("link", 0)
 
@@ -144,8 +145,8 @@ class Rig:
         """Ten milliseconds."""
         self.ms += 10
         self._follow_link()
-        while self._up and self._up[0][0] <= self.ms:
-            self.end.receive(self._up.popleft()[1], self.now)
+        while self.to_authority and self.to_authority[0][0] <= self.ms:
+            self.end.receive(self.to_authority.popleft()[1], self.now)
         self._run_rivals()
         while self.lobby.schedule.due <= self.now:
             self.lobby.schedule.run_next(lambda: self.now)
@@ -158,8 +159,8 @@ class Rig:
                 self.ask("update", self.start + self.ms, self.input.encode())
 
     def _follow_link(self):
-        if self.end and (not self.enabled or (self.end.closed and not self._down)):
-            for _, data in self._up:
+        if self.end and (not self.enabled or (self.end.closed and not self.to_guest)):
+            for _, data in self.to_authority:
                 self.end.receive(data, self.now)
             self.cut()
             self.plugged = True
@@ -171,15 +172,15 @@ class Rig:
             self.write(SERVER_HELLO)
 
     def write(self, data):
-        self._down.append((self.ms + self.delay, data))
+        self.to_guest.append((self.ms + self.delay, data))
 
     def _take_packet(self):
         self._taken += PACKET
-        while self._down and self._down[0][0] <= self.ms:
-            if self._taken < (size := 10 + len(self._down[0][1])):
+        while self.to_guest and self.to_guest[0][0] <= self.ms:
+            if self._taken < (size := 10 + len(self.to_guest[0][1])):
                 return
             self._taken -= size
-            self.received.append(data := self._down.popleft()[1])
+            self.received.append(data := self.to_guest.popleft()[1])
             self.ask("receive", self.start + self.ms, data)
         self._taken = 0
 

@@ -245,7 +245,7 @@ def test_after_an_update_that_it_cannot_use_it_asks_for_a_whole_one(pong_match):
     while not rig.backlog:
         rig.loop = 10**9
         rig.step()
-    rig._down.clear()
+    rig.to_guest.clear()
     rig.loop = 10
     snapshots = rig.until(lambda seen: seen.refused).snapshots
     assert rig.until(lambda seen: seen.snapshots > snapshots + 10).refused <= 2

@@ -51,7 +51,7 @@ def test_bots_finish_a_match_in_messages_that_fit_a_console(name, seed):
 def test_a_ball_never_passes_through_a_paddle_and_its_edge_sends_it_steeply(speed):
     for start in range(100, 110):
         ball = pong.Ball(start, pong.MIDDLE + 9, speed, 0)
-        assert any(pong.fly(ball, [pong.Paddle(), pong.Paddle()]) == 1 for _ in range(30))
+        assert any(pong.move_ball(ball, [pong.Paddle(), pong.Paddle()]) == 1 for _ in range(30))
         assert ball.dx < 0 < ball.dy
 
 
@@ -169,7 +169,7 @@ def test_a_pong_guest_steers_by_the_ball_that_its_input_will_meet():
         pong.move(state, player, intent)
         if player and state is (room := match.host.role.room).state:
             inputs = room.seats[1].inputs
-            errors.append(abs(predicted[inputs._newest - len(inputs)] - state.ball.x))
+            errors.append(abs(predicted[inputs.newest - len(inputs)] - state.ball.x))
 
     predicted, errors = {}, []
     rules = dataclasses.replace(pong.RULES, move=move)

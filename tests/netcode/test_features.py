@@ -436,7 +436,7 @@ def test_the_view_is_current_soon_after_a_hitch_and_the_figures_say_how_current(
 def test_the_view_follows_a_lasting_change_in_the_lag():
     match = started(CLOCK, tally.still)
     for round_trip in (0.7, 0.05):
-        match._network.round_trip = round_trip
+        match.network.round_trip = round_trip
         match.run(3)
         starved = match.guest.figures.starved_frames
         match.run(1)

@@ -38,10 +38,10 @@ class Member:
         self.replica, self.kinds = replica or Replica(rules), []
         self.guest = AuthorityConnection(self.replica, pytest.fail, options, Counters(0), 0)
         hello = make_hello(rules, 0, host=False, name=name, room="")
-        peer = Peer(self._deliver, lambda reason: None, local=True)
+        peer = Peer(self.deliver, lambda reason: None, local=True)
         self.connection = host.admit(JoinRequest(hello, self.guest.make_join()), peer, 0.0)
 
-    def _deliver(self, data):
+    def deliver(self, data):
         self.kinds.append(data[0])
         if data[0] in (*NEWS, Kind.CHAT, Kind.SEATED):
             self.guest.receive(data, 0.0)
@@ -114,7 +114,7 @@ def test_coming_back_earns_no_chat_and_silences_nobody_else(way):
 
 
 def test_in_a_crowd_the_chat_is_bounded_and_the_quiet_get_their_turn(monkeypatch):
-    monkeypatch.setattr(Member, "_deliver", lambda self, data: None)
+    monkeypatch.setattr(Member, "deliver", lambda self, data: None)
     host = make_host(players=80)
     quiet, *loud = (Member(host) for _ in range(80))
     said = 0

@@ -182,7 +182,7 @@ def test_the_menu_lists_refreshes_and_joins(serve, stack, port, monkeypatch):
     waiting = s.join(name="ada")
     s.wait(lambda: "1/2  waiting" in stage.do())
     stage.do(Key("down"), Key("return"))
-    client, (room,) = stage.scene._client, lobby_of(s.server).listing()
+    client, (room,) = stage.scene.client, lobby_of(s.server).listing()
     s.wait(lambda: stage.do() and len(waiting.session.names) == 2)
     assert seated(s.server)[1].guest.request.chosen == room.id
     pipes_of(client).stop()

@@ -12,6 +12,7 @@ _LOBBY_ROWS = 6
 
 
 def draw_phase(screen: Screen, session: ManagedSession[Any, Any]) -> None:
+    """Draw whatever the phase calls for, over a game that has been drawn."""
     me, rules = session.player or 0, session.rules
     between_matches = session.phase in (Phase.WAITING, Phase.OPPONENT_LEFT)
     away = ", ".join(session.names.get(player, "?") for player in sorted(session.away))
@@ -38,10 +39,11 @@ def draw_phase(screen: Screen, session: ManagedSession[Any, Any]) -> None:
         draw_label(screen, 0, 40, f"away: {away}"[:31], palette.RED)
 
 
-def _draw_lobby(screen: Screen, session: Session[Any, Any], least: int) -> None:
+def _draw_lobby(screen: Screen, session: Session[Any, Any], min_players: int) -> None:
     names, ready = session.names, session.ready_players
     screen.rect(8, 26, 112, 78, palette.PANEL)
     screen.text(64, 31, "lobby", palette.GOLD, size=2, align="centre")
+    # If there are too many to list, those who are not ready come first.
     listed = sorted(names, key=lambda player: player in ready and len(names) > _LOBBY_ROWS)
     for row, player in enumerate(listed[:_LOBBY_ROWS]):
         colour = palette.PLAYERS[player % len(palette.PLAYERS)]
@@ -52,8 +54,8 @@ def _draw_lobby(screen: Screen, session: Session[Any, Any], least: int) -> None:
             screen.text(115, 47 + 7 * row, "ready", palette.GREEN, align="right")
     if session.player not in ready:
         hint = "press Z when you are ready"
-    elif len(names) < least:
-        hint = f"waiting for {least - len(names)} more"
+    elif len(names) < min_players:
+        hint = f"waiting for {min_players - len(names)} more"
     else:
         hint = "waiting for the others"
     screen.text(64, 95, hint, palette.WHITE, align="centre")

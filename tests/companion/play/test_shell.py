@@ -3,7 +3,6 @@
 import importlib.util
 import json
 import re
-import socket
 import sys
 from functools import partial
 
@@ -13,6 +12,7 @@ from click.testing import CliRunner
 from companion.cli import vgc
 from companion.play import hud
 from support import ROOT, Log, free_port, run_vgc, until
+from support.servers import cut
 from support.stages import open_stage
 from vgc_multiplayer.games import SAMPLES, arena
 from vgc_multiplayer.netcode import Phase
@@ -129,9 +129,9 @@ def test_hosting_joining_by_a_typed_address_chatting_and_leaving(stage, port):
     guest.wait("you", host)
     guest.do(Key("return"), Typed("n é"), Key("return"))
     host.wait("zoë: n é", guest)
-    assert guest.scene._options.room == "den"
+    assert guest.options.room == "den"
 
-    guest.scene._client._pipes.dialled_socket.shutdown(socket.SHUT_RDWR)
+    cut(guest.scene.client)
     host.wait("paused away: zoë")
     assert "rejoining" in guest.do()
     until(lambda: "paused" not in host.do() + guest.do())
@@ -151,7 +151,7 @@ def test_the_arena_has_a_lobby_and_a_kill_feed(stage):
     assert "press Z" in stage.wait("bot 1 ready bot 2 ready bot 3 ready")
     stage.do(Key("z"))
     until(lambda: "lobby" not in stage.do())
-    stage.scene.session.role.room._emit([arena.rules.Kill(1, 0)])
+    stage.scene.session.role.room.emit([arena.rules.Kill(1, 0)])
     stage.wait("bot 1 shot player 1")
     hud.draw_feed(screen := Screen(), ["bot 1 shot player 1"])
     assert [type(shape) for shape in screen][1:] == [Text], "only text is over the field"

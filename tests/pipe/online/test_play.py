@@ -35,7 +35,7 @@ def test_inviting_and_joining_from_the_menu(stack, relay):
     host, guest = open_stage(stack, relay="a:b"), open_stage(stack)
     assert "HOST:PORT" in host.do(DOWN, DOWN, DOWN, ENTER, ENTER)
     host.do(*[Key("backspace")] * 3, Typed(relay.address), ENTER)
-    invitation = host.scene._client.invitation
+    invitation = host.scene.client.invitation
     assert invitation.replace("@", " @") in host.wait("the invitation is above")
 
     assert "12 digits" in guest.do(DOWN, DOWN, ENTER, Typed(invitation[:10]), ENTER)
@@ -49,7 +49,7 @@ def test_an_invitation_is_copied_from_one_window_and_pasted_into_another(stack, 
 
     host, guest = open_stage(stack, endpoint=f"share:{relay.address}"), open_stage(stack)
     assert "copied" not in host.wait("copy (ctrl+c)")
-    invitation = host.scene._client.invitation
+    invitation = host.scene.client.invitation
     for way in (Key("c", ctrl=True), ENTER, Pointer(64, 104, "press")):
         sdl.write_clipboard("")
         assert "invitation copied" in host.do(way)

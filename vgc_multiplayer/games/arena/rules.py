@@ -18,10 +18,10 @@ PILLARS = [(28, 38, 12, 12), (88, 38, 12, 12), (28, 88, 12, 12), (88, 88, 12, 12
 CORNERS = [(10, 20), (118, 118), (118, 20), (10, 118)]
 SPOTS = [(64, 69), (64, 24), (64, 114), (14, 69), (114, 69)]
 RADIUS, SPEED, SHOT_SPEED = 3, 0.9, 2.5
-HIT_REACH = RADIUS + 2  # A shot's own half, and a pixel for what is drawn between two ticks.
+HIT_REACH = RADIUS + 2  # Plus half a shot's width, and a pixel for the blend between two ticks.
 RELOAD_TICKS, SHIELD_TICKS, CLOAK_TICKS, PICKUP_TICKS = 24, 60, 300, 240
 MAX_SHOTS, MAX_PICKUPS = 3, 3
-NOWHERE = -50.0
+NOWHERE = -50.0  # Off the screen: where the others are told that a cloaked fighter is.
 
 Axis = Annotated[i8, Range(-1, 1)]
 Coordinate = Annotated[f32, Range(-64, 192)]
@@ -96,7 +96,7 @@ def start(seed: int) -> State:
 
 
 def roll(state: State, sides: int) -> int:
-    """A hash keeps the seed secret, where a simple generator's results would give it away."""
+    """Roll a die, from 0. It hashes the seed, so that players cannot predict the next."""
     digest = hashlib.sha256(state.seed).digest()
     state.seed = digest[:16]
     return int.from_bytes(digest[16:]) % sides
@@ -130,13 +130,13 @@ def move(state: State, player: int, intent: Input) -> None:
     body = fighter.body
     if intent.dx or intent.dy:
         body.dx, body.dy = intent.dx, intent.dy
-        stride = _along(SPEED, intent.dx, intent.dy)
+        stride = _axis_step(SPEED, intent.dx, intent.dy)
         if is_free(x := body.x + stride * intent.dx, body.y, RADIUS):
             body.x = x
         if is_free(body.x, y := body.y + stride * intent.dy, RADIUS):
             body.y = y
     for shot in body.shots:
-        stride = _along(SHOT_SPEED, shot.dx, shot.dy)
+        stride = _axis_step(SHOT_SPEED, shot.dx, shot.dy)
         shot.x, shot.y = shot.x + stride * shot.dx, shot.y + stride * shot.dy
     body.shots = [shot for shot in body.shots if is_free(shot.x, shot.y, 0)]
     body.reload = max(0, body.reload - 1)
@@ -145,8 +145,8 @@ def move(state: State, player: int, intent: Input) -> None:
         body.shots.append(Shot(body.x, body.y, body.fired, body.dx, body.dy))
 
 
-def _along(speed: float, dx: int, dy: int) -> float:
-    """The distance on each axis, in 64ths, which an f32 holds exactly: so both sides agree."""
+def _axis_step(speed: float, dx: int, dy: int) -> float:
+    """The step along each axis. It is in 64ths, which an f32 holds, so prediction is exact."""
     return round(64 * speed * (0.707 if dx and dy else 1)) / 64
 
 
@@ -159,15 +159,16 @@ def act(state: State, player: int, intent: Input, seen: State) -> list[Message |
             drawn = find(seen, target.id)
             if target is shooter or not drawn or drawn.deaths != target.deaths:
                 continue
-            body = target.body if drawn.cloak else drawn.body  # A lucky shot hits where they are.
+            # The shooter saw no position for a cloaked target, so its true one is tested.
+            body = target.body if drawn.cloak else drawn.body
             if max(abs(shot.x - body.x), abs(shot.y - body.y)) <= HIT_REACH:
                 shooter.body.shots.remove(shot)
-                events += [] if drawn.shield else wound(state, shooter, target)
+                events += [] if drawn.shield else apply_hit(state, shooter, target)
                 break
     return events
 
 
-def wound(state: State, shooter: Fighter, target: Fighter) -> list[Message | To]:
+def apply_hit(state: State, shooter: Fighter, target: Fighter) -> list[Message | To]:
     target.health, target.cloak = target.health - 1, 0
     if target.health:
         return []
@@ -224,14 +225,14 @@ def bot(state: State, player: int) -> Input:
     if body.reload and abs(x) + abs(y) < 40:
         dx, dy = -dy, dx  # Circle while reloading.
     if not is_free(body.x + dx, body.y, RADIUS):
-        return Input(0, _sign(69 - body.y, 0) or 1)  # The pillars leave the middle clear.
+        return Input(0, _sign(69 - body.y, 0) or 1)  # Go round a pillar, towards the middle.
     if not is_free(body.x, body.y + dy, RADIUS):
         return Input(_sign(64 - body.x, 0) or 1, 0)
     return Input(dx, dy)
 
 
-def _sign(number: float, slack: float) -> int:
-    return (number > slack) - (number < -slack)
+def _sign(number: float, dead_zone: float) -> int:
+    return (number > dead_zone) - (number < -dead_zone)
 
 
 RULES = Rules(

@@ -2,7 +2,7 @@
 
 import functools
 
-from ..rng import roll
+from ..rng import next_seed
 
 TILE = 8
 SIDE = 31
@@ -32,14 +32,14 @@ def floor_plan(seed: int) -> bytes:
         if not ways:
             trail.pop()
             continue
-        seed = roll(seed)
+        seed = next_seed(seed)
         dx, dy = ways[(seed >> 16) % len(ways)]
         floor[(y + dy) * SIDE + x + dx] = floor[(y + 2 * dy) * SIDE + x + 2 * dx] = 1
         trail.append((x + 2 * dx, y + 2 * dy))
     inner = range(1, SIDE - 1)
     walls = [y * SIDE + x for y in inner for x in inner if (x + y) % 2 and not floor[y * SIDE + x]]
     for _ in range(_EXTRA_DOORWAYS):  # These make loops, so that a player can escape.
-        seed = roll(seed)
+        seed = next_seed(seed)
         floor[walls[(seed >> 16) % len(walls)]] = 1
     return bytes(floor)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from ...messages import Message, Range, f32, i8, u8, u16, u32
 from ...netcode import Rules
-from ..rng import roll
+from ..rng import next_seed
 from .layout import SIDE, STEPS, TILE, floor_plan, is_floor, tile_of
 
 SPEED, SHOT_SPEED = 2, 4
@@ -48,17 +48,17 @@ def find(state: State, player: int) -> Runner | None:
 
 
 def spawn(state: State) -> Body:
-    """The emptiest of a few random rooms."""
+    """Return a body in whichever of four random rooms is furthest from the other players."""
 
     def room() -> Body:
-        state.seed = roll(state.seed)
+        state.seed = next_seed(state.seed)
         row, column = divmod((state.seed >> 8) % (SIDE // 2) ** 2, SIDE // 2)
         return Body(TILE * (2 * column + 1), TILE * (2 * row + 1), 2)
 
-    def space(body: Body) -> float:
+    def clearance(body: Body) -> float:
         return min((_distance(body, other.body) for other in state.runners), default=0)
 
-    return max([room() for _ in range(4)], key=space)
+    return max([room() for _ in range(4)], key=clearance)
 
 
 def join(state: State, player: int) -> None:
@@ -95,7 +95,7 @@ def _walk(body: Body, plan: bytes) -> None:
 
 def step(state: State) -> None:
     plan = floor_plan(state.maze)
-    state.seed = roll(state.seed)
+    state.seed = next_seed(state.seed)
     for runner in state.runners:
         runner.shield = max(0, runner.shield - 1)
         shot = runner.shot
@@ -116,7 +116,7 @@ def step(state: State) -> None:
 
 
 def bot(state: State, player: int) -> Input:
-    """Never turn back but at a dead end, and fire at anyone straight ahead."""
+    """Turn back only at a dead end, and fire at anyone straight ahead."""
     if not (runner := find(state, player)):
         return Input()
     body, plan = runner.body, floor_plan(state.maze)
@@ -124,7 +124,9 @@ def bot(state: State, player: int) -> Input:
     if (body.x, body.y) == (column * TILE, row * TILE):
         ways = [way for way, (dx, dy) in enumerate(STEPS) if is_floor(plan, column + dx, row + dy)]
         ways = [way for way in ways if way != (heading + 2) % 4] or ways or [heading]
-        heading = ways[(roll(state.seed + 977 * column + 31337 * row + player) >> 16) % len(ways)]
+        heading = ways[
+            (next_seed(state.seed + 977 * column + 31337 * row + player) >> 16) % len(ways)
+        ]
     dx, dy = STEPS[heading]
     ahead = {(column + dx * reach, row + dy * reach) for reach in range(1, 5)}
     fire = any((tile_of(other.body.x), tile_of(other.body.y)) in ahead for other in state.runners)
@@ -143,7 +145,7 @@ RULES = Rules(
     name="maze",
     state=State,
     input=Input,
-    start=lambda seed: State(seed, roll(seed), []),
+    start=lambda seed: State(seed, next_seed(seed), []),
     move=move,
     step=step,
     avatar=lambda state, player: runner.body if (runner := find(state, player)) else None,

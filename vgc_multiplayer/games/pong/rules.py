@@ -5,7 +5,7 @@ from typing import Annotated
 
 from ...messages import Message, Range, Size, f32, i8, u8, u32
 from ...netcode import Rules
-from ..rng import roll, spread
+from ..rng import next_seed, signed_fraction
 
 TOP, BOTTOM, WIDTH = 16, 128, 128
 MIDDLE = (TOP + BOTTOM) / 2
@@ -18,7 +18,7 @@ SERVE_PAUSE = 45
 WINNING_SCORE = 7
 RUN_OUT = 40
 """How far off the screen a point is scored. A guest may wrongly predict that the other player
-misses, and by then it has heard otherwise, so the score never flickers."""
+misses, and is corrected before the ball gets this far, so the score never flickers."""
 
 Coordinate = Annotated[f32, Range(-64, 192)]
 Speed = Annotated[f32, Range(-8, 8)]
@@ -53,21 +53,21 @@ def start(seed: int) -> State:
 
 def serve(seed: int, towards: int) -> Ball:
     dx = SERVE_SPEED if towards else -SERVE_SPEED
-    return Ball(WIDTH / 2, MIDDLE, dx, 0.6 * spread(roll(seed)))
+    return Ball(WIDTH / 2, MIDDLE, dx, 0.6 * signed_fraction(next_seed(seed)))
 
 
 def move(state: State, player: int, intent: Input) -> None:
-    slide(state.paddles[player], intent)
+    move_paddle(state.paddles[player], intent)
 
 
 def step(state: State) -> None:
     if state.pause:
         state.pause -= 1
-    elif fly(state.ball, state.paddles) is not None:
-        state.seed = roll(state.seed)
-    elif (loser := missed_by(state.ball)) is not None:
+    elif move_ball(state.ball, state.paddles) is not None:
+        state.seed = next_seed(state.seed)
+    elif (loser := who_missed(state.ball)) is not None:
         state.scores[1 - loser] += 1
-        state.seed = roll(state.seed)
+        state.seed = next_seed(state.seed)
         state.ball, state.pause = serve(state.seed, loser), SERVE_PAUSE
 
 
@@ -76,11 +76,11 @@ def winner(state: State) -> int | None:
     return state.scores.index(best) if best >= WINNING_SCORE else None
 
 
-def slide(paddle: Paddle, intent: Input) -> None:
+def move_paddle(paddle: Paddle, intent: Input) -> None:
     paddle.y = min(max(paddle.y + PADDLE_SPEED * intent.move, TOP + REACH), BOTTOM - REACH)
 
 
-def fly(ball: Ball, paddles: list[Paddle]) -> int | None:
+def move_ball(ball: Ball, paddles: list[Paddle]) -> int | None:
     """Move a ball by one tick, and return the player who hit it, if one did."""
     player = int(ball.dx > 0)
     heading = 1 if player else -1
@@ -103,19 +103,19 @@ def fly(ball: Ball, paddles: list[Paddle]) -> int | None:
     return player
 
 
-def missed_by(ball: Ball) -> int | None:
+def who_missed(ball: Ball) -> int | None:
     return 0 if ball.x < -RUN_OUT else 1 if ball.x > WIDTH + RUN_OUT else None
 
 
-def chase(paddle: Paddle, player: int, ball: Ball, seed: int) -> Input:
+def follow_ball(paddle: Paddle, player: int, ball: Ball, seed: int) -> Input:
     """Follow a ball that is coming, aiming off-centre. It cannot foresee a bounce."""
     coming = (ball.dx > 0) == bool(player) and abs(ball.x - PADDLE_X[player]) < 75
-    gap = (ball.y + 3 * ball.dy + 10 * spread(seed) if coming else MIDDLE) - paddle.y
+    gap = (ball.y + 3 * ball.dy + 10 * signed_fraction(seed) if coming else MIDDLE) - paddle.y
     return Input((gap > 2) - (gap < -2))
 
 
 def bot(state: State, player: int) -> Input:
-    return chase(state.paddles[player], player, state.ball, state.seed)
+    return follow_ball(state.paddles[player], player, state.ball, state.seed)
 
 
 RULES = Rules(

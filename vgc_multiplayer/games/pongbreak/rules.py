@@ -13,12 +13,12 @@ from ..pong.rules import (
     Ball,
     Input,
     Paddle,
-    chase,
-    fly,
-    missed_by,
-    slide,
+    follow_ball,
+    move_ball,
+    move_paddle,
+    who_missed,
 )
-from ..rng import roll, spread
+from ..rng import next_seed, signed_fraction
 
 COLUMNS, ROWS = 4, 8
 BRICK_WIDTH, BRICK_HEIGHT = 6, 14
@@ -43,13 +43,15 @@ class State(Message, packed=True):
 
 
 def start(seed: int) -> State:
-    shots = [serve(0, MIDDLE, roll(seed)), serve(1, MIDDLE, roll(roll(seed)))]
+    shots = [serve(0, MIDDLE, next_seed(seed)), serve(1, MIDDLE, next_seed(next_seed(seed)))]
     return State([Paddle(), Paddle()], shots, 2 ** (COLUMNS * ROWS) - 1, seed, [0, 0])
 
 
 def serve(player: int, y: float, seed: int) -> Shot:
     heading = -1 if player else 1
-    ball = Ball(PADDLE_X[player] + 5 * heading, y, 0.8 * SERVE_SPEED * heading, 0.5 * spread(seed))
+    ball = Ball(
+        PADDLE_X[player] + 5 * heading, y, 0.8 * SERVE_SPEED * heading, 0.5 * signed_fraction(seed)
+    )
     return Shot(ball, player, SERVE_PAUSE)
 
 
@@ -61,8 +63,8 @@ def step(state: State) -> None:
             continue
         ball = shot.ball
         came_from = ball.x
-        if (hitter := fly(ball, state.paddles)) is not None:
-            shot.owner, state.seed = hitter, roll(state.seed)
+        if (hitter := move_ball(ball, state.paddles)) is not None:
+            shot.owner, state.seed = hitter, next_seed(state.seed)
         elif brick := state.bricks & brick_at(ball.x, ball.y):
             state.bricks ^= brick
             state.scores[shot.owner] += 1
@@ -70,9 +72,9 @@ def step(state: State) -> None:
                 ball.dy = -ball.dy
             else:
                 ball.x, ball.dx = came_from, -ball.dx
-        elif (loser := missed_by(ball)) is not None:
+        elif (loser := who_missed(ball)) is not None:
             state.scores[1 - loser] += MISS_POINTS
-            state.seed = roll(state.seed)
+            state.seed = next_seed(state.seed)
             state.shots[index] = serve(loser, state.paddles[loser].y, state.seed)
 
 
@@ -93,7 +95,7 @@ def bot(state: State, player: int) -> Input:
         return abs(ball.x - PADDLE_X[player]) + 200 * ((ball.dx > 0) != bool(player))
 
     nearest = min((shot.ball for shot in state.shots), key=urgency)
-    return chase(state.paddles[player], player, nearest, state.seed)
+    return follow_ball(state.paddles[player], player, nearest, state.seed)
 
 
 RULES = Rules(
@@ -101,7 +103,7 @@ RULES = Rules(
     state=State,
     input=Input,
     start=start,
-    move=lambda state, player, intent: slide(state.paddles[player], intent),
+    move=lambda state, player, intent: move_paddle(state.paddles[player], intent),
     step=step,
     avatar=lambda state, player: state.paddles[player],
     winner=winner,

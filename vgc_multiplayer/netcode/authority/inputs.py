@@ -43,9 +43,22 @@ class InputQueue(Generic[I]):
     """
 
     __slots__ = (
-        "_backlog", "_backlog_ticks", "_credit", "_decode", "_last", "_last_is_neutral",
-        "_lengths", "_max_backlog_ticks", "_moments", "_neutral", "_newest", "_read_run",
-        "_run_size", "_waiting", "applied", "input_changed",
+        "_backlog",
+        "_backlog_ticks",
+        "_credit",
+        "_decode",
+        "_last",
+        "_last_is_neutral",
+        "_lengths",
+        "_max_backlog_ticks",
+        "_moments",
+        "_neutral",
+        "_read_run",
+        "_run_size",
+        "_waiting",
+        "applied",
+        "input_changed",
+        "newest",
     )  # fmt: skip
 
     def __init__(self, rules: Rules[Any, I], newest: int = 0) -> None:
@@ -56,7 +69,7 @@ class InputQueue(Generic[I]):
         self._decode = _decoder(layout_of(rules.input))
         self._read_run, self._run_size, self._lengths = _run_format(sizeof(rules.input))
         self._neutral = neutral_input(rules.input)
-        self._newest = newest
+        self.newest = newest
         self._waiting: deque[I] = deque(maxlen=MAX_BATCH)
         # The moments of the latest inputs, applied or not. Only ``act`` needs them.
         self._moments: deque[int] | None = deque(maxlen=MAX_BATCH) if rules.act else None
@@ -76,7 +89,7 @@ class InputQueue(Generic[I]):
 
     def accept(self, message: bytes, start: int, newest: int) -> bool:
         """Queue the new inputs in the runs from ``start`` on. False if bad, or out of date."""
-        at, fresh = len(message), (newest - self._newest) & 0xFFFF
+        at, fresh = len(message), (newest - self.newest) & 0xFFFF
         if at - start not in self._lengths or fresh > MAX_JUMP:
             return False
         found: list[I] = []
@@ -94,7 +107,7 @@ class InputQueue(Generic[I]):
             fresh -= count
         if found:
             self._waiting += found
-            self._newest = newest
+            self.newest = newest
             if self._moments is not None:
                 self._moments += self._moments_in(message[at:], len(found))
         return True
@@ -118,7 +131,7 @@ class InputQueue(Generic[I]):
             return
         if spare == 1 and waiting[0] is self._last and self._credit <= _MAX_CREDIT:
             move(state, player, waiting.popleft())  # The usual case, with nothing to count.
-            self.applied, self._backlog_ticks = (self._newest - reserve) & 0xFFFF, 0
+            self.applied, self._backlog_ticks = (self.newest - reserve) & 0xFFFF, 0
             return
         credit, before = self._credit + 1, b""
         while spare and credit and most:
@@ -141,7 +154,7 @@ class InputQueue(Generic[I]):
             most -= 1
             if credit > _MAX_CREDIT:
                 credit = _MAX_CREDIT
-        self._credit, self.applied = credit, (self._newest - spare - reserve) & 0xFFFF
+        self._credit, self.applied = credit, (self.newest - spare - reserve) & 0xFFFF
         if spare and not credit:
             self._watch_backlog()
         else:
@@ -162,5 +175,5 @@ class InputQueue(Generic[I]):
             self._backlog = len(waiting)
         self._backlog_ticks = (self._backlog_ticks + 1) % self._max_backlog_ticks
         if not self._backlog_ticks and len(waiting) > self._backlog - self._max_backlog_ticks // 2:
-            self.applied = self._newest
+            self.applied = self.newest
             waiting.clear()

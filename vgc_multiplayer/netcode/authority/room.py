@@ -294,7 +294,7 @@ class Room(Generic[S, I]):
                     self._run_commands(seat)
             if playing:
                 if (events := step(state)) and rules.events:
-                    self._emit(events)
+                    self.emit(events)
                 if (winner := find_winner(state)) is not None:
                     self._winner = NOBODY if winner == DRAW else winner
                     self._end_match(_OVER)
@@ -335,16 +335,16 @@ class Room(Generic[S, I]):
         assert self.rules.act
         self.rules.move(state, player, intent)
         seen = self._rewinder.seen(state, self.tick, player, self.seats[player].inputs.moment)
-        self._emit(self.rules.act(state, player, intent, seen))
+        self.emit(self.rules.act(state, player, intent, seen))
 
     def _run_commands(self, seat: Seat) -> None:
         """Run this tick's share of ``COMMAND_RATE``."""
         assert self.rules.command
         earned, rate = self.tick * COMMAND_RATE, self.rules.tick_rate
         for command in seat.commands.take(earned // rate - (earned - COMMAND_RATE) // rate):
-            self._emit(self.rules.command(self.state, seat.player, command))
+            self.emit(self.rules.command(self.state, seat.player, command))
 
-    def _emit(self, events: Events) -> None:
+    def emit(self, events: Events) -> None:
         if events is None:
             return
         if isinstance(events, To) or not isinstance(events, list | tuple):

@@ -49,7 +49,7 @@ class SimulatedMatch(Generic[S, I]):
     ) -> None:
         if players < 1 or not 0 <= loss < 1:
             raise ValueError("players must be at least 1, and loss from 0 to below 1")
-        self._network = network = Network(round_trip, jitter, seed, loss)
+        self.network = network = Network(round_trip, jitter, seed, loss)
         self._rules, self._control, self._seed, self._ready = rules, control, seed, ready
         self._stations = [Station(network) for _ in range(players)]
         self._cables: dict[int, Cable] = {}
@@ -73,7 +73,7 @@ class SimulatedMatch(Generic[S, I]):
     @property
     def now(self) -> float:
         """The virtual clock, in seconds from 0."""
-        return self._network.now
+        return self.network.now
 
     def run(self, seconds: float) -> None:
         """Play on, as fast as the computer can. An exception from the rules propagates.
@@ -81,7 +81,7 @@ class SimulatedMatch(Generic[S, I]):
         Args:
             seconds: How far to advance ``now``.
         """
-        self._network.run(seconds)
+        self.network.run(seconds)
 
     def pause(self, player: int, seconds: float) -> None:
         """Freeze a player's program from now on, as a long frame does. Its messages wait.
@@ -126,7 +126,7 @@ class SimulatedMatch(Generic[S, I]):
         if guest.ended and guest.ended.code not in FINAL:
             guest = self._sessions[player] = self.guests[player - 1] = self._new_session(player)
         if not (guest.has_pipes or guest.ended):
-            cable = Cable(self._network, self._stations[0], self._stations[player])
+            cable = Cable(self.network, self._stations[0], self._stations[player])
             self._cables[player] = cable
             for side, session in enumerate((self._sessions[0], guest)):
                 self._plug(cable, side, session, address=f"player {player}")

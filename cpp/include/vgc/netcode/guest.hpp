@@ -41,20 +41,21 @@ class Guest {
 
   /// Takes a message from the pipe. One that is not valid is counted in `figures`.
   void receive(const uint8_t *data, uint16_t size, uint32_t now) {
-    if (link_ == Link::Off || link_ == Link::Closing) return;
+    if (stage_ == Stage::Off || stage_ == Stage::Closing) return;
     set_time(now);
     Cursor message(data, size);
     const auto kind = Kind(message.u8());
+    // Until a hello has come, any other message is left over from the previous connection.
     if (kind == Kind::Hello) {
       figures_.refused += !on_hello(message);
-    } else if (link_ == Link::Joining || link_ == Link::Seated) {  // Or it is the last link's.
+    } else if (stage_ == Stage::Joining || stage_ == Stage::Seated) {
       heard_at_ = now_;
       figures_.refused += !(message.ok() && on_message(kind, message));
-      if (link_ == Link::Seated) received_ += uint32_t(detail::frame_header + size);
+      if (stage_ == Stage::Seated) received_ += uint32_t(detail::frame_header + size);
     }
   }
 
-  /// Looks after the link, runs the ticks that are due with this input, and delivers events.
+  /// Maintains the connection, runs the ticks that are due with this input, and delivers events.
   ///
   /// An input that Python would refuse counts as `Input{}`, and `status` says so.
   void update(uint32_t now, const Input &input) {
@@ -90,13 +91,13 @@ class Guest {
 
   /// What is going on, as short lines of printable ASCII. It is empty during play.
   const char *status() {
-    words_.clear();
+    status_.clear();
     if (seated() && has_update_) {
       describe_match();
     } else {
       describe_link();
     }
-    return words_.wrapped(Rules::columns);
+    return status_.wrapped(Rules::columns);
   }
 
   /// Does whatever `status` asks for: `ready`, `ask_rematch` or `retry`.
@@ -119,12 +120,12 @@ class Guest {
 
   /// Votes for a new match, if this one is over.
   void ask_rematch() {
-    if (seated() && phase() == Phase::Over) send_bare(Kind::Rematch);
+    if (seated() && phase() == Phase::Over) send_kind(Kind::Rematch);
   }
 
   /// Gives up our seat at once, and stops.
   void leave() {
-    if (link_ == Link::Joining || seated()) send_goodbye(Code::Left, "the console left");
+    if (stage_ == Stage::Joining || seated()) send_goodbye(Code::Left, "the console left");
     hang_up(Code::Left, "");
     lose_seat();
     stopped_ = true;
@@ -136,7 +137,7 @@ class Guest {
   void quit() {
     leave();
     // A desktop build that is disabled while it listens goes on to use a freed socket.
-    if (link_ == Link::Closing && (detail::is_console || pipe_.connected())) switch_off();
+    if (stage_ == Stage::Closing && (detail::is_console || pipe_.connected())) switch_off();
   }
 
   /// Starts again after `leave` or a refusal.
@@ -144,7 +145,7 @@ class Guest {
     if (stopped_) stopped_ = false, reason_[0] = 0;
   }
 
-  bool seated() const { return link_ == Link::Seated; }
+  bool seated() const { return stage_ == Stage::Seated; }
   /// Whether it has left or been refused, and waits for `retry`.
   bool stopped() const { return stopped_; }
   /// Why the last connection was ended, until we are seated again.
@@ -152,16 +153,16 @@ class Guest {
   /// Our number, from 0, or `nobody`.
   int player() const { return player_; }
   const std::array<Player, Rules::players> &players() const { return players_; }
-  Phase phase() const { return heading_.phase; }
+  Phase phase() const { return header_.phase; }
   /// Whether inputs move anything: the match is on, we are linked, and it is not paused.
   bool playing() const {
     return seated() && has_update_ && phase() == Phase::Playing && !flag(detail::paused);
   }
   /// Milliseconds until play starts during the countdown, and otherwise 0.
-  uint32_t countdown() const { return phase() == Phase::Countdown ? heading_.detail * 100u : 0; }
+  uint32_t countdown() const { return phase() == Phase::Countdown ? header_.detail * 100u : 0; }
   /// Who won, or `nobody` for a draw or a match that is not over.
   int winner() const {
-    return phase() == Phase::Over && heading_.detail < Rules::players ? heading_.detail : nobody;
+    return phase() == Phase::Over && header_.detail < Rules::players ? header_.detail : nobody;
   }
   /// The authority's latest state, neither predicted nor blended, or nullptr.
   const State *state() { return timeline_.empty() ? nullptr : &timeline_.newest(); }
@@ -176,7 +177,7 @@ class Guest {
 
   static_assert(Rules::window >= 64 && Rules::window <= 512);
 
-  enum class Link : uint8_t {
+  enum class Stage : uint8_t {
     New,       // Multiplayer has yet to be enabled.
     Off,       // We disabled it, to hang up.
     Looking,   // It is enabled, with no peer.
@@ -187,7 +188,7 @@ class Guest {
   };
 
   /// What an update says besides the state.
-  struct Heading {
+  struct UpdateHeader {
     uint32_t tick = 0;
     uint8_t match = 0;
     Phase phase = Phase::Waiting;
@@ -200,7 +201,7 @@ class Guest {
 
   /// The time that the SDK passes to `update` runs behind `now()`, so a step back is ignored.
   void set_time(uint32_t now) {
-    if (link_ == Link::New || detail::ahead32(now, now_) > 0) now_ = now;
+    if (stage_ == Stage::New || detail::ahead32(now, now_) > 0) now_ = now;
   }
 
   uint32_t clock() const { return now_ * Rules::tick_rate; }
@@ -215,47 +216,48 @@ class Guest {
 
   // -- The link
 
-  void enter(Link link) {
+  void enter(Stage stage) {
     if (seated()) unseated_at_ = now_;
-    link_ = link, heard_at_ = now_, greeted_ = false;
+    stage_ = stage, heard_at_ = now_, greeted_ = false;
   }
 
   void switch_off() {
-    enter(Link::Off);
+    enter(Stage::Off);
     pipe_.disable();
   }
 
   void watch_link() {
-    if (link_ == Link::New) ticked_at_ = clock();
-    if (link_ == Link::New && pipe_.connected()) {
-      switch_off();  // An earlier game left it up, and its peer may still be playing that game.
-    } else if (link_ == Link::New || link_ == Link::Off) {
-      if (!stopped_ && (link_ == Link::New || since(heard_at_) >= detail::retry_ms)) {
-        enter(Link::Looking);
+    if (stage_ == Stage::New) ticked_at_ = clock();
+    if (stage_ == Stage::New && pipe_.connected()) {
+      // An earlier game left it connected, and its peer may still be playing that game.
+      switch_off();
+    } else if (stage_ == Stage::New || stage_ == Stage::Off) {
+      if (!stopped_ && (stage_ == Stage::New || since(heard_at_) >= detail::retry_ms)) {
+        enter(Stage::Looking);
         pipe_.enable();
       }
     } else if (!pipe_.connected()) {
-      enter(Link::Looking);
-    } else if (link_ == Link::Closing || stopped_) {
+      enter(Stage::Looking);
+    } else if (stage_ == Stage::Closing || stopped_) {
       switch_off();
-    } else if (link_ == Link::Looking) {
-      enter(Link::Greeting);
+    } else if (stage_ == Stage::Looking) {
+      enter(Stage::Greeting);
     } else if (since(heard_at_) > detail::timeout_ms) {
       hang_up(Code::TimedOut, "The computer does not answer");
-    } else if (link_ == Link::Greeting && !greeted_ && since(heard_at_) >= detail::retry_ms) {
-      send_hello();  // Perhaps the peer waits for ours, as we do for its: see `on_hello`.
+    } else if (stage_ == Stage::Greeting && !greeted_ && since(heard_at_) >= detail::retry_ms) {
+      send_hello();  // The peer may be waiting for our hello, as we are for its own.
     }
     // The authority may take as long as a timeout to notice a cut, and counts from then.
     const bool too_late = since(unseated_at_) > grace_ms_ + detail::timeout_ms;
-    // Once our token has gone in a Join, it is for the answer to say whether the seat was kept.
-    const bool is_asking = link_ == Link::Joining;
+    // Once a Join has carried our token, only its answer can say whether the seat was kept.
+    const bool is_asking = stage_ == Stage::Joining;
     if (player_ != nobody && !seated() && !is_asking && too_late) lose_seat();
   }
 
   void hang_up(Code code, const char *reason) {
     code_ = code;
     std::strcpy(reason_, reason);
-    if (link_ != Link::New && link_ != Link::Off) enter(Link::Closing);
+    if (stage_ != Stage::New && stage_ != Stage::Off) enter(Stage::Closing);
   }
 
   void lose_seat() {
@@ -269,13 +271,13 @@ class Guest {
   void leave_room() {
     events_.deliver_all();
     timeline_.forget();
-    heading_ = {};
+    header_ = {};
     for (Player &player : players_) player.seated = false;
   }
 
   // -- Sending
 
-  void send_bare(Kind kind) {
+  void send_kind(Kind kind) {
     const auto byte = uint8_t(kind);
     pipe_.send(&byte, 1);
   }
@@ -296,7 +298,7 @@ class Guest {
     uint8_t buffer[68 + sizeof Rules::traits];
     Builder join(buffer, Kind::Join);
     join.u8(detail::protocol).u16(detail::can_rejoin).u32(Rules::layouts);
-    join.u16(detail::largest_message).u16(Rules::window).u16(number_).u16(events_.newest());
+    join.u16(detail::largest_message).u16(Rules::window).u16(last_input_).u16(events_.newest());
     join.bytes(token_, sizeof token_).zeros(32).u32(0);  // No ticket, and no listed room.
     join.bytes(Rules::traits, sizeof Rules::traits).send(pipe_);
   }
@@ -307,13 +309,13 @@ class Guest {
   }
 
   void tick() {
-    predictor_.remember(++number_, input_);
+    predictor_.remember(++last_input_, input_);
     if (playing()) predictor_.apply(player_, input_);
   }
 
   void send_what_is_due(uint32_t new_inputs) {
     commands_.send_new(pipe_);
-    if (wants_ready_ && !said_ready_) send_bare(Kind::Ready);
+    if (wants_ready_ && !said_ready_) send_kind(Kind::Ready);
     said_ready_ = wants_ready_;
     const bool owed = received_ - reported_ >= window_ / 4u;
     if (new_inputs || owed || since(sent_at_) >= detail::heartbeat_ms) send_controls(new_inputs);
@@ -323,10 +325,10 @@ class Guest {
     uint8_t buffer[18 + Input::wire_size];
     Builder controls(buffer, Kind::Controls);
     controls.u8(epoch_).u8(has_update_ * detail::has_seen | lost_state_ * detail::lost_state);
-    controls.u16(number_).u16(heading_.tick).u16(events_.newest()).u32(received_).u16(now_ * 10);
+    controls.u16(last_input_).u16(header_.tick).u16(events_.newest()).u32(received_).u16(now_ * 10);
     if (new_inputs) {
       const bool on_screen = since(drawn_at_) < 250;
-      controls.u8(new_inputs).u16(on_screen ? drawn_moment_ : heading_.tick * 16);
+      controls.u8(new_inputs).u16(on_screen ? drawn_moment_ : header_.tick * 16);
       controls.bytes(input_bytes_, sizeof input_bytes_);
     }
     controls.send(pipe_);
@@ -345,7 +347,7 @@ class Guest {
     const uint8_t *game = hello.take(detail::game_name_size);
     const uint16_t game_version = hello.u16(), state_size = hello.u16();
     const uint8_t input_size = hello.u8();
-    if (!hello.ok() || std::memcmp(magic, "VGCN", 4) != 0 || link_ == Link::New) return false;
+    if (!hello.ok() || std::memcmp(magic, "VGCN", 4) != 0 || stage_ == Stage::New) return false;
     if (stopped_) return true;
     hello.text(), hello.text();  // The names.
     const uint8_t newest = hello.u8();
@@ -370,8 +372,8 @@ class Guest {
       send_goodbye(Code::Mismatch, problem);
       hang_up(Code::Mismatch, problem);
     } else {
-      enter(Link::Joining);
-      settled_ = number_, received_ = reported_ = 0;
+      enter(Stage::Joining);
+      last_settled_input_ = last_input_, received_ = reported_ = 0;
       send_join();
     }
     return true;
@@ -429,12 +431,12 @@ class Guest {
     if (rejoined) commands_.resume(command);
     if (!resumed && player_ != nobody) lose_seat();
     if (!rejoined || player != player_) {  // After a rejoin the old picture stays up.
-      if (heading_.in_match()) commands_.drop_unsent();
+      if (header_.in_match()) commands_.drop_unsent();
       leave_room();
     }
     if (stopped_) return true;  // An event's handler has left.
     for (Player &each : players_) each.seated = false;
-    enter(Link::Seated);
+    enter(Stage::Seated);
     player_ = player, interval_ = interval, epoch_ = epoch, window_ = window;
     grace_ms_ = grace * 100u;
     std::memcpy(token_, token, sizeof token_);
@@ -464,24 +466,25 @@ class Guest {
 
   bool on_update(Cursor update) {
     const uint8_t epoch = update.u8();
-    Heading heading;
-    heading.tick = update.u32();
+    UpdateHeader header;
+    header.tick = update.u32();
     const uint16_t age = update.u16(), applied = update.u16();
     const uint16_t command = update.u16(), echo = update.u16();
-    heading.match = update.u8(), heading.phase = Phase(update.u8());
-    heading.detail = update.u8(), heading.flags = update.u8();
+    header.match = update.u8(), header.phase = Phase(update.u8());
+    header.detail = update.u8(), header.flags = update.u8();
     if (!update.ok() || epoch != epoch_) return false;
-    if (has_update_ && detail::ahead32(heading.tick, heading_.tick) <= 0) return false;
+    if (has_update_ && detail::ahead32(header.tick, header_.tick) <= 0) return false;
 
-    const bool has_base = !age || (has_update_ && heading.tick - age == heading_.tick);
-    const int unconfirmed = detail::ahead16(number_, applied);
-    lost_state_ = !(has_base && unconfirmed >= 0 && heading.phase <= Phase::OpponentLeft &&
+    const bool has_base = !age || (has_update_ && header.tick - age == header_.tick);
+    const int unconfirmed = detail::ahead16(last_input_, applied);
+    lost_state_ = !(has_base && unconfirmed >= 0 && header.phase <= Phase::OpponentLeft &&
                     rebuild_state(update, age != 0));
     if (lost_state_) return false;
 
-    const bool match_goes_on = heading.in_match() && heading.match == heading_.match;
-    if (heading_.in_match() && !match_goes_on) commands_.drop_unsent();
-    adopt(heading, detail::least(uint16_t(unconfirmed), uint16_t(number_ - settled_)));
+    const bool match_goes_on = header.in_match() && header.match == header_.match;
+    if (header_.in_match() && !match_goes_on) commands_.drop_unsent();
+    adopt(header,
+          detail::least(uint16_t(unconfirmed), uint16_t(last_input_ - last_settled_input_)));
     commands_.confirm(command);
     if (flag(detail::echoed)) figures_.round_trip_ms = uint16_t(now_ * 10 - echo) / 10u;
     return true;
@@ -497,83 +500,83 @@ class Guest {
   }
 
   /// Makes the state in `view_` the latest.
-  void adopt(const Heading &heading, uint16_t unconfirmed) {
-    const bool same_match = has_update_ && heading.match == heading_.match;
+  void adopt(const UpdateHeader &header, uint16_t unconfirmed) {
+    const bool same_match = has_update_ && header.match == header_.match;
     const bool was_playing = same_match && playing();
     if (!has_update_) timeline_.restart();
     if (!same_match) timeline_.forget();
-    heading_ = heading, has_update_ = true, settled_ = uint16_t(number_ - unconfirmed);
-    timeline_.add(heading.tick, view_, interval_, flag(detail::resting), clock());
+    header_ = header, has_update_ = true, last_settled_input_ = uint16_t(last_input_ - unconfirmed);
+    timeline_.add(header.tick, view_, interval_, flag(detail::resting), clock());
     const size_t replayed = playing() ? unconfirmed : 0;
-    predictor_.reconcile(view_, player_, number_, replayed, was_playing && playing());
+    predictor_.reconcile(view_, player_, last_input_, replayed, was_playing && playing());
     wants_ready_ &= between_matches();
     figures_.unconfirmed = unconfirmed, figures_.snapshots++;
   }
 
   // -- The status
 
-  bool flag(uint8_t which) const { return heading_.flags & which; }
+  bool flag(uint8_t which) const { return header_.flags & which; }
   bool between_matches() const {
     return phase() == Phase::Waiting || phase() == Phase::OpponentLeft;
   }
 
-  void prompt(const char *purpose) { words_ << "Press " << Rules::button << " " << purpose; }
+  void prompt(const char *purpose) { status_ << "Press " << Rules::button << " " << purpose; }
 
   void describe_link() {
-    if (reason_[0]) words_ << reason_ << "\n";
+    if (reason_[0]) status_ << reason_ << "\n";
     if (stopped_) {
       prompt("to try again");
     } else if (code_ == Code::TryAgain) {
-      words_ << "Trying again";
+      status_ << "Trying again";
     } else if (player_ != nobody && !seated()) {
-      words_ << "Rejoining";
+      status_ << "Rejoining";
     } else {
-      words_ << (link_ == Link::Joining || seated() ? "Joining" : "Waiting for a computer");
+      status_ << (stage_ == Stage::Joining || seated() ? "Joining" : "Waiting for a computer");
     }
   }
 
   void describe_match() {
     if (between_matches()) {
-      if (phase() == Phase::OpponentLeft) words_ << "A player left\n";
+      if (phase() == Phase::OpponentLeft) status_ << "A player left\n";
       if (Rules::min_players > 0 && !wants_ready_) return prompt("when ready");
-      words_ << "Waiting for players";
+      status_ << "Waiting for players";
     } else if (phase() == Phase::Over) {
       const int won = winner();
       if (won == nobody || won == player_) {
-        words_ << (won == nobody ? "A draw\n" : "You win\n");
+        status_ << (won == nobody ? "A draw\n" : "You win\n");
       } else {
-        words_ << (players_[size_t(won)].seated ? players_[size_t(won)].name : "A rival");
-        words_ << " wins\n";
+        status_ << (players_[size_t(won)].seated ? players_[size_t(won)].name : "A rival");
+        status_ << " wins\n";
       }
       const bool asked = flag(detail::others_voted);
       if (!flag(detail::voted)) return prompt(asked ? "to accept a rematch" : "for a rematch");
-      words_ << "Waiting for a rematch";
+      status_ << "Waiting for a rematch";
     } else if (flag(detail::paused)) {
-      words_ << "Paused: a player is away";
+      status_ << "Paused: a player is away";
     } else if (phase() == Phase::Countdown) {
-      const char seconds[] = {char('0' + detail::clamped((heading_.detail + 9) / 10, 1, 9)), 0};
-      words_ << "Starting in " << seconds;
+      const char seconds[] = {char('0' + detail::clamped((header_.detail + 9) / 10, 1, 9)), 0};
+      status_ << "Starting in " << seconds;
     } else if (bad_input_) {
-      words_ << "The input is not valid";
+      status_ << "The input is not valid";
     }
   }
 
   // The small members come first, where the processor's short instructions can reach them.
-  Link link_ = Link::New;
+  Stage stage_ = Stage::New;
   Code code_ = Code::None;
   bool stopped_ = false, greeted_ = false;
-  bool has_update_ = false;  // Since the last Seated.
+  bool has_update_ = false;  // An Update has come since the last Seated.
   bool lost_state_ = false, bad_input_ = false;
   bool wants_ready_ = false, said_ready_ = false;
   uint8_t epoch_ = 0, interval_ = 0;
   uint16_t window_ = 0;
-  uint16_t number_ = 0;   // Of our latest input.
-  uint16_t settled_ = 0;  // Inputs up to this one are confirmed, or went with a connection.
+  uint16_t last_input_ = 0;          // The number of our latest input.
+  uint16_t last_settled_input_ = 0;  // Up to this, inputs are confirmed or lost in a cut.
   int player_ = nobody;
-  Heading heading_;
+  UpdateHeader header_;
 
   uint32_t now_ = 0, heard_at_ = 0, sent_at_ = 0, drawn_at_ = 0, unseated_at_ = 0, grace_ms_ = 0;
-  uint32_t ticked_at_ = 0;  // On `clock`.
+  uint32_t ticked_at_ = 0;  // In the units of `clock`.
   uint32_t drawn_moment_ = 0;
   uint32_t received_ = 0, reported_ = 0;  // Bytes of the pipe.
 
@@ -582,7 +585,7 @@ class Guest {
   Figures figures_;
   uint8_t token_[detail::token_size]{};
   char reason_[120]{};
-  detail::Words words_;
+  detail::TextBuffer status_;
   std::array<Player, Rules::players> players_{};
 
   Input input_{};

@@ -94,7 +94,7 @@ class Commands {
     }
   }
 
-  /// On a new connection to the same seat, all that follow this one must go again.
+  /// On a new connection to the same seat, sends the commands after `number` again.
   void resume(uint16_t number) {
     confirm(number);
     sent_ = 0, held_ = true;
@@ -103,7 +103,7 @@ class Commands {
   /// Discards the unsent commands of a match that has ended. The authority voids the rest.
   void drop_unsent() { kept_.keep_first(sent_); }
 
-  /// Forgets those meant for a seat that has been lost. Returns how many there were.
+  /// Forgets the commands for a seat that has been lost. Returns how many there were.
   uint32_t restart() {
     const auto lost = uint32_t(kept_.size());
     kept_.clear();
@@ -142,7 +142,7 @@ class Events {
     const uint8_t *data = message.take(size);
     if (type >= Listed::count || size != Listed::sizes[type]) return false;
     if (!Listed::visit(type, data, [](const auto &) {})) return false;
-    if (waiting_.full()) deliver_first();  // Early is better than never.
+    if (waiting_.full()) deliver_first();  // Deliver it early, so that no event is lost.
     Waiting &event = waiting_.push();
     event.tick = tick, event.type = type;
     std::memcpy(event.data, data, size);

@@ -24,16 +24,16 @@ constexpr bool is_console = false;
 template <class Owner>
 void watch_for_quit([[maybe_unused]] Owner &owner) {
 #ifdef VGC_HAS_ON_QUIT
-  static Owner *quitter;
-  static void (*games_own)();
+  static Owner *current_owner;
+  static void (*game_handler)();
   void (*const ours)() = [] {
-    const auto first = games_own;
-    games_own = nullptr;  // It may call this in turn, as the handler that it replaced.
+    const auto first = game_handler;
+    game_handler = nullptr;  // The game's handler may chain back to this one.
     if (first) first();
-    quitter->quit();
+    current_owner->quit();
   };
-  quitter = &owner;
-  if (blit::on_quit != ours) games_own = blit::on_quit, blit::on_quit = ours;
+  current_owner = &owner;
+  if (blit::on_quit != ours) game_handler = blit::on_quit, blit::on_quit = ours;
 #endif
 }
 

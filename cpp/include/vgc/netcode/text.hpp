@@ -19,11 +19,11 @@ inline void copy_printable(Cursor text, char *to, size_t capacity) {
 }
 
 /// A few lines of text. What does not fit is left off.
-class Words {
+class TextBuffer {
  public:
   void clear() { chars_[size_ = 0] = 0; }
 
-  Words &operator<<(const char *text) {
+  TextBuffer &operator<<(const char *text) {
     while (*text && size_ < sizeof chars_ - 1) chars_[size_++] = *text++;
     chars_[size_] = 0;
     return *this;

@@ -19,11 +19,11 @@ class Lag {
  public:
   void clear() { samples_.clear(); }
 
-  /// Notes the lag that would just have done for the latest snapshot.
+  /// Records the least lag at which the latest snapshot would have come in time.
   ///
-  /// The largest recent one is wanted, leaving out any that are over `stray` beyond the median. A
-  /// stall makes a burst of those, and they say nothing about the next.
-  void add(uint32_t needed, uint32_t stray) {
+  /// The largest recent one is wanted, leaving out any that are over `tolerance` beyond the median.
+  /// A stall makes a burst of those, and they say nothing about the next.
+  void add(uint32_t needed, uint32_t tolerance) {
     const bool is_first = !samples_.size();
     samples_.push() = needed;
     int32_t sorted[sample_count];  // Relative to `needed`, since the lags themselves wrap round.
@@ -35,9 +35,9 @@ class Lag {
       sorted[place] = sample;
     } while (++count < samples_.size());
     const auto median = uint32_t(sorted[(count - 1) / 2]);
-    while (uint32_t(sorted[count - 1]) - median > stray) count--;
+    while (uint32_t(sorted[count - 1]) - median > tolerance) count--;
     wanted_ = needed + uint32_t(sorted[count - 1]);
-    if (is_first || wanted_ - current_ + stray > 2 * stray) current_ = wanted_;
+    if (is_first || wanted_ - current_ + tolerance > 2 * tolerance) current_ = wanted_;
   }
 
   /// The lag to use now. To reach the one wanted, time runs at half speed, or a tenth faster.
