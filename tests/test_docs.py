@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from firmware_sim.findings import FIXES
 from support import ROOT, run_python, until
 from vgc_multiplayer.messages.catalogue import Catalogue
 from vgc_multiplayer.netcode.protocol.delta import apply_delta
@@ -26,6 +27,14 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_every_finding_that_is_reported_has_a_fix_and_a_row_in_the_manual():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "firmware_sim").rglob("*.py"))
+    page = (ROOT / "docs/reference/testing.md").read_text("utf-8")
+    section = page.partition("# Findings\n")[2].partition("\n#")[0]
+    assert set(re.findall(r'\bFinding\(\s*"(.+?)"', source)) == set(FIXES)
+    assert set(re.findall(r"^\| `(.+?)`", section, re.MULTILINE)) == set(FIXES)
 
 
 def test_the_readmes_program_links_to_itself(spawn, port, monkeypatch):

@@ -1,4 +1,4 @@
-"""The colours that the samples and the shell share."""
+"""The colours that the samples and the menus of ``vgc play`` share."""
 
 NIGHT = (15, 17, 23)
 PANEL = (28, 31, 42)
