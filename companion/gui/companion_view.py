@@ -45,7 +45,6 @@ _HELP = {
 }
 _SENDING_SHORTCUTS = ("e", "t")
 _FOCUSING_SHORTCUTS = ("d", "f", "O", "s", *_SENDING_SHORTCUTS)
-_ANY_POPUP = imgui.PopupFlags_.any_popup
 
 
 class CompanionView(View):
@@ -143,20 +142,19 @@ class CompanionView(View):
 
     def _press(self, key: Key) -> bool:
         io, name = imgui.get_io(), key.name.upper() if key.shift else key.name
+        in_popup = imgui.is_popup_open("", imgui.PopupFlags_.any_popup)
         if self.dialog.is_open:
             self.dialog.is_open = key.name != "escape"
             return not self.dialog.is_open
         if key.ctrl and name in self.shortcuts:
             if not key.repeat and not (self.workspace.capture and name in _SENDING_SHORTCUTS):
-                self._close_popups = name in _FOCUSING_SHORTCUTS and imgui.is_popup_open(
-                    "", _ANY_POPUP
-                )
+                self._close_popups = in_popup and name in _FOCUSING_SHORTCUTS
                 self.shortcuts[name]()
             return True
         if key.name in ("escape", "f1"):  # ImGui's own Escape would undo what was typed.
             self._close_popups, self._help_wanted = True, key.name == "f1"
             return True
-        if io.want_text_input or imgui.is_popup_open("", _ANY_POPUP):
+        if io.want_text_input or in_popup:
             return False
         if key.ctrl and key.name == "c":
             if not (self.workspace.copy_action and self.workspace.copy_action()):

@@ -138,9 +138,8 @@ def run_windows(views: Sequence["View"], done: Callable[[], object]) -> None:
                 window = open_window(view.title, view.size, minimum=view.minimum, offset=offset)
             except NoDisplayError as error:
                 raise click.ClickException(f"{error}.") from None
-            shown.append(
-                _OpenWindow(stack.enter_context(Canvas(view, stack.enter_context(window))))
-            )
+            canvas = Canvas(view, stack.enter_context(window))
+            shown.append(_OpenWindow(stack.enter_context(canvas)))
         due = time.perf_counter()
         while not done() and all(each.take_events() for each in shown):
             for each in shown:

@@ -2,15 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from vgc_multiplayer.messages.decoded import Decoded
 from vgc_multiplayer.text import printable
 
 from ...traffic.capture import Record
 from ...traffic.preview import describe_event
-
-if TYPE_CHECKING:
-    from vgc_multiplayer.messages.decoded import Decoded
 
 _MAX_VALUE = 400
 
@@ -42,7 +40,7 @@ def field_value(value: Any) -> str:
     return printable(value[:_MAX_VALUE]) or '""' if isinstance(value, str) else str(value)
 
 
-def leaves(decoded: "Decoded", limit: int) -> Iterator[tuple[str, str]]:
+def leaves(decoded: Decoded, limit: int) -> Iterator[tuple[str, str]]:
     """The paths and short values of a message's first fields, less one that names its type."""
     for node in itertools.islice(decoded.nodes(), limit):
         if node.value is not None and node.value != decoded.name:
@@ -52,7 +50,7 @@ def leaves(decoded: "Decoded", limit: int) -> Iterator[tuple[str, str]]:
             )
 
 
-def as_line(record: Record, decoded: "Decoded | None") -> str:
+def as_line(record: Record, decoded: Decoded | None) -> str:
     """A row with tabs between its cells, as a spreadsheet takes it."""
     if record.kind != "message":
         return f"{record.t:.6f}\t{record.kind}\t\t{describe_event(record)}"
@@ -60,7 +58,7 @@ def as_line(record: Record, decoded: "Decoded | None") -> str:
     return f"{record.t:.6f}\t{record.direction}\t{len(record.data)}\t{content}"
 
 
-def as_json(record: Record, decoded: "Decoded | None") -> str:
+def as_json(record: Record, decoded: Decoded | None) -> str:
     if record.kind != "message":
         return record.to_json()
     extra = {"type": decoded.name, "fields": decoded.fields} if decoded else None

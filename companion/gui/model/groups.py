@@ -3,12 +3,9 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from vgc_multiplayer.messages.decoded import Decoded
 from vgc_multiplayer.text import printable
-
-if TYPE_CHECKING:
-    from vgc_multiplayer.messages.decoded import Decoded
 
 MAX_GROUPS = 1000
 MAX_SIZES = 64
@@ -65,7 +62,7 @@ class Groups(list[Group]):
         self._numbers: dict[str | int, int] = {_OTHERS: 0}
         self._sizes = 0
 
-    def number_of(self, size: int, decoded: "Decoded | None") -> int:
+    def number_of(self, size: int, decoded: Decoded | None) -> int:
         key = decoded.name if decoded else size
         if number := self._numbers.get(key):
             return number

@@ -6,9 +6,10 @@ decoded once, and go through everything that has caught up.
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+
+from vgc_multiplayer.messages.decoded import Decoded
 
 from ...traffic.capture import Record
 from ...traffic.decode import Types, decode
@@ -18,9 +19,6 @@ from .arrangement import Source
 from .groups import Groups
 from .series import Series
 from .store import DIRECTIONS, EVENT, TEXT, Column, Store, with_layout
-
-if TYPE_CHECKING:
-    from vgc_multiplayer.messages.decoded import Decoded
 
 MAX_RECORDS = 1_000_000
 MAX_BYTES = 64 << 20
@@ -94,7 +92,7 @@ class History:
             self._drop_before(store.first_within(MAX_RECORDS * 63 // 64, MAX_BYTES * 63 // 64))
         self.version += 1
 
-    def decode(self, record: Record) -> "Decoded | None":
+    def decode(self, record: Record) -> Decoded | None:
         """Decode a record that came from ``store``. None if it does not."""
         return decode(record, self.types)
 
@@ -190,7 +188,7 @@ class History:
         series: list[Series],
         rows: Sequence[int],
         records: Sequence[Record],
-        decodeds: Sequence["Decoded | None"],
+        decodeds: Sequence[Decoded | None],
         end: int,
     ) -> None:
         numbers = self.group.values[np.array(rows, np.int64) - self.store.first].tolist()

@@ -6,17 +6,16 @@ import struct
 from collections.abc import Callable, Sequence
 from enum import Enum
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vgc_multiplayer.messages.decoded import Decoded
+
 from ...traffic.filter import path_steps
 from .arrangement import Source
 from .store import IN, OUT, Column
-
-if TYPE_CHECKING:
-    from vgc_multiplayer.messages.decoded import Decoded
 
 RAW_FORMS = dict(u8="B", i8="b", u16="H", i16="h", u32="I", i32="i", f32="f", f64="d")  # noqa: C408
 """How bytes that have no type can be read, with each way's ``struct`` code."""
@@ -26,7 +25,7 @@ _LOOK_BACK = 4096  # How many samples ``value_at`` searches for one that passes 
 _PLAIN = (int, float)
 _NOT_FINITE = ("nan", "inf", "-inf")
 
-Reader = Callable[[bytes, "Decoded | None"], Any]
+Reader = Callable[[bytes, Decoded | None], Any]
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
 
@@ -35,7 +34,7 @@ def field_reader(path: str) -> Reader:
     """Read the field at this path, or None from a message that lacks it."""
     steps = path_steps(path)
 
-    def read(data: bytes, decoded: "Decoded | None") -> Any:
+    def read(data: bytes, decoded: Decoded | None) -> Any:
         if not decoded:
             return None
         value: Any = decoded.message
@@ -95,7 +94,7 @@ class Series:
         kind: int,
         rows: Sequence[int],
         messages: Sequence[bytes],
-        decodeds: Sequence["Decoded | None"],
+        decodeds: Sequence[Decoded | None],
     ) -> None:
         values = list(map(self._read, messages, decodeds))
         if not set(map(type, values)) <= set(_PLAIN):

@@ -3,10 +3,12 @@
 import os
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from numpy import int64
 from numpy.typing import NDArray
+
+from vgc_multiplayer.messages.decoded import Decoded
 
 from ...traffic.capture import CaptureError, Record
 from ...traffic.filter import FilterError
@@ -16,9 +18,6 @@ from .files import OpenCapture, SaveJob
 from .history import BATCH, BATCH_BYTES, History
 from .plot_settings import PlotSettings
 from .store import EVENT
-
-if TYPE_CHECKING:
-    from vgc_multiplayer.messages.decoded import Decoded
 
 _FILTER_AT_ONCE = 0.01  # Seconds. A short history is filtered before the list can blink empty.
 _NEWEST_INTERVAL = 0.1  # How often the inspector moves on to a newer message.
@@ -32,7 +31,7 @@ class Inspected(NamedTuple):
     time: float
     group: int
     record: Record
-    decoded: "Decoded | None"
+    decoded: Decoded | None
 
 
 class Workspace:

@@ -56,14 +56,9 @@ class FilterBar:
     def _draw_buttons(self, row: Rect) -> None:
         workspace = self._workspace
         pause, clear = row.cut_left(88, GAP)
-        label, highlight = (
-            (f"{Icon.PAUSE}  Pause", None)
-            if workspace.following
-            else (f"{Icon.PLAY}  Resume", theme.WARN)
-        )
-        if controls.button(
-            pause, f"{label}###pause", "Nothing is lost meanwhile (Ctrl+P)", highlight
-        ):
+        label = f"{Icon.PAUSE}  Pause" if workspace.following else f"{Icon.PLAY}  Resume"
+        colour = None if workspace.following else theme.WARN
+        if controls.button(pause, f"{label}###pause", "Nothing is lost meanwhile (Ctrl+P)", colour):
             workspace.pause(workspace.following)
         if controls.button(clear, "Clear", "Forget the messages so far (Ctrl+L)"):
             workspace.clear()

@@ -124,16 +124,8 @@ class Form:
 
     def _choose(self, path: str, names: list[str], hint: str) -> str:
         chosen = self._choices.get(path, "")
-        imgui.set_next_item_width(-1)
-        with controls.font(mono=True):
-            with controls.colours(text=theme.TEXT if chosen else theme.DIM):
-                opened = imgui.begin_combo(f"##{path}", chosen or hint)
-            if opened:
-                for name in names:
-                    if imgui.selectable(name, name == chosen)[0]:
-                        self._choices[path] = chosen = name
-                imgui.end_combo()
-        return chosen
+        self._choices[path] = controls.choice(path, names, chosen, theme.TEXT, hint)
+        return self._choices[path]
 
 
 def _hint(codec: Codec, default: Any, text: str) -> str:

@@ -4,10 +4,10 @@ import itertools
 import json
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from imgui_bundle import imgui
 
+from vgc_multiplayer.messages.decoded import FieldNode
 from vgc_multiplayer.runtime.geometry import Rect
 from vgc_multiplayer.text import printable
 
@@ -21,9 +21,6 @@ from ..plots import arranging
 from ..plots.drawing import colour_of
 from ..toolkit import controls, theme
 from ..toolkit.theme import ROW, Icon
-
-if TYPE_CHECKING:
-    from vgc_multiplayer.messages.decoded import FieldNode
 
 MAX_NODES = 5000
 _OPEN_UP_TO = 16  # A longer list starts folded.
@@ -50,17 +47,13 @@ class Inspector:
         return range(node.start, node.end) if (node := self._node) else range(0)
 
     @property
-    def _node(self) -> "FieldNode | None":
+    def _node(self) -> FieldNode | None:
         return next((node for node in self._nodes if node.path == self._path), None)
 
     def copy(self) -> bool:
         """Copy the selected field or bytes. False if there are none."""
         if self._inspected and self._byte_range:
-            self._copy(
-                self._inspected.record.data[
-                    self.selected_bytes.start : self.selected_bytes.stop
-                ].hex(" ")
-            )
+            self._copy(self._selected_data(self._inspected).hex(" "))
         elif node := self._node:
             self._copy(self._value_of(node))
         return bool(self.selected_bytes)
@@ -77,6 +70,9 @@ class Inspector:
         else:
             self._draw_bytes(rect)
 
+    def _selected_data(self, inspected: Inspected) -> bytes:
+        return inspected.record.data[self.selected_bytes.start : self.selected_bytes.stop]
+
     def _follow(self, inspected: Inspected | None) -> None:
         if inspected is self._inspected:
             return
@@ -89,7 +85,7 @@ class Inspector:
         imgui.set_clipboard_text(words)
         self._workspace.notice.show(f"Copied {words[:80]}")
 
-    def _value_of(self, node: "FieldNode") -> str:
+    def _value_of(self, node: FieldNode) -> str:
         if node.value is not None:
             return printable(node.value) if type(node.value) is str else json.dumps(node.value)
         inside = (
@@ -99,7 +95,7 @@ class Inspector:
 
     # The fields.
 
-    def _unfolded(self) -> list[tuple["FieldNode", bool]]:
+    def _unfolded(self) -> list[tuple[FieldNode, bool]]:
         """The nodes that are not folded away, and whether each is open."""
         shown, hidden_below = [], math.inf
         paths = {node.path for node in self._nodes}
@@ -134,7 +130,7 @@ class Inspector:
             for index, row in controls.visible_rows(len(nodes)):
                 self._draw_node(row, inspected, *nodes[index])
 
-    def _draw_node(self, row: Rect, inspected: Inspected, node: "FieldNode", is_open: bool) -> None:
+    def _draw_node(self, row: Rect, inspected: Inspected, node: FieldNode, is_open: bool) -> None:
         workspace, numeric = self._workspace, _is_numeric(node, inspected)
         source = self._source(inspected, node.path)
         plotted = colour_of(source, workspace.arrangement)
@@ -172,7 +168,7 @@ class Inspector:
             else:
                 controls.write(value, formats.field_value(node.value))
 
-    def _draw_field_menu(self, inspected: Inspected, node: "FieldNode", numeric: bool) -> None:
+    def _draw_field_menu(self, inspected: Inspected, node: FieldNode, numeric: bool) -> None:
         workspace = self._workspace
         if controls.menu_item("Copy value", "Ctrl+C"):
             self._copy(self._value_of(node))
@@ -197,7 +193,7 @@ class Inspector:
     def _source(self, inspected: Inspected, name: str) -> Source:
         return Source(self._workspace.history.groups[inspected.group].key, name)
 
-    def _numbers_near(self, inspected: Inspected, node: "FieldNode") -> Iterator[Source]:
+    def _numbers_near(self, inspected: Inspected, node: FieldNode) -> Iterator[Source]:
         """The message's numeric fields, those of this one's own struct first."""
         parent = node.path.rpartition(".")[0]
         nodes = sorted(self._nodes, key=lambda each: each.path.rpartition(".")[0] != parent)
@@ -218,11 +214,10 @@ class Inspector:
                 controls.text(describe_event(record)[:2000], theme.DIM, wrap=area.w)
             return
         note = f"{record.direction}, {len(record.data):,} bytes at {record.t:.6f} s"
+        if selected:
+            note = f"{len(selected):,} from offset {selected.start:,}   ·   {note}"
         with controls.font(size=theme.SMALL):
-            selection_note = (
-                f"{len(selected):,} from offset {selected.start:,}   ·   " if selected else ""
-            )
-            controls.write(heading.inset(2, 0), selection_note + note, theme.DIM, 1)
+            controls.write(heading.inset(2, 0), note, theme.DIM, 1)
         if not self._workspace.history.has_fields:
             foot, body = body.cut_bottom(ROW, 2)
             self._draw_readings(foot.inset(2, 0), inspected)
@@ -252,34 +247,28 @@ class Inspector:
         column = column - 3 * across - 1 if column > 3 * across else (column + 0.5) / 3
         at = int((mouse.y - origin.y) // ROW) * across + max(0, min(across - 1, int(column)))
         at = max(0, min(size - 1, at))
-        if imgui.is_mouse_clicked(0) or (
-            imgui.is_mouse_clicked(1) and at not in self.selected_bytes
-        ):
+        right_click = imgui.is_mouse_clicked(1)
+        if imgui.is_mouse_clicked(0) or (right_click and at not in self.selected_bytes):
             self._choose_byte(at)
         elif imgui.is_item_active() and imgui.is_mouse_dragging(0, 3):
             self._byte_range = self._drag_from, at
-        if imgui.is_mouse_clicked(1):
+        if right_click:
             imgui.open_popup("bytes menu")
 
     def _choose_byte(self, at: int) -> None:
         owners = (node for node, _ in reversed(self._unfolded()) if node.start <= at < node.end)
         owner = next(owners, None)
         self._path, self._byte_range = (owner.path, None) if owner else (None, (at, at))
-        self._drag_from, self._reveal_field, self._workspace.copy_action = (
-            at,
-            bool(owner),
-            self.copy,
-        )
+        self._drag_from, self._reveal_field = at, bool(owner)
+        self._workspace.copy_action = self.copy
 
     def _draw_line(self, row: Rect, data: bytes, start: int, across: int, unit: float) -> None:
         piece = data[start : start + across]
         hexed = Rect(row.x + 6 * unit, row.y, 3 * across * unit, ROW)
         text = Rect(hexed.right + unit, row.y, across * unit, ROW)
         hovered = range(self._hovered.start, self._hovered.end) if self._hovered else range(0)
-        for span, colour, alpha in (
-            (hovered, theme.HOVER, 1),
-            (self.selected_bytes, theme.ACCENT, 0.38),
-        ):
+        marks = (hovered, theme.HOVER, 1), (self.selected_bytes, theme.ACCENT, 0.38)
+        for span, colour, alpha in marks:
             first, end = max(span.start - start, 0), min(span.stop - start, len(piece))
             if first < end:
                 wide = Rect(hexed.x + 3 * first * unit, row.y, (3 * (end - first) - 1) * unit, ROW)
@@ -314,10 +303,7 @@ class Inspector:
             controls.write(row, "     ".join(shown) or hint, theme.DIM)
 
     def _draw_bytes_menu(self, inspected: Inspected) -> None:
-        data, start = (
-            inspected.record.data[self.selected_bytes.start : self.selected_bytes.stop],
-            self.selected_bytes.start,
-        )
+        data, start = self._selected_data(inspected), self.selected_bytes.start
         if controls.menu_item("Copy as hex"):
             self._copy(data.hex(" "))
         if controls.menu_item("Copy as text"):
@@ -334,7 +320,7 @@ class Inspector:
                 self._workspace.arrange(Arrangement.toggled, source)
 
 
-def _is_numeric(node: "FieldNode", inspected: Inspected) -> bool:
+def _is_numeric(node: FieldNode, inspected: Inspected) -> bool:
     if node.value is None:
         return False
     return isinstance(field_reader(node.path)(b"", inspected.decoded), int | float)

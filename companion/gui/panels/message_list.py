@@ -1,10 +1,10 @@
 """The list of messages."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from imgui_bundle import imgui
 
+from vgc_multiplayer.messages.decoded import Decoded
 from vgc_multiplayer.runtime.geometry import Rect
 from vgc_multiplayer.text import printable
 
@@ -15,15 +15,12 @@ from ..model.workspace import Workspace
 from ..toolkit import controls, theme
 from ..toolkit.theme import ROW
 
-if TYPE_CHECKING:
-    from vgc_multiplayer.messages.decoded import Decoded
-
 MAX_COPIED_ROWS = 10_000
 MAX_COPIED_BYTES = 1 << 20
 
 _FIELDS_SHOWN = 32
 _WHEEL_ROWS = 3
-_Form = Callable[[Record, "Decoded | None"], str]
+_Form = Callable[[Record, Decoded | None], str]
 _COPY_FORMS: dict[str, _Form] = {
     "Copy": formats.as_line,
     "Copy as JSON": formats.as_json,
@@ -40,7 +37,7 @@ class MessageList:
     """
 
     def __init__(
-        self, workspace: Workspace, edit: Callable[[Record, "Decoded | None"], None]
+        self, workspace: Workspace, edit: Callable[[Record, Decoded | None], None]
     ) -> None:
         self._workspace, self._edit = workspace, edit
         self._top_row = 0
@@ -182,15 +179,13 @@ class MessageList:
             if low <= row <= high or index % 2:
                 colour = theme.SELECTED if low <= row <= high else theme.STRIPE
                 controls.fill(Rect(body.x, y, body.w, ROW), colour)
-            time, direction, size, first, second = (
-                Rect(each.x, y, each.w, ROW) for each in columns
-            )
+            cells = (Rect(each.x, y, each.w, ROW) for each in columns)
+            time, direction, size, first, second = cells
             controls.write(time, f"{record.t:.3f}", theme.DIM, 1)
             colour = theme.RECORD_COLOURS[record.direction or record.kind]
             if record.kind != "message":
-                controls.write(
-                    direction._replace(w=second.right - direction.x), describe_event(record), colour
-                )
+                rest = direction._replace(w=second.right - direction.x)
+                controls.write(rest, describe_event(record), colour)
                 continue
             controls.write(direction, record.direction, colour)
             controls.write(size, str(len(record.data)), theme.DIM, 1)

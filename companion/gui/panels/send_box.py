@@ -1,10 +1,10 @@
 """Composing and sending a message: as text, as hex, or through a type's form."""
 
 from collections import deque
-from typing import TYPE_CHECKING
 
 from imgui_bundle import imgui
 
+from vgc_multiplayer.messages.decoded import Decoded
 from vgc_multiplayer.messages.layout import compounds_in
 from vgc_multiplayer.runtime.geometry import Rect
 from vgc_multiplayer.text import printable
@@ -17,9 +17,6 @@ from ..model.controller import Controller
 from ..toolkit import controls, theme
 from ..toolkit.theme import GAP, Icon
 from .form import Form
-
-if TYPE_CHECKING:
-    from vgc_multiplayer.messages.decoded import Decoded
 
 MAX_HISTORY = 100
 _FORM_WIDTH = 440
@@ -41,7 +38,7 @@ class SendBox:
     def open_form(self) -> None:
         self._opening = True
 
-    def edit(self, record: Record, decoded: "Decoded | None") -> None:
+    def edit(self, record: Record, decoded: Decoded | None) -> None:
         """Put a message in the box: as text if that encodes to the same bytes, or else as hex."""
         text = decoded.text if decoded else record.data.decode(errors="replace")
         try:
@@ -122,7 +119,7 @@ class SendBox:
             parts = {part for layout in layouts.values() for part in compounds_in(layout)}
             names = sorted(layouts, key=lambda name: layouts[name] in parts)
             self._type = self._type if self._type in layouts else names[0]
-            self._choose_type(names)
+            self._type = controls.choice("type", names, self._type, theme.ACCENT)
             key = self._type, target
             form = self._forms[key] = self._forms.get(key) or Form(self._type, layouts[self._type])
             imgui.push_id(self._type)
@@ -132,15 +129,6 @@ class SendBox:
         else:
             controls.text("These types can be read, but none can be sent.", theme.DIM)
         imgui.end_popup()
-
-    def _choose_type(self, names: list[str]) -> None:
-        imgui.set_next_item_width(-1)
-        with controls.font(mono=True), controls.colours(text=theme.ACCENT):
-            if imgui.begin_combo("##type", self._type, imgui.ComboFlags_.height_large):
-                for name in names:
-                    if imgui.selectable(name, name == self._type)[0]:
-                        self._type = name
-                imgui.end_combo()
 
     def _draw_outcome(self, text: str, entered: bool, mistake: str) -> None:
         imgui.dummy((0, 0))

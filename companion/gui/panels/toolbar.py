@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from typing import NamedTuple
 
 from imgui_bundle import imgui
 
@@ -14,6 +15,13 @@ from ..toolkit.theme import GAP, Icon
 
 _LIST_WIDTH = 520
 _ROOMY = 1000  # In a narrower window, Open and Save are icons alone.
+
+
+class _Button(NamedTuple):
+    shortcut: str
+    label: str
+    tip: str
+    highlight: Colour | None = None
 
 
 class DevicePicker:
@@ -80,37 +88,30 @@ def draw_toolbar(
     controller, capture, roomy = workspace.controller, workspace.capture, row.w >= _ROOMY
     cell, row = row.cut_left(250 if roomy else 190, GAP + 4)
     picker.draw(cell)
-    buttons: list[tuple[str, str, str, str, Colour | None]] = [
-        ("O", Icon.OPEN, "Open" * roomy, "Open a capture (Ctrl+Shift+O), or drop one here", None),
-        (
-            "s",
-            Icon.SAVE,
-            "Save" * roomy,
-            "Save the filtered messages as a capture or CSV (Ctrl+S)",
-            None,
-        ),
+    open_tip = "Open a capture (Ctrl+Shift+O), or drop one here"
+    save_tip = "Save the filtered messages as a capture or CSV (Ctrl+S)"
+    port_tip = "Free the port for flashing, or take it (Ctrl+O)"
+    buttons = [
+        _Button("O", f"{Icon.OPEN}  Open" if roomy else Icon.OPEN, open_tip),
+        _Button("s", f"{Icon.SAVE}  Save" if roomy else Icon.SAVE, save_tip),
     ]
     if capture:
-        buttons.append(("w", Icon.CLOSE, "Close", "Go back to live traffic (Ctrl+W)", None))
+        buttons.append(_Button("w", f"{Icon.CLOSE}  Close", "Go back to live traffic (Ctrl+W)"))
+    elif controller.ports and controller.released:
+        buttons.append(_Button("o", f"{Icon.PLUG}  Take port", port_tip, theme.WARN))
     elif controller.ports:
-        label, highlight = (
-            ("Take port", theme.WARN) if controller.released else ("Release port", None)
-        )
-        buttons.append(
-            ("o", Icon.PLUG, label, "Free the port for flashing, or take it (Ctrl+O)", highlight)
-        )
+        buttons.append(_Button("o", f"{Icon.PLUG}  Release port", port_tip))
     if controller.recorder and controller.recording:
-        label = f"Stop ({controller.recorder.count:,})"
-        buttons.append(("r", Icon.STOP, label, "Stop recording (Ctrl+R)", theme.BAD))
+        label = f"{Icon.STOP}  Stop ({controller.recorder.count:,})"
+        buttons.append(_Button("r", label, "Stop recording (Ctrl+R)", theme.BAD))
     elif not capture:
-        buttons.append(("r", Icon.RECORD, "Record", "Record to a new capture (Ctrl+R)", None))
-    labels = [f"{icon}  {label}".strip() for _, icon, label, _, _ in buttons]
-    widths = [controls.width_of(label) // 8 * 8 + 28 for label in labels]
+        buttons.append(_Button("r", f"{Icon.RECORD}  Record", "Record to a new capture (Ctrl+R)"))
+    widths = [controls.width_of(button.label) // 8 * 8 + 28 for button in buttons]
     rest, status = row.cut_right(sum(widths) + GAP * (len(widths) - 1), GAP)
-    for (key, _, _, tip, highlight), label, width in zip(buttons, labels, widths, strict=True):
+    for (shortcut, label, tip, highlight), width in zip(buttons, widths, strict=True):
         cell, rest = rest.cut_left(width, GAP)
-        if controls.button(cell, f"{label}###{key}", tip, highlight):
-            actions[key]()
+        if controls.button(cell, f"{label}###{shortcut}", tip, highlight):
+            actions[shortcut]()
 
     if capture:
         damage = f", {capture.damaged:,} damaged lines skipped" if capture.damaged else ""

@@ -73,9 +73,8 @@ class TimeAxis:
         first, last = self.extent()
         # Keep the span wide enough for floats to tell its ends apart, and keep it near the records.
         span = min(max(end - start, 1e-4, last * 1e-10), max(60, 2 * (last - first)))
-        start = min(
-            max((start + end - span) / 2, first - 0.9 * span), last + _IDLE_SCROLL - 0.1 * span
-        )
+        earliest, latest = first - 0.9 * span, last + _IDLE_SCROLL - 0.1 * span
+        start = min(max((start + end - span) / 2, earliest), latest)
         self.start, self.end = start, start + span
 
     def time_at(self, area: Rect, x: float) -> float:

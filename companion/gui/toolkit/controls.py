@@ -212,6 +212,20 @@ def menu_item(label: str, keys: str = "", *, enabled: bool = True, ticked: bool 
     return imgui.menu_item(label, keys, ticked, enabled)[0]
 
 
+def choice(label: str, names: list[str], chosen: str, colour: Colour, hint: str = "") -> str:
+    """A drop-down list as wide as there is room. Returns the name that is then chosen."""
+    imgui.set_next_item_width(-1)
+    with font(mono=True):
+        with colours(text=colour if chosen else theme.DIM):
+            opened = imgui.begin_combo(f"##{label}", chosen or hint, imgui.ComboFlags_.height_large)
+        if opened:
+            for name in names:
+                if imgui.selectable(name, name == chosen)[0]:
+                    chosen = name
+            imgui.end_combo()
+    return chosen
+
+
 def progress(rect: Rect, share: float) -> None:
     place(rect)
     with style(frame_rounding=2):
