@@ -110,12 +110,14 @@ def test_a_mistake_in_the_arguments_sends_nothing(game, pc):
     ],
 )
 def test_a_put_that_fails_is_never_reported_or_served_and_the_next_works(game, pc, fault, words):
-    other = FileMessage(Kind.GET, 0, 0, b"save").encode()
+    def other(data):
+        return FileMessage(Kind.GET, parse(data).transfer ^ 0x8000, 0, b"save").encode()
+
     action = {
         "cut": lambda data: game.link.drop(),
         "damaged": flip_last_bit,
         "lost": lambda data: None,
-        "restarted": lambda data: game.deliver(other) or data,
+        "restarted": lambda data: game.deliver(other(data)) or data,
     }[fault]
     log, game.meddle = Log(pc), at(Kind.PIECE, 2 * PIECE_SIZE, action)
     with pytest.raises(TransferError, match=words):
@@ -137,7 +139,7 @@ def test_a_name_that_is_removed_in_mid_transfer_is_touched_no_more(game, pc):
 
 
 def test_a_get_gives_the_buffer_as_it_was_at_one_moment(game, pc):
-    game.deliver(b"T")
+    assert pc.wait_connected(20) and pc.send(b"T")
     with pytest.raises(TransferError, match="kept changing"):
         get(pc, "ticks")
     orders = [b"T"]

@@ -115,10 +115,11 @@ def test_the_stream_may_be_cut_anywhere_in_messages_frames_and_packets(start, di
     frames += [Frame(Opcode.CONT, hello[3:9]), Frame(Opcode.BINARY, b"")]
     frames += [Frame(Opcode.BINARY, bytes([byte])) for byte in hello[9:]]
     peer, data = dial(relay.port), REQUEST + b"".join(map(with_empty_mask, frames))
-    while data:
-        peer.write(data[: (size := chance.randrange(1, 9))])
-        relay.stall(0)  # Only to have it read each piece alone.
-        data = data[size:]
+    with relay.lock:
+        while data:
+            peer.write(data[: (size := chance.randrange(1, 9))])
+            relay.relay.poll(0)
+            data = data[size:]
     peer.expect(b"\x8a\x02hi\x82\x06" + Reply.WAITING.encode())
     assert b"deflate" not in peer.seen  # Encrypted bytes do not compress.
 

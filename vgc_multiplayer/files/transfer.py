@@ -1,5 +1,6 @@
 """The PC's end of a transfer: it sends every request, and sets the pace."""
 
+import itertools
 import secrets
 import zlib
 from collections import deque
@@ -29,6 +30,9 @@ _PROBLEMS = {
     Problem.INCOMPLETE: "the game has only part of it, since the last put did not finish",
     Problem.CHANGED: "it kept changing while it was being read; offer a copy that stays still",
 }
+
+_ids = itertools.count(secrets.randbits(16))
+"""Each transfer has its own, so that a late answer to another, or another program's, is ignored."""
 
 Progress = Callable[[int, int], object]
 
@@ -145,7 +149,7 @@ class _Transfer:
         self.done = self.size = 0
         self._link, self._verb, self._name = link, verb, name
         self._timeout, self._progress = timeout, progress
-        self._id = secrets.randbits(16)  # So that a late answer to another transfer is ignored.
+        self._id = next(_ids) & 0xFFFF
         self._connection: int | None = None  # Which of the link's it began on.
         self._was_answered = False
         self._answers: deque[FileMessage] = deque()

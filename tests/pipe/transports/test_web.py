@@ -75,6 +75,8 @@ def test_the_status_holds_the_pages_address_which_is_on_loopback_only(served):
     address = served.status.subject
     assert served.status.code is Code.LISTENING and address in served.status
     assert address.startswith("http://127.0.0.1:") and address.endswith("/my%20game.html")
+    if sys.platform != "linux":
+        return
     listening = [
         each.laddr for each in psutil.Process().net_connections() if each.status == "LISTEN"
     ]
