@@ -18,9 +18,8 @@ if TYPE_CHECKING:
 HTTP, TLS = b"G", b"\x16"
 """The first byte of a GET, and of a TLS handshake. A player's hello begins with neither."""
 
-_NO_EXTRA = missing_extra(
-    "online", "taking browsers", "python -m pip"
-)  # Our own path stays private.
+# Anyone can read this, so it leaves out the path of our own Python.
+_NO_EXTRA = missing_extra("online", "taking browsers", "python -m pip")
 _NO_EXTRA_RESPONSE = (
     "HTTP/1.1 501 Not Implemented\r\n"
     "Access-Control-Allow-Origin: *\r\n"  # A page can read this only by fetching it.
