@@ -55,8 +55,8 @@ class Breakpoint(Fault):
 class Chip:
     """Runs a game's functions. ``serve(number)`` is called for each ``svc`` instruction.
 
-    Unicorn makes a store to a page that may hold code many times slower than any other. So its
-    TLB is filled from here, and a page of RAM becomes executable only when code is run from it.
+    In Unicorn a store is ten times slower if its page is executable, or is covered by a hook. So
+    the TLB is filled from here, and a page of RAM becomes executable only when code is run from it.
     """
 
     def __init__(self, image: Image, serve: Callable[[int], None], *, sandbox: bool) -> None:
@@ -93,7 +93,12 @@ class Chip:
         for region in (GAME_RAM, self.stack):
             self.load(region.start, _UNUSED * len(region))
         self._uc.hook_add(unicorn.UC_HOOK_TLB_FILL, self._on_new_page)
-        self._uc.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access)
+        ram = sorted(self._writable, key=lambda region: region.start)
+        gaps = zip([0, *(r.stop for r in ram)], [*(r.start for r in ram), 1 << 32], strict=True)
+        for start, stop in gaps:
+            self._uc.hook_add(
+                unicorn.UC_HOOK_MEM_INVALID, self._on_bad_access, None, start, stop - 1
+            )
         self._uc.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
         threading.Thread(target=self._watch, daemon=True).start()
 

@@ -1,7 +1,7 @@
 """Telling a game's maker what stopped their game, and where."""
 
 import struct
-from itertools import groupby
+from itertools import pairwise
 
 from .chip import GAME_RAM, PC, SP, Breakpoint, Chip, Fault
 from .image import Image
@@ -10,6 +10,7 @@ from .symbols import Call, NoSymbolsError, backtrace
 _ALLOCATORS = ("operator new", "operator new[]", "malloc", "calloc", "realloc")
 _PANIC = b"Out of memory\0"
 _NEARLY_FULL = 4096
+_MAX_SHOWN = 12
 
 
 def describe_crash(fault: Fault, image: Image, chip: Chip) -> str:
@@ -23,7 +24,11 @@ def describe_crash(fault: Fault, image: Image, chip: Chip) -> str:
             lines.append(f"({error})")
         if not calls:
             lines.insert(0, f"at {chip.registers[PC]:#010x}")
-    for index, (call, _) in enumerate(groupby(calls)):  # A recursion's repeats are shown once.
+    # Of a library's own calls, only the one that the game made is of use.
+    shown = [
+        call for call, caller in pairwise(calls) if not (call.in_library and caller.in_library)
+    ]
+    for index, call in enumerate([*shown, *calls[-1:]][:_MAX_SHOWN]):
         lines.append(f"{'called from' if index else 'in'} {call}")
     cause = _explain_breakpoint(image, chip, calls) if isinstance(fault, Breakpoint) else fault
     return "\n  ".join([str(cause), *lines])

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
-from pathlib import PureWindowsPath
+from itertools import groupby, islice
 from typing import Any, BinaryIO, NamedTuple
 
 from elftools.dwarf.callframe import FDE
@@ -12,17 +11,25 @@ from elftools.elf.elffile import ELFFile
 from .chip import LR, PC, SP, Chip, Fault
 from .image import Image
 
-_MAX_CALLS = 12
+_MAX_CALLS = 40
+_LIBRARY_PATH = re.compile(r"include/c\+\+/|libstdc\+\+|libgcc|newlib|src/rp2")
+_NOWHERE = "", 0
 _MANGLED_OPERATORS = {"_Znw": "operator new", "_Zna": "operator new[]", "_Zdl": "operator delete"}
 
 
 class Call(NamedTuple):
     function: str
-    place: str
-    """Its file and line, or empty."""
+    path: str = ""
+    line: int = 0
+
+    @property
+    def in_library(self) -> bool:
+        """It is in the C or C++ library, or the Pico SDK."""
+        return bool(_LIBRARY_PATH.search(self.path))
 
     def __str__(self) -> str:
-        return f"{self.function} ({self.place})" if self.place else self.function
+        file = self.path.rpartition("/")[2]
+        return f"{self.function} ({file}:{self.line})" if file else self.function
 
 
 class NoSymbolsError(Exception):
@@ -39,7 +46,8 @@ def backtrace(image: Image, chip: Chip) -> list[Call]:
             symbols = _Symbols(file)
             if not symbols.match(image):
                 raise NoSymbolsError(f"{path.name} is of another build, so it names no functions")
-            addresses = islice(symbols.unwind(chip), _MAX_CALLS)
+            # A recursion's repeats are taken once.
+            addresses = [each for each, _ in groupby(islice(symbols.unwind(chip), _MAX_CALLS))]
             return [call for address in addresses for call in symbols.describe(address)]
     except NoSymbolsError:
         raise
@@ -86,17 +94,21 @@ class _Symbols:
 
     def describe(self, address: int) -> Iterator[Call]:
         """Yield the function at an address, after any that were inlined into it there."""
-        place = ""
+        function, place = _demangle(self._function_at(address) or "?"), _NOWHERE
         offset = self._ranges and self._ranges.cu_offset_at_addr(address)
         if offset is not None:
             unit = self._dwarf.get_CU_at(offset)
             lines = self._dwarf.line_program_for_CU(unit)
             place = _find_line(lines, address)
-            for inlined in reversed(list(self._inlined_at(unit.get_top_DIE(), address))):
-                yield Call(_name_of(inlined), place)
-                file, line = (inlined.attributes[f"DW_AT_call_{n}"].value for n in ("file", "line"))
-                place = _place(lines, file, line)
-        yield Call(_demangle(self._function_at(address) or "?"), place)
+            for die in reversed(list(self._functions_holding(unit.get_top_DIE(), address))):
+                name = _name_of(die)
+                if die.tag == "DW_TAG_inlined_subroutine":
+                    yield Call(name, *place)
+                    file, line = (die.attributes[f"DW_AT_call_{n}"].value for n in ("file", "line"))
+                    place = _place(lines, file, line)
+                elif name.removeprefix("__wrap_") not in function:  # A template cut it short.
+                    function += f"::{name}"
+        yield Call(function, *place)
 
     def _function_at(self, address: int) -> str | None:
         before = [function for function in self._functions if function[0] <= address]
@@ -127,13 +139,13 @@ class _Symbols:
         is_bl, is_blx = code & 0xD000_F800 == 0xD000_F000, code & 0xFF87_0000 == 0x4780_0000
         return is_bl or is_blx
 
-    def _inlined_at(self, parent: Any, address: int) -> Iterator[Any]:
-        """Yield the inlined calls that hold an address, outermost first."""
+    def _functions_holding(self, parent: Any, address: int) -> Iterator[Any]:
+        """Yield the function that holds an address, and then each call that was inlined there."""
         for die in parent.iter_children():
             if die.tag == "DW_TAG_namespace" or self._holds(die, address):
-                if die.tag == "DW_TAG_inlined_subroutine":
+                if die.tag in ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine"):
                     yield die
-                yield from self._inlined_at(die, address)
+                yield from self._functions_holding(die, address)
 
     def _holds(self, die: Any, address: int) -> bool:
         attributes = die.attributes
@@ -166,34 +178,32 @@ def _restore_caller(registers: dict[int, int], row: Any, chip: Chip) -> None:
     registers[SP] = frame
 
 
-def _find_line(lines: Any, address: int) -> str:
+def _find_line(lines: Any, address: int) -> tuple[str, int]:
     previous = None
     for entry in lines.get_entries():
         if state := entry.state:
             if previous and previous.address <= address < state.address:
                 return _place(lines, previous.file, previous.line)
             previous = None if state.end_sequence else state
-    return ""
+    return _NOWHERE
 
 
-def _place(lines: Any, file: int, line: int) -> str:
-    first_index = 0 if lines["version"] >= 5 else 1
-    path = lines["file_entry"][file - first_index].name.decode(errors="replace")
-    return f"{_base_name(path)}:{line}"
-
-
-def _base_name(path: str) -> str:
-    return PureWindowsPath(path).name  # Which splits at either kind of slash.
+def _place(lines: Any, file: int, line: int) -> tuple[str, int]:
+    """Before DWARF 5, files and folders are counted from 1."""
+    counts_from_1 = lines["version"] < 5
+    entry = lines["file_entry"][file - counts_from_1]
+    folder = [*[b""] * counts_from_1, *lines["include_directory"]][entry.dir_index]
+    return (folder + b"/" + entry.name).decode(errors="replace").replace("\\", "/"), line
 
 
 def _name_of(die: Any) -> str:
     while "DW_AT_name" not in die.attributes:
         links = [n for n in ("DW_AT_abstract_origin", "DW_AT_specification") if n in die.attributes]
         if not links:
-            return "?"
+            return ""
         die = die.get_DIE_from_attribute(links[0])
     name: str = die.attributes["DW_AT_name"].value.decode(errors="replace")
-    return name
+    return name if name.startswith("operator") else name.partition("<")[0]
 
 
 def _demangle(symbol: str) -> str:

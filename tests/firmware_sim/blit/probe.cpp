@@ -23,7 +23,7 @@ struct FileInfo {
 
 constexpr unsigned list_files = 11;
 
-uint32_t updates, burden;
+uint32_t updates, frames;
 bool chatty;
 uint8_t scratch[4096];
 volatile uint32_t sink;
@@ -129,9 +129,8 @@ void obey(const uint8_t *data, uint16_t size) {
       return reply(0);
     case 'F':
       return spin();
-    case 'B':
-      burden = word[0];
-      return reply(0);
+    case 'V':
+      return reply(frames);
     case 'M':
       set_screen_mode(ScreenMode(word[0]));
       return reply(0);
@@ -167,7 +166,7 @@ void update(uint32_t time) {
 }
 
 void render(uint32_t) {
-  for (uint32_t i = 0; i < burden; i++) sink = i;
+  frames++;
   screen.pen = Pen(0, 0, 255);
   screen.clear();
   screen.pen = Pen(255, buttons.state & A ? 255 : 0, 0);

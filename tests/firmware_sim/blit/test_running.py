@@ -11,7 +11,7 @@ import pytest
 
 from firmware_sim import Console, GameError
 from firmware_sim.errors import ProgramQuitError
-from support import PATIENCE, Log, builds, until
+from support import PATIENCE, Log, SkippingClock, builds, until
 
 BLUE, RED, YELLOW, BLACK = b"\0\0\xff", b"\xff\0\0", b"\xff\xff\0", b"\0\0\0"
 NOW, RANDOM, EXIT, SET_MODE_FORMAT = 2, 3, 4, 34
@@ -89,15 +89,14 @@ def test_advance_does_not_wait_for_a_pc_that_cannot_read_meanwhile(probe):
     assert not game.console.findings
 
 
-@pytest.mark.slow
-def test_a_heavy_game_skips_frames_and_no_update(probe, clock):
+def test_a_game_that_falls_behind_skips_frames_and_no_update(probe):
+    clock = SkippingClock()
     clock.hold()
     game = probe(clock=clock)
-    game.ask("B", 50_000_000)  # A frame takes far longer than 20 ms.
-    before = game.number("U")
-    clock.skip(0.4)
-    until(lambda: game.number("U") >= before + 39)
-    assert game.console.error is None
+    updates, frames = game.number("U"), game.number("V")
+    clock.skip(0.405)  # As if one frame had taken this long.
+    until(lambda: game.number("U") == updates + 40)
+    assert 1 <= game.number("V") - frames <= 2
 
 
 def flushed(value, smallest=sys.float_info.min):

@@ -116,8 +116,10 @@ def test_it_reaches_nothing_outside_its_folder_or_past_its_size(blit, probe, tmp
 def test_saves_are_temporary_by_default_and_outlast_a_reboot(probe):
     files = Files(probe())
     files.write("kept", b"yes")
+    files.game.link.disable()
     files.game.console.reboot()
-    until(lambda: files.game.link.stats.connections == 2, files.game.link)
+    files.game.link.enable()
+    until(lambda: files.game.link.connected, files.game.link)
     assert files.read("kept") == b"yes"
     assert Files(probe()).read("kept") is None
 
