@@ -76,6 +76,9 @@ class Pair:
         sentences = (player.not_enabled for player in self.players.values())
         return list(dict.fromkeys(filter(None, sentences)))
 
+    def describe_links(self) -> str:
+        return "; ".join(f"{side}: {link.status}" for side, link in self.links.items())
+
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
             for player in self.players.values():

@@ -86,7 +86,7 @@ class PairWatch:
     def _check_wait(self, waited: float) -> None:
         silent = self._pair.why_not_linked()
         if waited >= self._timeout:
-            cause = "; ".join(silent) or "a game connected, but did not answer the handshake"
+            cause = "; ".join(silent) or self._pair.describe_links()
             raise GameError(f"no link after {self._timeout:g} s: {cause}.")
         if waited >= ENABLE_PATIENCE and not self._hinted:
             self._hinted = True

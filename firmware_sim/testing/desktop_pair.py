@@ -158,7 +158,7 @@ class PairRunner:
             self.check()
             time.sleep(min(left, _STEP))
         silent = self._pair.why_not_linked()
-        cause = f"{silent[0]} (then pass timeout=None)" if silent else "no handshake was answered"
+        cause = f"{silent[0]} (then pass timeout=None)" if silent else self._pair.describe_links()
         raise AssertionError(f"the games did not link in {timeout:g} s: {cause}\n{self.report()}")
 
     def _cut(self, seconds: float) -> None:

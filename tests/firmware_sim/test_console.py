@@ -11,6 +11,7 @@ import serial
 from hypothesis import given
 from hypothesis import strategies as st
 
+from companion.terminal.faults import FaultKeys
 from firmware_sim import Console, GameError
 from firmware_sim.firmware import Firmware
 from firmware_sim.packets import Packetiser
@@ -494,3 +495,29 @@ def test_a_broken_game_file_is_named(game, source, words):
 def test_an_unknown_game_lists_the_built_in_ones():
     with pytest.raises(GameError, match="echo, player"):
         Console("ecko")
+
+
+QUITTER = """
+updates, heard = 0, []
+message_received = heard.append
+def init(): enable_multiplayer()
+def update():
+    global updates
+    updates += 1
+def on_quit(): send_message(b"bye")
+"""
+
+
+def test_a_python_game_has_the_menu_and_can_be_quit_and_launched_again(console, tool, game):
+    sim = console(game(QUITTER), clock="manual")
+    port, keys = tool(sim), FaultKeys(sim)
+    sim.advance(0.05)
+    assert "menu open" in keys.press("o")
+    port.write(frame(b"in the menu!"))
+    sim.advance(1)
+    assert (sim.variables["updates"], sim.variables["heard"]) == (5, [b"in the menu!"])
+    assert "home screen" in keys.press("g") and "no system menu" in keys.press("o")
+    assert port.read(13) == frame(b"bye") and sim.connected
+    assert "launched" in keys.press("g") and keys.active == set()
+    sim.advance(0.02)
+    assert (sim.variables["updates"], sim.variables["heard"]) == (2, []) and sim.connected

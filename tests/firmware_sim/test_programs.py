@@ -221,3 +221,19 @@ def test_nothing_that_a_launcher_started_is_left_when_we_are_killed(spawn):
     owner.kill()
     pids = set(map(int, owner.out().split())) - {0}
     assert until(lambda: all(map(has_ended, pids)))
+
+
+def test_a_desktop_build_has_the_menu_and_can_be_quit_and_launched_again(linked):
+    sim, pc, log = linked()
+    first = psutil.Process(int(ask(pc, log, b"pid")))
+    sim.menu(True)
+    until(lambda: first.status() == psutil.STATUS_STOPPED)
+    pc.send(b"kept for it")
+    until(lambda: b"kept for it" in sim.received, pc)
+    sim.menu(False)
+    until(lambda: b"kept for it" in log.messages, pc)
+    sim.quit()
+    assert has_ended(first.pid) and sim.connected and sim.error is None
+    sim.launch()
+    until(lambda: log.text.count("connected") == 2, pc)
+    assert int(ask(pc, log, b"pid")) != first.pid and pc.stats.connections == 1
