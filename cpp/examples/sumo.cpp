@@ -147,10 +147,12 @@ void play(State &state, vgc::Tick &tick) {
 const std::array<Pen, 2> pens = {Pen(70, 200, 255), Pen(255, 150, 50)};
 
 void say(const std::string &words, int y, const Pen &pen = Pen(255, 255, 255)) {
+  const auto lines = screen.wrap_text(words, 128, minimal_font);
+  const Size size = screen.measure_text(lines, minimal_font);
   screen.pen = Pen(0, 0, 0);
-  screen.rectangle(Rect(0, y - 6, 128, 12));
+  screen.rectangle(Rect(62 - size.w / 2, y - 2 - size.h / 2, size.w + 4, size.h + 4));
   screen.pen = pen;
-  screen.text(words, minimal_font, Point(64, y), true, center_center);
+  screen.text(lines, minimal_font, Point(64, y), true, center_center);
 }
 
 void disc(Vec2 at, float radius, const Pen &pen) {

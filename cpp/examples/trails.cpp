@@ -178,10 +178,12 @@ void play(vgc::Tick &tick) {
 // Drawing differs between the two sides as much as it likes, since it changes nothing.
 
 void say(const std::string &words, int y, const Pen &pen = Pen(255, 255, 255)) {
+  const auto lines = screen.wrap_text(words, 128, minimal_font);
+  const Size size = screen.measure_text(lines, minimal_font);
   screen.pen = Pen(0, 0, 0);
-  screen.rectangle(Rect(0, y - 6, 128, 12));
+  screen.rectangle(Rect(62 - size.w / 2, y - 2 - size.h / 2, size.w + 4, size.h + 4));
   screen.pen = pen;
-  screen.text(words, minimal_font, Point(64, y), true, center_center);
+  screen.text(lines, minimal_font, Point(64, y), true, center_center);
 }
 
 void draw_square(const Point &at, const Pen &pen) {
@@ -237,7 +239,8 @@ void render(uint32_t /*time*/) {
   screen.clear();
   const auto me = size_t(match.me());
   const vgc::MatchPhase phase = match.phase();
-  if (phase == vgc::MatchPhase::Looking || phase == vgc::MatchPhase::Mismatch) {
+  if (phase == vgc::MatchPhase::Looking || phase == vgc::MatchPhase::Mismatch ||
+      phase == vgc::MatchPhase::Left) {
     say("TRAILS", 24);
   } else if (scene == Scene::Menu) {
     draw_menu(me);

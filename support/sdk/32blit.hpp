@@ -65,6 +65,8 @@ struct Surface {
   }
   void rectangle(const Rect &rect);
   void text(std::string_view text, const Font &font, const Point &at, bool variable, TextAlign);
+  Size measure_text(std::string_view, const Font &) { return {0, 0}; }
+  std::string_view wrap_text(std::string_view text, int32_t, const Font &) { return text; }
   Pen pen{0, 0, 0};
 };
 

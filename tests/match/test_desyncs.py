@@ -17,7 +17,7 @@ def test_both_screens_name_the_first_tick_and_value(world, rollback, tick):
     a, b = net.pair({"rollback": rollback}, {"console": True, "loop": 33})
     a.fail(Fault.Nudge, tick)
     net.run(tick / 100 + 2.5)
-    assert statuses((a, b)) == {f"Desync at tick {tick}: y"}
+    assert statuses((a, b)) == {f"Desync at {tick}: y"}
     assert max(len(a.ticks), len(b.ticks)) <= tick + 48
     sent = len(a.sent)
     net.run(3)
@@ -39,7 +39,7 @@ def test_any_use_of_names_is_caught(world, side, fault, name):
     players[side].fail(fault, 205)
     players[1 - side].fail(fault)
     net.run(3.2)
-    assert statuses(players) == {f"Desync at tick 205: {name}"}
+    assert statuses(players) == {f"Desync at 205: {name}"}
 
 
 @pytest.mark.parametrize("lost", [2, 3])
@@ -50,7 +50,7 @@ def test_the_search_survives_losing_its_messages(world, lost):
     count = itertools.count()
     net.damage = lambda data: None if data[3] == lost and next(count) < 3 else data
     net.run(8)
-    assert statuses(players) == {"Desync at tick 20: y"}
+    assert statuses(players) == {"Desync at 20: y"}
 
 
 def test_the_words_stay_until_a_new_match_begins(world):
@@ -60,7 +60,7 @@ def test_the_words_stay_until_a_new_match_begins(world):
     net.run(1.5)
     a.do(Command.End)
     net.run(0.5)
-    assert b.status == "Desync at tick 20: y"
+    assert b.status == "Desync at 20: y"
     a.fail(0)
     a.do(Command.Begin)
     net.run(1.5)

@@ -40,7 +40,7 @@ def test_each_player_has_their_own_buttons_with_presses_and_releases(world):
     [
         ({"game": "cubes"}, "They have another game"),
         ({"game": "balls, with a long name 2"}, "They have another game"),
-        ({"version": 4000000000}, "Their version is 4000000000, ours 1"),
+        ({"version": 4000000000}, "Their version 4000000000, ours 1"),
     ],
 )
 def test_another_game_or_version_is_refused_until_the_right_one_comes(world, theirs, words):

@@ -54,7 +54,7 @@ def test_work_is_limited_and_a_right_guess_is_not_run_again(world):
 
 @pytest.mark.parametrize(
     ("fault", "phase", "status"),
-    [(0, "Playing", ""), (Fault.OutsideState, "Desync", "Desync at tick 70: food")],
+    [(0, "Playing", ""), (Fault.OutsideState, "Desync", "Desync at 70: food")],
 )
 def test_the_self_test_finds_state_outside_the_struct(world, fault, phase, status):
     net = world()

@@ -348,7 +348,7 @@ class Session : public port::Service {
     if (hello.game != game_) {
       status_.set(MatchPhase::Mismatch).add("They have another game");
     } else if (hello.version != version_) {
-      status_.set(MatchPhase::Mismatch).add("Their version is ").add(hello.version);
+      status_.set(MatchPhase::Mismatch).add("Their version ").add(hello.version);
       status_.add(", ours ").add(version_);
     } else if (hello.oldest > newest_protocol || hello.newest < oldest_protocol) {
       status_.set(MatchPhase::Mismatch).add("Another version of vgc");

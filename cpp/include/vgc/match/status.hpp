@@ -64,14 +64,14 @@ class Status {
   }
 
   void set_desync(uint32_t tick, const char *name) {
-    set(MatchPhase::Desync).add("Desync at tick ").add(tick);
+    set(MatchPhase::Desync).add("Desync at ").add(tick);
     if (*name != '\0') add(": ").add(name);
   }
 
  private:
   MatchPhase phase_ = MatchPhase::Off;
   uint8_t length_ = 0;
-  char text_[sizeof "Desync at tick 4294967295: " + name_size] = {};
+  char text_[sizeof "Desync at 4294967295: " + name_size] = {};
 };
 
 }  // namespace lockstep
