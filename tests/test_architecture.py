@@ -12,7 +12,7 @@ import pytest
 from support import ROOT
 
 PACKAGES = "vgc_multiplayer", "firmware_sim", "companion"
-EVERYWHERE = {"clock", "errors", "extras", "rate_limit", "reasons", "text"}
+EVERYWHERE = {"clock", "errors", "extras", "prefix", "rate_limit", "reasons", "text"}
 BELOW = {layer: set() for layer in (*EVERYWHERE, "wire", "userfiles")}
 BELOW["waiting"] = set()
 BELOW["transports"] = {"waiting", "wire", "userfiles"}
@@ -21,7 +21,7 @@ BELOW["aio"] = {"link", "transports", "wire"}
 BELOW["game"] = {"link", "transports"}
 BELOW["messages"] = {"userfiles"}
 BELOW["match"] = {"messages"}
-BELOW["files"] = {"match", "messages", "link"}
+BELOW["files"] = {"messages", "link"}
 BELOW["netcode"] = {"messages", "wire"}
 BELOW["service"] = {"link", "transports", "wire"}
 BELOW["relay"] = {"service", "link", "transports"}

@@ -12,7 +12,8 @@ import click
 from vgc_multiplayer.errors import Error
 from vgc_multiplayer.files.protocol import is_of_files
 from vgc_multiplayer.games import SAMPLES
-from vgc_multiplayer.match.protocol import PREFIX, is_of_match
+from vgc_multiplayer.match.protocol import is_of_match
+from vgc_multiplayer.prefix import PREFIX
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.userfiles import SourceError
 
@@ -221,8 +222,6 @@ class Converter:
         self._reported: set[str] = set()
 
     def convert(self, message: bytes, sender: str, from_console: bool, to_console: bool) -> bytes:
-        if message.startswith(PREFIX):  # The C++ library's bytes are the same on every machine.
-            return message
         source = self._types.target(console=from_console)
         target = self._types.target(console=to_console)
         if source == target:

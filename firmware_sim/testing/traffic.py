@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
+from vgc_multiplayer.match import words
+from vgc_multiplayer.match.protocol import is_of_match
 from vgc_multiplayer.text import printable
 
 from ..errors import GameError
@@ -130,10 +132,13 @@ class Traffic(Sequence[Sent]):
         self._sent.append(Sent(t, direction, data, *self._decode(data, layout)))
 
     def _decode(self, data: bytes, layout: "Target | None") -> tuple[str | None, dict[str, Any]]:
-        if self._types is None or layout is None:
-            return None, {}
         try:
-            decoded = self._types.decode(data, layout)
+            if is_of_match(data):
+                decoded = words.decode(data)
+            elif self._types is None or layout is None:
+                return None, {}
+            else:
+                decoded = self._types.decode(data, layout)
         except ValueError:
             return None, {}
         return decoded.name, decoded.fields

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from companion.cli import vgc
 from companion.traffic.match.recording import find_matches
 from support.match.rig import Command, Fault, capture_of
+from vgc_multiplayer.messages.catalogue import Catalogue
 
 
 @pytest.fixture
@@ -48,6 +49,16 @@ def test_every_message_is_shown_in_words(show, short_match, tmp_path, with_types
         "MatchGoodbye(nonce=",
     ):
         assert words in shown
+
+
+@pytest.mark.slow
+def test_no_message_is_converted_as_one_of_the_games_own(short_match, tmp_path):
+    pytest.importorskip("clang")
+    (header := tmp_path / "net.hpp").write_text("struct Eight { long a, b; };")
+    catalogue = Catalogue(header)
+    assert len(catalogue.convert(bytes(8), "console", "desktop")) == 16
+    assert 8 in {len(record.data) for record in short_match}
+    assert all(catalogue.convert(r.data, "console", "desktop") == r.data for r in short_match)
 
 
 def test_filters_know_the_names(show, short_match):

@@ -4,7 +4,7 @@ import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..match.protocol import PREFIX
+from ..prefix import PREFIX
 
 PIECE_SIZE = 492
 """The longest tail. With the pipe's 10 bytes, such a message fills eight USB packets exactly."""

@@ -4,8 +4,7 @@ import enum
 import struct
 from typing import NamedTuple
 
-PREFIX = b"\xf7vg"
-"""How every message of the C++ library starts. The next byte gives the service and the kind."""
+from ..prefix import PREFIX
 
 PROTOCOL = 1
 TICKS_PER_SECOND = 100

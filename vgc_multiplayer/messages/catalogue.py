@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
+from ..prefix import PREFIX
 from ..userfiles import SourceError, compile_file, run_module
 from .codecs import DecodeError
 from .convert import ConvertError, convert, needs_converting
@@ -129,11 +130,14 @@ class Catalogue:
     def convert(self, data: bytes, source: Target, target: Target) -> bytes:
         """Rewrite a message from the sender's layout to the receiver's.
 
-        What a module's ``decode`` recognises is packed by hand, and so is returned as it is.
+        What a module's ``decode`` recognises is packed by hand, and so is returned as it is. So is
+        a message of the C++ library.
 
         Raises:
             ConvertError: A value does not fit, or the message's type is unknown.
         """
+        if data.startswith(PREFIX):
+            return data
         best = self._matchers[source].best(data)
         failure = None
         try:
