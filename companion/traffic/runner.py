@@ -80,6 +80,8 @@ class Runner:
         connections: bool = True,
     ) -> None:
         self.stop = stop
+        self.on_poll: Callable[[], None] = lambda: None
+        """Called after each poll. It may raise, to end whatever is waiting."""
         self._links = links
         self._reporters = [
             _StatusReporter(link, name, say, connections=connections)
@@ -91,6 +93,7 @@ class Runner:
 
     def poll(self, timeout: float = STOP_CHECK) -> None:
         poll_all(self._links.values(), timeout if timeout < STOP_CHECK else STOP_CHECK)
+        self.on_poll()
         now = time.perf_counter()
         if self._deadline != inf:
             self._check_timeout(now)

@@ -45,10 +45,6 @@ class MatchReplay:
     speed: float
     """0 for as fast as the program can go."""
     timeout: float
-    advance: Callable[[int], None]
-    """Called with each number of further ticks that the program has taken."""
-    on_difference: Callable[[str], None]
-    """Called once, with the ticks at which the checks first differ."""
 
     agreed: int = 0
     """How many ticks, from the first, are known to have had the recorded checks."""
@@ -58,30 +54,36 @@ class MatchReplay:
     _greeted_at: float = 0.0
     _pace: int = _OUR_PACE
     _sent: int = 0
-    _compared: int = WINDOW
-    _differs: bool = False
     _left: bool = False
 
-    def play(self) -> None:
-        """Raises ``click.ClickException`` if it is another game, leaves or falls silent."""
-        moved_at = time.perf_counter()
+    def play(self, advance: Callable[[int], None], on_difference: Callable[[str], None]) -> None:
+        """Raises ``click.ClickException`` if it is another game, leaves or falls silent.
+
+        Args:
+            advance: Called with each number of further ticks that the program has taken.
+            on_difference: Called once, with the ticks at which the checks first differ.
+        """
+        self._greet(Flag.WANTS_ANSWER)
+        moved_at, differs = time.perf_counter(), False
         while (taken := len(self._answers.held)) < self.match.ticks and not self._left:
-            if time.perf_counter() - max(moved_at, self._greeted_at) >= _HELLO_INTERVAL or not (
-                self._greeted_at
-            ):
-                self._greet(Flag.WANTS_ANSWER)
             self._send_buttons()
             self.runner.poll(_POLL)
             while self.link.has_waiting and (data := self.link.receive(0)) is not None:
                 self._receive(data)
-            if len(self._answers.held) > taken or 0 < self._sent == taken:
-                moved_at = time.perf_counter()
-                self.advance(len(self._answers.held) - taken)
+            if not differs and (difference := self._compare()):
+                differs = True
+                on_difference(difference)
+            now = time.perf_counter()
+            if len(self._answers.held) > taken or self._is_waiting_for_us():
+                moved_at = now
+                advance(len(self._answers.held) - taken)
+            elif now - moved_at > max(self.timeout, _HELLO_INTERVAL):
+                raise click.ClickException(self._explain_silence())
+            elif now - max(moved_at, self._greeted_at) >= _HELLO_INTERVAL:
+                self._greet(Flag.WANTS_ANSWER)
             if self.runner.stop:
                 raise click.ClickException(f"stopped at tick {taken:,}.")
-            if time.perf_counter() - moved_at > max(self.timeout, _HELLO_INTERVAL):
-                raise click.ClickException(self._explain_silence())
-        # A game that ends its own match has run a window less than was recorded.
+        # A game that ends its own match has run up to a window less than was recorded.
         if len(self._answers.held) < self.match.ticks - WINDOW:
             raise click.ClickException(f"the game ended the match near tick {taken:,}.")
         self.link.send(Goodbye(self._ours.nonce).encode())
@@ -99,6 +101,9 @@ class MatchReplay:
     @property
     def _key(self) -> int:
         return key_of(self._ours.nonce, self._their_nonce)
+
+    def _is_waiting_for_us(self) -> bool:
+        return self._started_at is not None and self._sent == len(self._answers.held)
 
     def _greet(self, flags: int = 0) -> None:
         self._greeted_at = time.perf_counter()
@@ -136,8 +141,8 @@ class MatchReplay:
             return
         elif isinstance(message, Goodbye):
             self._left = True
-        elif isinstance(message, Buttons) and self._answers.add(message):
-            self._compare()
+        elif isinstance(message, Buttons):
+            self._answers.add(message)  # A gap is a silence, which our next Hello mends.
 
     def _receive_hello(self, hello: Hello) -> None:
         if (hello.game, hello.version) != (self._ours.game, self._ours.version):
@@ -159,28 +164,25 @@ class MatchReplay:
             self._their_nonce = hello.nonce
             self._greet()
 
-    def _compare(self) -> None:
-        recorded = self.match.players[other(self.side)].checksums
-        ours = self.match.players[self.side].checksums
-        while not self._differs and (tick := self._compared + CHECKSUM_PERIOD) in recorded:
-            if (checksum := self._answers.checksums.get(tick)) is None:
-                return
-            self._compared = tick
-            ticks = f"ticks {self.agreed:,} to {self.agreed + CHECKSUM_PERIOD - 1:,}"
-            where = f"in {ticks}, {self.agreed / TICKS_PER_SECOND:.2f} s into the match"
-            if ours.get(tick, recorded[tick]) != recorded[tick]:
-                agrees = {recorded[tick]: other(self.side), ours[tick]: self.side}.get(checksum)
-                whom = f"the {agrees!r} side" if agrees else "neither"
-                self._differs = True
-                self.on_difference(
-                    f"the recorded players' own checks first differ {where}; "
-                    f"this game agrees with {whom}."
-                )
-            elif checksum != recorded[tick]:
-                self._differs = True
-                self.on_difference(f"the checks first differ from the capture's {where}.")
-            else:
-                self.agreed = tick - WINDOW
+    def _compare(self) -> str | None:
+        """Advance ``agreed`` over the checksums that have come. Describe one that differs."""
+        theirs, ours = (
+            self.match.players[side].checksums for side in (other(self.side), self.side)
+        )
+        while (tick := self.agreed + CHECKSUM_PERIOD + WINDOW) in self._answers.checksums:
+            if (recorded := theirs.get(tick)) is None:
+                return None
+            checksum, last = self._answers.checksums[tick], self.agreed + CHECKSUM_PERIOD - 1
+            seconds = self.agreed / TICKS_PER_SECOND
+            where = f"in ticks {self.agreed:,} to {last:,}, {seconds:.2f} s into the match"
+            if ours.get(tick, recorded) != recorded:
+                side = {recorded: other(self.side), ours[tick]: self.side}.get(checksum)
+                whom = f"the {side!r} side" if side else "neither"
+                return f"the recorded players first differ {where}; this game agrees with {whom}."
+            if checksum != recorded:
+                return f"the checks first differ from the capture's {where}."
+            self.agreed += CHECKSUM_PERIOD
+        return None
 
     def _explain_silence(self) -> str:
         if not self.link.connected:
