@@ -1,11 +1,12 @@
 """The C++ library for two players, on a virtual clock, and its size on the console's chip."""
 
+import itertools
 import statistics
 import tempfile
 from pathlib import Path
 
 from support import builds
-from support.match import rig
+from support.match import emulated, rig
 
 from .harness import table
 
@@ -35,6 +36,7 @@ def run(settings):
         rollback(worlds, settings.count(60))
         slow_console(next(worlds(50, 20)), settings.count(60))
         sizes(folder)
+        against_the_console(worlds, folder, settings.count(100_000), settings.count(100))
 
 
 def lockstep(worlds, seconds):
@@ -54,17 +56,31 @@ def lockstep(worlds, seconds):
 
 
 def rollback(worlds, seconds):
-    waits, calls, most, rates = [], [], 0, []
+    waits, calls, rates, equal, slowest = [], [], [], 0, 0
     for world in worlds(75, 20):
-        players = world.pair(ROLLBACK, ROLLBACK)
+        player, in_lockstep = world.pair(ROLLBACK, {})
         world.run(seconds)
-        waits += [rig.waits(player, since=1) for player in players]
-        calls += [statistics.mean(player.calls) for player in players]
-        most = max(most, *(max(player.calls) for player in players))
-        rates += [rig.bytes_per_second(player) for player in players]
-    header = ["Round trip", "Updates that wait", "Calls of play an update: mean, most", "Bytes/s"]
-    row = [f"{max(waits):.2%}", f"{max(calls):.1f}, {most}", f"{max(rates):.0f}"]
-    table("vgc::Rollback", header, [["150 ms, ±20 each way", *row]])
+        waits.append(rig.waits(player, since=1))
+        calls += player.calls
+        rates.append(rig.bytes_per_second(player))
+        equal += rig.in_step(player, in_lockstep)
+        slowest = max(slowest, *(updates_until_shown(player, held) for held in [16, 0] * 20))
+    rows = [
+        ["Updates that wait", f"{max(waits):.2%}"],
+        ["Updates until a button shows, at most", slowest],
+        ["Calls of play in an update: mean, most", f"{statistics.mean(calls):.1f}, {max(calls)}"],
+        ["Confirmed ticks, all equal to lockstep's", equal],
+        ["Bytes a second", f"{max(rates):.0f}"],
+    ]
+    table("vgc::Rollback against a vgc::Match, at 150 ms, ±20 each way", ["", ""], rows)
+
+
+def updates_until_shown(player, held):
+    player.world.run(0.13)
+    player.buttons, first = itertools.repeat(held), len(player.calls)
+    while player.latest.buttons[player.me][0] != held:
+        player.world.run(0.01)
+    return len(player.calls) - first
 
 
 def slow_console(world, seconds):
@@ -76,8 +92,18 @@ def slow_console(world, seconds):
 
 def sizes(folder):
     rows = []
-    for level in ("-Os", "-O2"):
+    for level in ("-Os", "-Og", "-O2"):
         source = rig.HERE / "smallest.cpp"
         builds.for_console(folder / "game.o", "M33", *rig.INCLUDES, level, source)
         rows.append([level, *builds.footprint(folder / "game.o")])
     table("The smallest game with a vgc::Match, on the M33", ["Option", "Flash", "RAM"], rows)
+
+
+def against_the_console(worlds, folder, ticks, cuts):
+    rows = []
+    for fused in (False, True):
+        emulated.build_blit(blit := folder / "game.blit", fused=fused)
+        native, made = emulated.play_through_cuts(next(worlds(1, 0)), blit, ticks, cuts)
+        rows.append([fused, len(native.ticks), made, native.status or "In step"])
+    header = ["Fused arithmetic", "Ticks", "Cuts", "Outcome"]
+    table("An emulated .blit against a native build, with float physics", header, rows)

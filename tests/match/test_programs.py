@@ -1,0 +1,143 @@
+"""Whole programs: the console's binary, ``vgc replay``, and the guide's game."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, builds
+from support.match.emulated import build_blit, play_through_cuts
+from support.match.rig import HERE, INCLUDES, Command, Fault, capture_of
+
+pytestmark = pytest.mark.slow
+
+GUIDE = (ROOT / "docs" / "guide" / "two-players.md").read_text("utf-8")
+
+
+def desktop_build(path, *arguments):
+    builds.for_computer(path, *INCLUDES, "-ffp-contract=off", *arguments, builds.SDK / "sdk.cpp")
+
+
+@pytest.fixture
+def blit(compiled):
+    pytest.importorskip("unicorn")
+    if not builds.has(builds.ARM):
+        pytest.skip(f"needs {builds.ARM}")
+    return lambda fused: compiled(f"{fused}.blit", lambda path: build_blit(path, fused=fused))
+
+
+@pytest.fixture
+def game(compiled, program):
+    """A desktop build that goes wrong in tick 500. ``program`` moves the SDK's port."""
+    return compiled("game", lambda path: desktop_build(path, "-DNUDGE_AT=500", HERE / "game.cpp"))
+
+
+@pytest.fixture
+def record(world, tmp_path):
+    """Write a capture of one match for each of these lengths, with a cut in each."""
+
+    def record(*seconds, keep=lambda record: True, nudge=None, **options):
+        net = world(0, 20, 5)
+        a, b = net.pair(options, options)
+        if nudge:
+            b.fail(Fault.Nudge, nudge)
+        for length in seconds:
+            net.run(length / 2)
+            net.cut(a, b)
+            net.run(0.05)
+            net.link(a, b)
+            net.run(length / 2)
+            b.do(Command.Begin)
+        lines = [each.to_json() for each in capture_of(a, b) if keep(each)]
+        (path := tmp_path / "match.jsonl").write_text("\n".join(lines))
+        return path
+
+    return record
+
+
+@pytest.fixture
+def replay(spawn_on_port):
+    def replay(*words):
+        command = spawn_on_port("replay", *words, "--timeout", "30")
+        return command.wait(), command.out() + command.err()
+
+    return replay
+
+
+def test_the_consoles_binary_stays_in_step_with_a_native_build_through_cuts(world, blit):
+    native, cuts = play_through_cuts(world(), blit(fused=False), 5000, 5)
+    assert (native.status, cuts) == ("", 5) and len(native.ticks) >= 5000
+
+
+def test_it_does_not_if_fused_arithmetic_is_allowed(world, blit):
+    native, _ = play_through_cuts(world(), blit(fused=True), 5000, 5)
+    assert re.fullmatch(r"Desync at \d+: [xy]", native.status)
+
+
+@pytest.mark.parametrize(
+    ("fused", "status", "words"), [(False, 0, "agree with the capture"), (True, 1, "first differ")]
+)
+def test_a_match_of_two_desktops_is_checked_on_the_console(
+    record, replay, blit, fused, status, words
+):
+    result, output = replay(record(6), blit(fused), "--check")
+    assert result == status and words in output
+
+
+@pytest.mark.parametrize("side", ["in", "out"])
+def test_each_match_of_a_capture_is_played_and_checked(record, replay, game, side):
+    status, output = replay(record(2, 3), game, "--check", "--side", side)
+    assert status == 0, output
+    agreed = [int(count) for count in re.findall(r"the checks of the first (\d+) agree", output)]
+    assert len(agreed) == 2 and 100 < agreed[0] < agreed[1] < 300
+
+
+def test_the_first_ticks_that_differ_are_given(record, replay, game):
+    capture, words = record(7), "first differ from the capture's in ticks 496 to 511"
+    status, output = replay(capture, game, "--check")
+    assert status == 1 and words in output
+    status, output = replay(capture, game, "--speed", "20")
+    assert status == 0 and words in output
+
+
+def test_a_recorded_desync_is_blamed_on_a_side(record, replay, game):
+    status, output = replay(record(3, nudge=40), game, "--check", "--side", "in")
+    assert status == 1 and "ticks 32 to 47" in output and "agrees with the 'in' side" in output
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds", "words"),
+    [
+        ({"version": 2}, 2, "of 'balls' version 2, and this game is 'balls' version 1"),
+        ({"keep": lambda record: record.t > 0.5}, 2, "record from before the players meet"),
+        ({}, 0.3, "nothing to compare"),
+    ],
+)
+def test_a_capture_that_cannot_be_checked_says_why(record, replay, game, options, seconds, words):
+    status, output = replay(record(seconds, **options), game, "--check")
+    assert status == 1 and words in output
+
+
+def test_a_program_that_crashes_is_reported(record, replay, program, tmp_path):
+    (script := tmp_path / "game").write_text("#!/bin/sh\necho no assets\nexit 3\n")
+    script.chmod(0o755)
+    status, output = replay(record(1), script, "--check")
+    assert status == 1 and "exited with status 3" in output and "no assets" in output
+
+
+def test_the_guides_game_builds_before_and_after_and_passes_its_test(
+    compiled, program, port, tmp_path
+):
+    diff, test = (re.search(rf"```{kind}\n(.*?)```", GUIDE, re.S)[1] for kind in ("diff", "python"))
+    (tmp_path / "build").mkdir()
+    for dropped in "+-":
+        lines = [line[1:] for line in diff.splitlines(True) if not line.startswith(dropped)]
+        (tmp_path / "game.cpp").write_text("".join(lines))
+        desktop_build(tmp_path / "build" / "game", tmp_path / "game.cpp")
+    (tmp_path / "test_game.py").write_text(test)
+    (tmp_path / "conftest.py").write_text(
+        f"from firmware_sim.programs.desktop import listener\nlistener.PORT = {port}\n"
+    )
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True)
+    assert b"1 passed" in done.stdout, done.stdout.decode()
