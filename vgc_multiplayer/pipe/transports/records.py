@@ -2,7 +2,7 @@
 
 import socket
 
-from .base import Channel
+from .base import Channel, is_from_os
 from .sockets import SocketChannel
 
 
@@ -29,6 +29,15 @@ class RecordChannel(Channel):
 
     def close(self) -> None:
         self._inner.close()
+
+    def _flush_quietly(self) -> None:
+        """Write what is left. If the socket fails, the next read says so."""
+        try:
+            if self._unwritten:
+                self._flush()
+        except OSError as error:
+            if not is_from_os(error):
+                raise
 
     def _flush(self) -> bool:
         """True if nothing is left."""

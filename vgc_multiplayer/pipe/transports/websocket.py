@@ -8,7 +8,6 @@ from websockets.http11 import Request
 from websockets.protocol import SEND_EOF, Protocol, State
 
 from ...reasons import Code, Reason
-from .base import is_from_os
 from .records import RecordChannel
 from .sockets import SocketChannel
 
@@ -118,16 +117,11 @@ class WebSocketChannel(RecordChannel):
         return b"".join(pieces)
 
     def _send_own_output(self) -> None:
-        """Write what no ``write`` is waiting for. If the socket fails, the next read says so."""
+        """Write what no ``write`` is waiting for."""
         output = self._protocol.data_to_send()
         self._inner_ending |= SEND_EOF in output
         self._unwritten += b"".join(output)
-        try:
-            if self._unwritten:
-                self._flush()
-        except OSError as error:
-            if not is_from_os(error):
-                raise
+        self._flush_quietly()
         if self._inner_ending and not self._unwritten:
             self._inner_ending = False
             self._inner.shut_down()

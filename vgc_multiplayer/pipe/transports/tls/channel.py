@@ -5,7 +5,6 @@ import errno
 import ssl
 
 from ....reasons import Reason
-from ..base import is_from_os
 from ..records import RecordChannel
 from ..sockets import SocketChannel
 from .failures import CUT, HUNG_UP, explain, explain_record, not_tls
@@ -141,13 +140,8 @@ class TlsChannel(RecordChannel):
         return b"".join(pieces)
 
     def _send_own_output(self) -> None:
-        """Write what no ``write`` is waiting for. If the socket fails, the next read says so."""
+        """Write what no ``write`` is waiting for."""
         self._unwritten += self._outgoing.read()
-        try:
-            if self._unwritten:
-                self._flush()
-        except OSError as error:
-            if not is_from_os(error):
-                raise
+        self._flush_quietly()
         if self._ending and not self._unwritten:
             self._inner.shut_down()
