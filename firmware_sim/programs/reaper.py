@@ -48,11 +48,13 @@ class Family:
             _wait_for(members, time.perf_counter() + GRACE)
         finally:
             give_up = time.perf_counter() + GRACE
-            while (members := self._find()) and time.perf_counter() < give_up:
+            while members := self._find():  # On a busy computer one search can outlast the grace.
                 for process in members:
                     with contextlib.suppress(psutil.Error):
                         process.kill()
                 _wait_for(members, give_up)
+                if time.perf_counter() >= give_up:
+                    break
 
     def _find(self) -> list[psutil.Process]:
         # The session's number is the first process's id, which a stranger may have been given.
