@@ -41,7 +41,7 @@ CLANG_TIDY ?= clang-tidy-14
 lint-cpp:
 	$(CLANG_FORMAT) --dry-run --Werror docs/examples/*.cpp \
 		tests/cpp/*.cpp support/sdk/engine/* benchmarks/*.cpp \
-		$(shell find cpp support tests/web -name '*.?pp')
+		$(shell find cpp support tests/web tests/firmware_sim -name '*.?pp')
 	$(CLANG_TIDY) --quiet cpp/examples/*.cpp support/files/game.cpp -- \
 		-std=c++17 -Icpp/include -isystem support/sdk
 

@@ -41,6 +41,7 @@ MAX_FINDINGS = 100
 _GAME_TIMEOUT = 5.0
 _BLIT_TIMEOUT = 120.0  # Its emulator ends an endless call, and then takes a while to explain it.
 _PROGRAM_START_TIME = 2.0
+_TURN_TIME = 0.001
 _RELEASE_TIME = 0.05  # A game samples its buttons each tick, and must see one up between presses.
 
 
@@ -133,6 +134,7 @@ class Console:
         self._lenient, self._paced, self._sandbox = lenient, paced, sandbox
 
         self._lock = threading.RLock()
+        self._waiting: set[int] = set()  # The threads that want the lock.
         self._cleanup = contextlib.ExitStack()
         self._thread: threading.Thread | None = None
         self._port: ports.Port | None = None
@@ -184,7 +186,7 @@ class Console:
         """Switch off, which removes the port. Does nothing if it is not running."""
         thread, self._thread = self._thread, None
         if thread:
-            thread.join(self._call_timeout)
+            thread.join(_GAME_TIMEOUT)
             self._cleanup.close()
 
     @property
@@ -496,7 +498,12 @@ class Console:
     @contextlib.contextmanager
     def _paused(self) -> Iterator[Board]:
         """Hold the main loop between two passes."""
-        if not self._lock.acquire(timeout=self._call_timeout):
+        self._waiting.add(threading.get_ident())
+        try:
+            acquired = self._lock.acquire(timeout=self._call_timeout)
+        finally:
+            self._waiting.discard(threading.get_ident())
+        if not acquired:
             raise GameError(f"the game has not returned from a call for {self._call_timeout:g} s")
         try:
             yield self._board
@@ -516,6 +523,8 @@ class Console:
         watched: Watch = {}
         wait, reading, quiet = waiter(watched), False, False
         while self._thread is thread:
+            if self._waiting:  # The lock is not fair, and a heavy game leaves no pause.
+                time.sleep(_TURN_TIME)
             with self._lock:
                 watch, seconds = self._board.run_pass(self._clock(), quiet=quiet)
                 if self._board.in_bootloader:

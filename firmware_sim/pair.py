@@ -13,7 +13,8 @@ from .programs.desktop.listener import SharedListener
 from .programs.desktop.process import Arguments, ScreenKind
 from .programs.saves import Folder
 
-_POSITIONS = {"A": "40,80", "B": "700,80"}  # Or one desktop build's window would hide the other's.
+# Of desktop builds' windows, or one would hide the other. A console's opens in the middle.
+_POSITIONS = "40,80", "700,80"
 
 
 class Pair:
@@ -42,9 +43,10 @@ class Pair:
         self.players: dict[str, Player] = {}
         listener = SharedListener()
         for index, (side, path) in enumerate((("A", a), ("B", b))):
+            position = _POSITIONS[len(self.players) - len(self.consoles)]
             self.players[side] = make_player(
                 path,
-                ["--position", _POSITIONS[side], *args] if screen == "real" else args,
+                ["--position", position, *args] if screen == "real" else args,
                 screen=screen,
                 saves=None if saves is None else os.path.join(saves, side),
                 seed=None if seed is None else seed + index,

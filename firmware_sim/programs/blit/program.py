@@ -29,6 +29,7 @@ _BUTTONS = ("left", "right", "up", "down", "a", "b", "x", "y", "menu")  # By bit
 _UPDATES_PER_FRAME = 2
 _MOST_UPDATES_PER_FRAME = 25
 _LONGEST_UPTIME = 60_000
+_CLOSE_PATIENCE = 1.0
 _ROW = 3 * Screen.width
 
 
@@ -78,6 +79,7 @@ class BlitGame(Game):
         self._picture = bytes(_ROW * Screen.height)
         self._picture_is_old = True
         self._updates_since_frame = 0
+        self._closed = False
         seed = program.seeds.getrandbits(64)
         settings = json.dumps([str(program.path), program.name, saves, seed, program.sandbox])
         # -P keeps the current folder, where a download may have put anything, off its path.
@@ -113,12 +115,14 @@ class BlitGame(Game):
         return PictureScreen(self._fetch_picture())
 
     def close(self) -> None:
-        with self._lock:
+        if self._lock.acquire(timeout=_CLOSE_PATIENCE):  # Or it is in the middle of a long call.
             self._fetch_picture()
             self._fetch_usage()
-            self._worker.kill()
-            with contextlib.suppress(OSError), self._worker:
-                pass  # Leaving closes its pipes, and waits for it.
+            self._lock.release()
+        self._closed = True
+        self._worker.kill()
+        with self._lock, contextlib.suppress(OSError), self._worker:
+            pass  # Leaving closes its pipes, and waits for it.
 
     @property
     def output(self) -> str:
@@ -176,6 +180,8 @@ class BlitGame(Game):
                 worker.stdin.flush()
                 return json.loads(worker.stdout.readline())
             except (OSError, ValueError):
+                if self._closed:
+                    raise ProgramQuitError(f"{self._program.name} was switched off") from None
                 worker.kill()
                 problem = f"{self._program.name} crashed the emulator (status {worker.wait()})"
                 raise GameError(problem) from None

@@ -57,8 +57,7 @@ void reply(const Value &value) {
 }
 
 // The coprocessor's sequences for doubles: loads, steps, and a read that names the operation.
-#define LOAD \
-  "mrc2 p4, 0, r15, c0, c0, 1\n mcrr p4, 1, %Q1, %R1, c0\n mcrr p4, 1, %Q2, %R2, c1\n"
+#define LOAD "mrc2 p4, 0, r15, c0, c0, 1\n mcrr p4, 1, %Q1, %R1, c0\n mcrr p4, 1, %Q2, %R2, c1\n"
 #define STEPS "cdp p4, 0, c0, c0, c1, 0\n nop\n cdp p4, 8, c0, c0, c0, 1\n"
 #define COMPUTE(result, code) asm volatile(code : "=&r"(result) : "r"(x), "r"(y) : "cc")
 
