@@ -1,6 +1,7 @@
 """What the compilers and CMake make of the library."""
 
 import re
+import socket
 import subprocess
 
 import pytest
@@ -35,6 +36,29 @@ def test_every_header_builds_beside_the_guest_with_an_old_sdk(tmp_path):
     source.write_text("".join(f'#include "{path}"\n' for path in [*HEADERS, *guest]))
     flags = "-DBLIT_API_VERSION_MINOR=2", "-fsyntax-only"
     builds.run("g++", *builds.STRICT, *INCLUDES, *flags, source)
+
+
+def test_the_games_on_quit_survives_a_match_beside_the_generated_guest(tmp_path):
+    need("g++")
+    builds.generate("pong", tmp_path)
+    source = (tmp_path / "main.cpp").read_text().replace("void update(", "void update_guest(")
+    source += """
+        #include <cstdlib>
+        #include "vgc/match.hpp"
+        vgc::Match match("beside", 1);
+        void update(uint32_t time) {
+          blit::on_quit = [] { blit::debugf("saved"); };
+          match.begin();
+          for (int i = 0; i < 3; i++) update_guest(time), match.update({}, [](vgc::Tick &) {});
+          blit::on_quit();
+          std::exit(match.phase() != vgc::MatchPhase::Off);
+        }"""
+    (tmp_path / "main.cpp").write_text(source)
+    builds.for_computer(tmp_path / "game", *INCLUDES, tmp_path / "main.cpp", builds.SDK / "sdk.cpp")
+    with socket.socket() as unheard:  # For it to dial, in place of the SDK's own port.
+        unheard.bind(("127.0.0.1", 0))
+        port = f"STAND_IN_PORT={unheard.getsockname()[1]}"
+        assert builds.run("env", port, tmp_path / "game") == "saved"
 
 
 def test_lockstep_is_small_and_needs_no_heap_or_double(tmp_path):

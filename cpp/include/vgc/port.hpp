@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "32blit.hpp"
-#include "engine/api_version.h"
 #include "engine/multiplayer.hpp"
+#include "netcode/quit.hpp"
 
 namespace vgc::port {
 
@@ -90,25 +90,14 @@ class Service {
  private:
   // A desktop build that is disabled while it listens goes on using a freed socket. Only a
   // connection shows that it is not listening.
-  static bool can_disable() {
-#if defined(PICO_BUILD) || defined(TARGET_32BLIT_HW)
-    return true;
-#else
-    return blit::is_multiplayer_connected();
-#endif
-  }
+  static bool can_disable() { return detail::is_console || blit::is_multiplayer_connected(); }
 
   static void take_hooks() {
     if (blit::message_received != dispatch) {
       games_handler_ = blit::message_received;
       blit::message_received = dispatch;
     }
-#if BLIT_API_VERSION_MAJOR > 0 || BLIT_API_VERSION_MINOR >= 5
-    if (blit::on_quit != quit_all) {
-      games_quit_ = blit::on_quit;
-      blit::on_quit = quit_all;
-    }
-#endif
+    detail::watch_for_quit(detail::QuitWatcher::Port, quit_all);
   }
 
   static void dispatch(const uint8_t *data, uint16_t size) {
@@ -128,9 +117,6 @@ class Service {
 
   // The console's OS leaves multiplayer enabled for the next game, unless this one disables it.
   static void quit_all() {
-    void (*const games_quit)() = games_quit_;
-    games_quit_ = nullptr;  // It may call the hook that it replaced, which is this one.
-    if (games_quit != nullptr) games_quit();
     while (Service *service = first_) {
       service->quit();
       service->close();
@@ -148,7 +134,6 @@ class Service {
 
   static inline Service *first_ = nullptr;
   static inline Handler games_handler_ = nullptr;
-  static inline void (*games_quit_)() = nullptr;
   static inline bool enabled_ = false;
   static inline bool in_games_handler_ = false;
 

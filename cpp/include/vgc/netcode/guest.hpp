@@ -60,7 +60,9 @@ class Guest {
   /// An input that Python would refuse counts as `Input{}`, and `status` says so.
   void update(uint32_t now, const Input &input) {
     set_time(now);
-    detail::watch_for_quit(*this);
+    static Guest *current;
+    current = this;
+    detail::watch_for_quit(detail::QuitWatcher::Guest, [] { current->quit(); });
     watch_link();
     bad_input_ = !encode(input, input_bytes_);
     input_ = bad_input_ ? Input{} : input;

@@ -1,5 +1,10 @@
-// Finding out that the player has quit the game.
+// Finding out that the player has quit the game. The guest and vgc/port.hpp share this one hook:
+// with one each, they would take turns to replace each other's, and lose the game's own.
 #pragma once
+
+// A game may have this text twice, here and in the header that `vgc cpp` writes.
+#ifndef VGC_QUIT_HPP
+#define VGC_QUIT_HPP
 
 // From version 0.5 of its API, the SDK tells a game when the player quits it.
 #if __has_include("engine/api_version.h")
@@ -18,23 +23,29 @@ constexpr bool is_console = true;
 constexpr bool is_console = false;
 #endif
 
-/// Has the SDK call `owner.quit()` when the game is quit, after the game's own `on_quit`.
+enum class QuitWatcher { Guest, Port };
+
+/// Has the SDK call `handler` when the game is quit, after the game's own `on_quit`.
 ///
 /// Call it in every update, since a game may set its own at any time.
-template <class Owner>
-void watch_for_quit([[maybe_unused]] Owner &owner) {
+inline void watch_for_quit([[maybe_unused]] QuitWatcher watcher,
+                           [[maybe_unused]] void (*handler)()) {
 #ifdef VGC_HAS_ON_QUIT
-  static Owner *current_owner;
+  static void (*handlers[2])();
   static void (*game_handler)();
   void (*const ours)() = [] {
     const auto first = game_handler;
     game_handler = nullptr;  // The game's handler may chain back to this one.
     if (first) first();
-    current_owner->quit();
+    for (const auto each : handlers) {
+      if (each) each();
+    }
   };
-  current_owner = &owner;
+  handlers[int(watcher)] = handler;
   if (blit::on_quit != ours) game_handler = blit::on_quit, blit::on_quit = ours;
 #endif
 }
 
 }  // namespace vgc::detail
+
+#endif
