@@ -37,7 +37,7 @@ _REGISTERS += [arm.UC_ARM_REG_LR, arm.UC_ARM_REG_PC]
 _RETURN = OS_FLASH.start + 0x100
 _UNUSED = b"\xa5"  # RAM starts full of this, so what a game has used can be seen afterwards.
 _PAGE = 1024
-_SUPERVISOR_CALL, _BREAKPOINT = 2, 7  # QEMU's numbers for these exceptions.
+_SUPERVISOR_CALL, _BAD_JUMPS, _BREAKPOINT = 2, (3, 8), 7  # QEMU's numbers for these exceptions.
 _TIMER_HIGH, _TIMER_LOW = (0x08, 0x24), (0x0C, 0x28)  # Its latched and raw registers.
 _READS_BEFORE_WAITING = 10_000
 _REPORT_TIME = 20.0  # A large game's debug information is slow to read.
@@ -232,6 +232,8 @@ class Chip:
             self._serve(self.read(address - 2, 1)[0])
         elif number == _BREAKPOINT:
             raise Breakpoint
+        elif number in _BAD_JUMPS:
+            raise Fault(f"jumped to the bad address {address:#010x}")
         elif steps := self._runs.get(address) or self._decode_run(address):
             for step in steps:
                 step()

@@ -61,9 +61,24 @@ void reply(const Value &value) {
 #define STEPS "cdp p4, 0, c0, c0, c1, 0\n nop\n cdp p4, 8, c0, c0, c0, 1\n"
 #define COMPUTE(result, code) asm volatile(code : "=&r"(result) : "r"(x), "r"(y) : "cc")
 
+// As fma() does: read the status, and hand back a product of the mantissas that differs from the
+// true one. Here it is half of that.
+uint64_t halve_product(uint64_t x, uint64_t y) {
+  uint64_t status, a, b, result;
+  COMPUTE(status, LOAD "mrrc2 p4, 0, %Q0, %R0, c10");
+  asm volatile("mrrc p4, 0, %Q0, %R0, c4\n mrrc p4, 0, %Q1, %R1, c5" : "=r"(a), "=r"(b));
+  b /= 2;
+  const uint64_t lowest = uint64_t(uint32_t(a)) * uint32_t(b);
+  const uint64_t middle = (a >> 32) * uint32_t(b) + (b >> 32) * uint32_t(a) + (lowest >> 32);
+  x = middle << 32 | uint32_t(lowest);
+  y = (a >> 32) * (b >> 32) + (middle >> 32);
+  COMPUTE(result, "mcrr p4, 2, %Q1, %R1, c0\n mcrr p4, 3, %Q2, %R2, c0\n mrrc p4, 5, %Q0, %R0, c0");
+  return result;
+}
+
 void compute(uint64_t x, uint64_t y) {
   struct {
-    uint64_t sum, difference, product, quotient, root, from_int;
+    uint64_t sum, difference, product, quotient, root, from_int, half_product;
     uint32_t order, is_greater, as_float, as_int, as_unsigned, rounded;
   } out;
   COMPUTE(out.sum, LOAD STEPS "mrrc p4, 1, %Q0, %R0, c0");
@@ -82,6 +97,7 @@ void compute(uint64_t x, uint64_t y) {
           "mcrr p4, 8, %Q1, %R1, c0\n cdp p4, 8, c0, c0, c0, 2\n mrc p4, 0, %0, c0, c3, 1");
   COMPUTE(out.rounded,
           "mcrr p4, 8, %Q1, %R1, c0\n cdp p4, 8, c0, c0, c0, 3\n mrc p4, 0, %0, c0, c3, 0");
+  out.half_product = halve_product(x, y);
   reply(out);
 }
 
@@ -128,6 +144,8 @@ void obey(const uint8_t *data, uint16_t size) {
       return reply(0);
     case 'F':
       return spin();
+    case 'G':
+      for (;;) send_message(scratch, sizeof scratch);
     case 'V':
       return reply(frames);
     case 'M':

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from firmware_sim import Console, GameError
+from support import until
 
 DEBUG, ERASE_GAME, SEND_MESSAGE, GET_METADATA, SET_FRAMEBUFFER = 5, 25, 30, 33, 43
 
@@ -28,7 +29,7 @@ def test_a_bad_address_is_named_with_its_function_and_line(probe, line_of):
         (("P", 0x20080000), "wrote to the bad address 0x20080000", "in poke"),
         (("P", 0x400B0000), "wrote to the bad address 0x400b0000", "in poke"),
         (("J", 0x30000001), "jumped to the bad address 0x30000000", "in obey"),
-        (("J", 0xFFFFFFF9), "bad address", ""),
+        (("J", 0xFFFFFFF9), "jumped to the bad address", ""),
         (("S", 40), "overflowed its stack of 32 KB", "in descend (probe.cpp"),
         (("H", 450_000), "its heap is exhausted", "called from hoard (probe.cpp"),
         (("F",), "a loop that never returns", "in spin (probe.cpp"),
@@ -83,6 +84,22 @@ def test_if_the_emulator_dies_only_the_game_does(probe):
     assert "crashed the emulator" in str(game.console.error)
     game.console.launch()
     assert game.number("U") == 0
+
+
+@pytest.mark.slow
+def test_a_flood_of_messages_stops_the_game(probe):
+    assert "wrote over 4 MiB in one call" in probe().crash("G")
+
+
+@pytest.mark.slow
+def test_a_console_whose_game_never_returns_can_be_stopped(probe):
+    others = set(psutil.Process().children())
+    game = probe(clock="real")
+    [worker] = set(psutil.Process().children()) - others
+    game.order("F")
+    until(lambda: sum(worker.cpu_times()[:2]) > 1, game.link)
+    game.console.stop()
+    assert not worker.is_running() and game.console.port is None
 
 
 @pytest.mark.slow

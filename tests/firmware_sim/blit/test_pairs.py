@@ -42,6 +42,7 @@ def greeter(blit, once):
     return once("greeter.blit", build)
 
 
+@pytest.mark.slow
 def test_two_play_through_lag_and_a_cut_with_the_sdks_port_taken(
     greeter, vgc_desktop_pair, port, monkeypatch
 ):

@@ -117,8 +117,8 @@ def test_doubles_agree_with_pythons(probe):
     game = probe()
     for given in doubles():
         data = struct.pack("<2d", *given)
-        *reals, order, greater, single, signed, unsigned, rounded = struct.unpack(
-            "<6d2IfiIi", game.ask("D", data=data)
+        *reals, half, order, greater, single, signed, unsigned, rounded = struct.unpack(
+            "<7d2IfiIi", game.ask("D", data=data)
         )
         x, y = (numpy.float64(flushed(value)) for value in given)
         with numpy.errstate(all="ignore"):
@@ -127,6 +127,8 @@ def test_doubles_agree_with_pythons(probe):
         assert [float(each).hex() for each in expected] == [each.hex() for each in (*reals, single)]
         assert order >> 28 == (0 if x < y else 6 if x == y else 2 if x > y else 1)
         assert greater == (x > y)
+        if 1e-300 < abs(expected[2]) < math.inf:
+            assert half == expected[2] / 2
         if not math.isnan(x):
             clamped = min(max(float(x), -(2**31)), 2**31 - 1)
             assert (signed, rounded) == (int(clamped), round(clamped))
