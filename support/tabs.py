@@ -2,7 +2,7 @@
 
 from support import until
 
-SLOW_PAGE = 20  # Seconds. A browser on a loaded machine takes its time.
+SLOW_PAGE = 60  # Seconds. A browser on a loaded machine takes its time.
 
 
 class Tab:

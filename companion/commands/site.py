@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from vgc_multiplayer.pipe.transports.endpoint import parse_relay
+from vgc_multiplayer.pipe.transports.web.pages import find_page
 from vgc_multiplayer.text import printable
 
 from ..site import SiteError
@@ -13,7 +14,13 @@ from ..site.page import relay_address, site_files
 from .options import RELAY_VARIABLE, UserPath, max_message_option
 
 _FOLDER = UserPath(click.Path(file_okay=False, path_type=Path), wildcards=False)
-_PAGE = UserPath(click.Path(exists=True, dir_okay=False, path_type=Path))
+
+
+def _check_game(ctx: click.Context, param: click.Parameter, path: str | None) -> Path | None:
+    try:
+        return None if path is None else find_page(path)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
 
 
 def _check_relay(ctx: click.Context, param: click.Parameter, text: str) -> str:
@@ -34,7 +41,13 @@ def _check_relay(ctx: click.Context, param: click.Parameter, text: str) -> str:
     metavar="HOST[:PORT]",
     help=f"Where the site's players meet.  [default: ${RELAY_VARIABLE}]",
 )
-@click.option("--game", type=_PAGE, metavar="PAGE.html", help="A web build, to play in the page.")
+@click.option(
+    "--game",
+    type=UserPath(),
+    callback=_check_game,
+    metavar="PAGE.html",
+    help="A web build, to play in the page.",
+)
 @click.option("--name", default="", help="The page's heading.  [default: the game's title]")
 @max_message_option
 def command(folder: Path, relay: str, game: Path | None, name: str, max_message: int) -> None:

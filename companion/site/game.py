@@ -61,7 +61,7 @@ class _Page(HTMLParser):
 def read_game(path: Path) -> WebBuild:
     """Read a page, the files that it names, and those that its scripts and styles name in turn."""
     text = webencodings.decode(path.read_bytes(), "utf-8")[0]
-    if path.suffix.lower() not in (".html", ".htm") or "<script" not in text.lower():
+    if "<script" not in text.lower():
         raise SiteError(f"{path} is no web build: give the .html page that Emscripten wrote")
     if "game-socket.js" in text or "data-relay=" in text:
         raise SiteError(f"{path} is part of a site already: give the page that Emscripten wrote")

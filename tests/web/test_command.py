@@ -55,7 +55,7 @@ def files_in(folder):
 
 
 def test_only_what_the_game_loads_is_published(site, build):
-    assert site("--game", build / "index.html").exit_code == 0
+    assert site("--game", build).exit_code == 0
     published = {"index.html", "snake.js", "snake.wasm", "_assets/snake.data"}
     assert files_in(site.folder / "game") == published
     assert site.read("game/snake.js") == BUILD["snake.js"]
@@ -129,7 +129,7 @@ def test_a_bad_relay_is_named(site, relay, problem):
 @pytest.mark.parametrize(
     ("page", "missing", "problem"),
     [
-        ("snake.wasm", None, "is no web build"),
+        ("snake.wasm", None, "is no page"),
         ("index.html", "snake.js", "loads snake.js, which is not in its folder"),
         ("index.html", "snake.wasm", "loads snake.wasm, which is not beside it"),
     ],
@@ -138,7 +138,7 @@ def test_an_incomplete_build_is_named(site, build, page, missing, problem):
     if missing:
         (build / missing).unlink()
     result = site("--game", build / page)
-    assert result.exit_code == 1 and problem in result.output
+    assert result.exit_code and problem in result.output
     assert not site.folder.exists()
 
 

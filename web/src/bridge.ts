@@ -6,19 +6,28 @@ import { Friend } from "./online/friend";
 import type { Seat } from "./online/seat";
 import type { Game, Notice } from "./pipe/game";
 
+const NOTICE_TIME = 30;
+
 /**
  * Each connection on one side is matched by exactly one on the other. Neither game is linked until
  * both have been found, and when one leaves, the other gets its last messages and is unlinked.
  */
 export class Bridge {
   readonly friend: Friend;
-  /** The last reason why one of the friend's messages was not delivered. */
+  /** Why one of the friend's messages was not delivered, for as long as that is news. */
   notice: Notice | null = null;
+  private noticedAt = 0;
   /** The game that the friend has been told of. Another may have taken its place since. */
   private offered: Game | null = null;
 
   /** `game` gives the player's present game, if there is one. */
-  constructor(seat: Seat, save: () => void, dial: Dial, clock: Clock, game: () => Game | null) {
+  constructor(
+    seat: Seat,
+    save: () => void,
+    dial: Dial,
+    private readonly clock: Clock,
+    game: () => Game | null,
+  ) {
     this.friend = new Friend(seat, save, dial, clock, {
       gameIsReady: () => {
         this.offered = game()?.presence === "ready" ? game() : null;
@@ -36,13 +45,14 @@ export class Bridge {
   tick(): void {
     this.followGame();
     this.friend.tick();
+    if (this.clock() > this.noticedAt + NOTICE_TIME) this.notice = null;
   }
 
   private link(): void {
     this.followGame();
     this.offered?.link({
       message: (message) => this.friend.send(message),
-      notice: (notice) => (this.notice = notice),
+      notice: (notice) => ([this.notice, this.noticedAt] = [notice, this.clock()]),
     });
   }
 

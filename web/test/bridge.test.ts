@@ -153,6 +153,7 @@ test("an empty message is kept from a web build, and the player is told", () => 
   world.pass(0.1);
   assert.deepEqual(guest.connections[0]?.got, [Uint8Array.of(7)]);
   assert.deepEqual(guest.bridge.notice, { kind: "empty-skipped" });
+  world.until(() => !guest.bridge.notice, 31);
 });
 
 test("a game's last messages arrive before its leaving does", () => {

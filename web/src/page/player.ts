@@ -109,7 +109,7 @@ export class Player {
   }
 
   async chooseConsole(): Promise<void> {
-    const port = await choosePort();
+    const port = await choosePort(this.source instanceof PluggedConsole);
     if (port) this.useConsole(port);
   }
 

@@ -19,16 +19,16 @@ export const hasWebSerial = "serial" in navigator;
 
 export type PortStatus = ConsoleStatus | "unplugged" | "in-use" | "several";
 
-/** Returns null if the player chose none. With one console that is known, it asks nothing. */
-export async function choosePort(): Promise<SerialPort | null> {
-  const [known, ...others] = await knownPorts();
+/** Returns null if the player chose none. Unless told to `ask`, it takes a lone known console. */
+export async function choosePort(ask: boolean): Promise<SerialPort | null> {
+  const [known, ...others] = ask ? [] : await knownPorts();
   if (known && !others.length) return known;
   return navigator.serial.requestPort({ filters: CONSOLE_IDS }).catch(() => null);
 }
 
 /** The consoles that are plugged in, and that the player has allowed this site to use. */
 async function knownPorts(): Promise<SerialPort[]> {
-  return (await navigator.serial.getPorts()).filter((port) => {
+  return (await navigator.serial.getPorts().catch(() => [])).filter((port) => {
     const { usbVendorId: vendor, usbProductId: product } = port.getInfo();
     return CONSOLE_IDS.some((id) => id.usbVendorId === vendor && id.usbProductId === product);
   });

@@ -72,7 +72,7 @@ function renderSource({ source, own, site }: Player): void {
   show("console", !(source instanceof FramedGame));
   show("first-console", own === "no-console");
   show("use-console", hasWebSerial && source instanceof FramedGame);
-  show("find-console", own === "unplugged" || own === "several");
+  show("find-console", ["unplugged", "several", "in-use", "silent"].includes(own));
   show("use-page", plugged);
   setText("use-page", site.hasGame ? "Play in this page instead" : "Stop using my console");
   setText("no-serial", hasWebSerial || !source ? "" : `To play on a console, use ${BROWSERS}.`);

@@ -117,8 +117,8 @@ export function describeVisit(visit: Visit, own: Own, relay: string): Words {
     return busy("joining", "Joining your friend…", "");
   }
   const detail =
-    "You will join as soon as your friend's page is open. If it is open already, this link is old " +
-    "or someone else is using it, so ask for a new one.";
+    "You will join as soon as your friend's page is open. If it is open already, this link is " +
+    "old, used up or taken by someone else, so ask for a new one.";
   return busy("nobody", "Nobody is waiting at this link", detail);
 }
 
