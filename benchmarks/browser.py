@@ -79,6 +79,7 @@ def run(settings):
         connecting = settings.medians({"link": connect})["link"]
         to_page, to_python = stack.enter_context(share(relay)), stack.enter_context(share(relay))
         open_link(context, site, to_page)
+        context.browser.close()  # This only detaches Playwright, which is told of every message.
         stack.enter_context(helper(echo, to_python.invitation))
         assert to_python.wait_connected(30)
         count = settings.count(200)

@@ -47,6 +47,16 @@ class Tab:
         """A global of the game in the frame, or None while it loads."""
         return self.page.evaluate("name => frames[0]?.[name]", variable)
 
+    def imitate_phone(self, width, height):
+        """Returns a function that puts a finger on a point."""
+        send = self.page.context.new_cdp_session(self.page).send
+        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": True}
+        send("Emulation.setDeviceMetricsOverride", screen)
+        send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+        return lambda **point: send(
+            "Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [point]}
+        )
+
     def hide(self, hidden=True):
         session = self.page.context.new_cdp_session(self.page)
         window = session.send("Browser.getWindowForTarget")["windowId"]

@@ -34,11 +34,11 @@ def browser(playwright, tmp_path_factory):
 
 @pytest.fixture
 def open_tab(browser):
-    """Open an address in a window of its own. Options, as for a phone, make a new context."""
+    """Open an address in a window of its own. ``script`` runs before the page's own."""
     tabs = []
 
-    def open_tab(address, *, script=None, **options):
-        page = browser.new_page(**options) if options else new_window(browser.contexts[0])
+    def open_tab(address, *, script=None):
+        page = new_window(browser.contexts[0])
         tabs.append(Tab(page))
         if script:
             page.add_init_script(script)

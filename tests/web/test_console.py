@@ -93,7 +93,8 @@ def test_random_traffic_reaches_a_console_from_a_hidden_tab(plugged):
 
     rig.sim.set_multiplayer(False)
     rig.tab.reach("off", rig.friend, name="own")
-    assert rig.tab.page.evaluate("document.hidden") and not rig.friend.connected
+    until(lambda: not rig.friend.connected, rig.friend)
+    assert rig.tab.page.evaluate("document.hidden")
     rig.sim.set_multiplayer(True)
     relinks(rig, 2)
 
@@ -121,8 +122,8 @@ def test_it_survives_a_replug_a_reload_and_a_cut_frame(plugged):
 
 def test_a_halted_consoles_words_stay_text(plugged):
     rig = plugged()
-    rig.sim.debug("*** PANIC ***\n<img src=x> Out of memory")
     rig.sim.hang()
+    rig.sim.debug("*** PANIC ***\n<img src=x> Out of memory")
     rig.tab.reach("halted", rig.friend, name="own")
     assert "<img src=x> Out of memory" in rig.tab.text("#console")
     rig.sim.resume()

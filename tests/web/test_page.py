@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.browser]
 def playing(*tabs, past=20):
     """Wait for the tabs' games to be in a match, beyond a tick."""
     for tab in tabs:
-        until(lambda t=tab: (s := t.game("shown")) and s["playing"] and s["tick"] > past)
+        tab.until(lambda t=tab: (s := t.game("shown")) and s["playing"] and s["tick"] > past)
 
 
 def places(tab):
@@ -62,7 +62,8 @@ def test_a_reload_takes_the_same_seat_and_a_relay_may_restart(publish, web_build
     relay.stop()
     for tab in (host, guest):
         tab.says("relay cannot be reached")
-        assert tab.data("state") == "reconnecting" and not tab.game("shown")["playing"]
+        tab.until(lambda tab=tab: not tab.game("shown")["playing"])
+        assert tab.data("state") == "reconnecting"
     relay.start()
     playing(host, guest)
 
@@ -158,7 +159,8 @@ def test_a_second_tab_cannot_take_the_first_ones_seat(publish, echo_page, open_t
 def test_a_keyboard_alone_can_invite_copy_and_join(publish, web_build, open_tab, relay):
     site = publish(web_build)
     relay.stop()
-    host = open_tab(site, permissions=["clipboard-read", "clipboard-write"])
+    host = open_tab(site)
+    host.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     keys = host.page.keyboard
     keys.press("Tab")
     keys.press("Enter")
@@ -167,10 +169,11 @@ def test_a_keyboard_alone_can_invite_copy_and_join(publish, web_build, open_tab,
     host.reach("waiting")
     until(lambda: host.page.evaluate("document.activeElement.id") == "copy")
     keys.press("Enter")
-    host.says("Copied")
+    copied = host.page.input_value("#link")
+    host.until(lambda: host.page.evaluate("navigator.clipboard.readText()") == copied)
 
     guest = open_tab(site)
-    guest.page.fill("#pasted", f"Join me! {host.page.evaluate('navigator.clipboard.readText()')}.")
+    guest.page.fill("#pasted", f"Join me! {copied}.")
     guest.page.keyboard.press("Enter")
     playing(host, guest)
     focused = set()
@@ -184,13 +187,12 @@ def test_a_phone_plays_by_touch_and_is_told_which_browsers_take_a_console(
     publish, web_build, open_tab
 ):
     host = open_tab(publish(web_build))
-    phone = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
-    guest = open_tab(host.invite(), script="delete Navigator.prototype.serial", **phone)
+    guest = open_tab(host.invite(), script="delete Navigator.prototype.serial")
+    touch = guest.imitate_phone(360, 740)
     playing(host, guest)
     box = guest.page.get_by_role("button", name="A", exact=True).bounding_box()
     assert box["y"] + box["height"] <= 740
-    touch = {"type": "touchStart", "touchPoints": [{"x": box["x"] + 20, "y": box["y"] + 20}]}
-    guest.page.context.new_cdp_session(guest.page).send("Input.dispatchTouchEvent", touch)
+    touch(x=box["x"] + 20, y=box["y"] + 20)
     until(lambda: places(host) == (0, 10))
     assert guest.page.evaluate("document.documentElement.scrollWidth") == 360
     assert "Chrome, Edge" in guest.text("footer")
