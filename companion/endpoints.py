@@ -45,7 +45,8 @@ def typed_endpoint(text: str, *, listen_port: int | None = None) -> str:
     try:
         endpoint = parse_endpoint(text)
     except ValueError as error:
-        raise ValueError(f"{error}{_advice(name, listen_port)}") from None
+        advice = "" if "://" in address else _advice(name, listen_port)
+        raise ValueError(f"{error}{advice}") from None
     if isinstance(endpoint, Web):
         find_page(endpoint.page)
     return text
