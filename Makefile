@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-slow test-web test-oldest test-windows lint lint-cpp soak bench
+.PHONY: demo test test-slow test-web check-web test-oldest test-windows lint lint-cpp soak bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/vgc demo $(ARGS)
@@ -14,10 +14,13 @@ test: $(VENV)/.has-dev
 test-slow: $(VENV)/.has-dev
 	$(BIN)/python -m pytest -q -n 4 -m "slow and not browser" $(ARGS)
 
-# The browser's end. It needs Node.js 20.19; tests skip without Chromium, Emscripten or umockdev.
-test-web: $(VENV)/.has-dev $(VENV)/.has-test-web web/node_modules/.package-lock.json
-	cd web && npm run --silent lint && npm run --silent test
+# The page in a real browser. Tests skip without Node.js, Chromium, Emscripten or umockdev.
+test-web: $(VENV)/.has-dev $(VENV)/.has-test-web
 	$(BIN)/python -m pytest -q -m browser $(ARGS)
+
+# tsc, ESLint, Prettier, and the tests of the page's protocols. It needs Node.js 20.19.
+check-web: web/node_modules/.package-lock.json
+	cd web && npm run --silent lint && npm run --silent test
 
 web/node_modules/.package-lock.json: web/package-lock.json
 	cd web && npm ci --ignore-scripts --no-audit --no-fund

@@ -71,4 +71,4 @@ jobs:
           python-version: "3.11"
       # The runner comes with Node.js and Chromium.
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends emscripten umockdev
-      - run: make test-web
+      - run: make check-web test-web
