@@ -188,6 +188,9 @@ def test_the_operators_signal_is_not_the_rules_fault(host, stack, handler, error
     watched = host(step=lambda _: signal.raise_signal(signal.SIGINT))
     with pytest.raises(error):
         until_closed(watched)
+    assert signal.getsignal(signal.SIGINT) is handler
+    with pytest.raises(error):  # Rules also run between polls, as when a player is kicked.
+        watched.rooms[0].advance(0.0)
     assert watched.lobby.rooms
 
 

@@ -61,6 +61,22 @@ class Alarm:
             signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
 
 
+def _on_ctrl_c(number: int, frame: FrameType | None) -> None:
+    signal.default_int_handler(number, frame)
+
+
+def trace_ctrl_c(*, enabled: bool) -> None:
+    """Have Python's own handler for Ctrl-C leave a frame in the traceback, as a program's does.
+
+    That frame tells the operator's ``KeyboardInterrupt`` from one that the rules have raised.
+    """
+    plain = signal.default_int_handler
+    old, new = (plain, _on_ctrl_c) if enabled else (_on_ctrl_c, plain)
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    if on_main_thread and signal.getsignal(signal.SIGINT) is old:
+        signal.signal(signal.SIGINT, new)
+
+
 class ExceptEscape:
     """Gets out of a loop around a bare ``except``, which catches every interruption.
 

@@ -1,6 +1,5 @@
 """The penalties for rules that run too long, and telling the rules' errors from signals."""
 
-import dis
 import signal
 import threading
 import traceback
@@ -99,15 +98,12 @@ def trimmed(error: BaseException) -> BaseException:
 
 def is_from_signal(error: BaseException) -> bool:
     """Whether Ctrl-C, or a signal handler of the program's, only happened to strike the rules."""
-    if isinstance(error, Exception | Overrun) or not (last := error.__traceback__):
+    if isinstance(error, Exception | Overrun):
         return False
     if threading.current_thread() is not threading.main_thread():
         return False
-    handlers = {_code_of(h) for n in signal.valid_signals() if callable(h := signal.getsignal(n))}
-    if any(frame.f_code in handlers for frame, _ in traceback.walk_tb(last)):
+    untraceable = signal.getsignal(signal.SIGINT) is signal.default_int_handler  # Outside ``poll``.
+    if untraceable and isinstance(error, KeyboardInterrupt):
         return True
-    while last.tb_next:
-        last = last.tb_next
-    # Python's own handler for Ctrl-C leaves no frame, but neither is it a raise statement.
-    instruction = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]]
-    return isinstance(error, KeyboardInterrupt) and instruction != "RAISE_VARARGS"
+    handlers = {_code_of(h) for n in signal.valid_signals() if callable(h := signal.getsignal(n))}
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))

@@ -11,7 +11,7 @@ from collections import deque
 from types import FrameType
 
 from ...clock import Clock, monotonic
-from .interrupts import Alarm, ExceptEscape, is_in_debugger, raise_in_thread
+from .interrupts import Alarm, ExceptEscape, is_in_debugger, raise_in_thread, trace_ctrl_c
 from .lobby import HostedRoom, Lobby
 from .overruns import Overrun
 
@@ -46,9 +46,11 @@ class Watchdog:
     def __enter__(self) -> None:
         self._serving_thread = threading.get_ident()
         self._alarm.repeat(self._interval)
+        trace_ctrl_c(enabled=True)
 
     def __exit__(self, *_: object) -> None:
         self._alarm.repeat(0)
+        trace_ctrl_c(enabled=False)
         self._escape.cancel()
 
     def sweep(self) -> None:
