@@ -150,7 +150,7 @@ def _report(options: PlayOptions) -> dict[str, object]:
             "refused": figures.refused,
             "bytes_in_per_s": figures.bytes_in,
             "bytes_out_per_s": figures.bytes_out,
-            "udp": figures.udp,
+            "udp": options.mostly_udp,
         }
     return report
 

@@ -63,6 +63,8 @@ class PlayOptions:
     """Why no game was played, or why it ended."""
     players: int = 0
     """The most that were in the room at once."""
+    udp_lead: int = 0
+    """How many more updates have found the UDP lane in use than have not."""
     earlier_snapshots: int = 0
     """Those of the sessions before ``last_session``."""
     last_session: ManagedSession[Any, Any] | None = None
@@ -71,6 +73,11 @@ class PlayOptions:
     def __post_init__(self) -> None:
         self.own_room = self.room
         """The room that we host. The menu changes ``room`` only for the games that we join."""
+
+    @property
+    def mostly_udp(self) -> bool:
+        """Whether UDP carried most of the play. A hiccup at the end turns ``Figures.udp`` off."""
+        return self.udp_lead > 0
 
 
 class MatchScene(Scene):
@@ -273,6 +280,8 @@ class MatchScene(Scene):
                 options.last_session.figures.snapshots if options.last_session else 0
             )
             options.last_session, options.failure, self._has_played = session, "", True
+        if session.state is not None and (connection := session.role.connection):
+            options.udp_lead += 1 if connection.uses_udp else -1
         options.players = max(options.players, len(session.names))
 
     def _announce_and_invite(self) -> None:

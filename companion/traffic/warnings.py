@@ -1,6 +1,7 @@
 """Showing the library's warnings, such as one about a snapshot that was refused."""
 
 import logging
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -29,3 +30,6 @@ class _Handler(logging.Handler):
         # A record that holds a Reason is a link's status, which each command shows in its own way.
         if not any(isinstance(part, Reason) for part in (record.msg, *(record.args or ()))):
             self._say(f"warning: {record.getMessage()}")
+            if record.exc_info:  # It may be a bug in the user's own game.
+                for line in "".join(traceback.format_exception(*record.exc_info)).splitlines():
+                    self._say(line)
