@@ -134,6 +134,59 @@ def test_an_unforeseen_error_on_a_guests_message_drops_that_guest_alone(monkeypa
     assert list(match.guests[1].names) == [0, 2] and not (match.host.ended or match.host.away)
 
 
+def raising_for(culprit, hook):
+    """Rules whose hook raises for one player. A guest does not predict, so only a host runs it."""
+    sound = getattr(tally.RULES, hook) or (lambda *_: None)
+
+    def faulty(state, player, *rest):
+        return 1 / 0 if player == culprit else sound(state, player, *rest)
+
+    return replace(tally.RULES, avatar=lambda *_: None, **{hook: faulty})
+
+
+def play_with_commands(match):
+    match.run(0.5)
+    for session in match.host, *match.guests:
+        session.command(tally.Add(1))
+    match.run(0.5)
+
+
+@pytest.mark.parametrize("hook", ["move", "act", "command"])
+def test_rules_that_raise_on_a_guests_input_drop_that_guest_and_log_why(hook, caplog):
+    rules, queues = raising_for(1, hook), [([], []), ([], [])]
+    host = ManagedSession(rules, 0.0, seed=0)
+    guests = [Session(rules, up.append, 0.0, seed=1 + n) for n, (up, _) in enumerate(queues)]
+    pipes = [host.connect(down.append, str, 0.0, prefer_host=True) for _, down in queues]
+    for frame in range(60):
+        now = frame / 60
+        for guest, pipe, (up, down) in zip(guests, pipes, queues, strict=True):
+            while up:
+                host.receive_from(pipe, up.pop(0), now)
+            while down:
+                guest.receive(down.pop(0), now)
+            if frame == 20:
+                guest.command(tally.Add(1))
+            guest.update(now, tally.bot)
+        host.update(now, tally.bot)
+    assert guests[0].ended.code is Code.RULES_FAILED and caplog.text.count("Traceback") == 1
+    assert list(guests[1].names) == [0, 2] and guests[1].state.counters[2].commands == 1
+    assert not (host.ended or host.away)
+
+
+@pytest.mark.parametrize("culprit", [0, 1])
+@pytest.mark.parametrize("hook", ["move", "command"])
+def test_a_simulated_match_raises_whoever_sent_the_input(hook, culprit):
+    with pytest.raises(ZeroDivisionError):
+        play_with_commands(SimulatedMatch(raising_for(culprit, hook), tally.bot))
+
+
+@pytest.mark.parametrize("culprit", [0, 1])
+def test_a_hosts_own_input_or_its_bots_raises(culprit):
+    host = Session.alone(raising_for(culprit, "move"), 0.0, [tally.bot])
+    with pytest.raises(ZeroDivisionError):
+        host.update(0.2, tally.bot)
+
+
 @pytest.mark.parametrize(
     "rules", [CHECKED, pong.RULES, maze.RULES, arena.RULES], ids=lambda rules: rules.name
 )

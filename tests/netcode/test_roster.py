@@ -20,7 +20,7 @@ NEWS = Kind.JOINED, Kind.LEFT, Kind.PRESENCE
 class OneRoom(Authority):
     def __init__(self, rules):
         super().__init__([rules])
-        self.room = Room(rules, 1, lambda room, error: pytest.fail(repr(error)))
+        self.room = Room(rules, 1, *[lambda where, error: pytest.fail(repr(error))] * 2)
 
     def room_for(self, rules, name, now):
         return self.room

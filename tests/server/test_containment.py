@@ -1,11 +1,12 @@
 """Whatever a client sends, only that client suffers."""
 
+import dataclasses
 import random
 import socket
 
 import pytest
 
-from support import frame, shake
+from support import frame, shake, tally
 from support.servers import A_PING, context_of, join_messages, messages_in, metric, opening
 from tests.server import fuzz
 from vgc_multiplayer import Code
@@ -48,6 +49,16 @@ def test_a_command_that_fails_its_own_check_does_not_stop_the_next(serve):
     player.session.command(bad)
     player.session.command(fuzz.Play(2, "good"))
     s.wait(lambda: player.session.state.words == "good")
+
+
+def test_rules_that_raise_on_a_command_drop_its_sender_and_the_room_plays_on(serve, caplog):
+    s = serve(dataclasses.replace(tally.RULES, command=lambda state, player, add: [][add.number]))
+    bystander, sender = s.join(tally), s.join(tally)
+    sender.session.command(tally.Add(1))
+    assert s.wait(lambda: sender.ended).code is Code.RULES_FAILED and "IndexError" in caplog.text
+    s.flowing(bystander)
+    s.wait(lambda: list(bystander.session.names) == [0])
+    assert s.server.load[:2] == (1, 1) and not metric(s.server, "away_players")
 
 
 @pytest.mark.parametrize("where", ["handshake", "pipe", "lane", "check", "close"])

@@ -152,7 +152,7 @@ def test_a_hosting_player_nobody_and_silence_are_explained(stack, port):
     assert ask(lambda: None, silent, patience=0.05).code is Code.TIMED_OUT
     for endpoint in ("usb", "atuo", "connect:localhost:port"):
         assert CliRunner().invoke(vgc, ["rooms", endpoint]).exit_code == 2
-    assert "usb" not in CliRunner().invoke(vgc, ["rooms", "localhost"]).output
+    assert "usb" not in CliRunner().invoke(vgc, ["rooms", f"localhost:{port}"]).output
 
 
 def test_the_command_prints_a_servers_bytes_as_text(fake, port):

@@ -154,7 +154,7 @@ class Client(Generic[S, I]):
     def update(self, control: Control[S, I]) -> None:
         """Do the networking and run the ticks that are due, without blocking.
 
-        An exception from ``control`` propagates, and on the host so does one from the rules.
+        Exceptions propagate as they do from ``Session.update``.
 
         Args:
             control: ``control(state, player)`` returns our input, as for ``Session.update``.

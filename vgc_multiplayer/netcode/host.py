@@ -1,5 +1,6 @@
 """The role of a player who runs the rules: one room, for local players and for guests."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple
@@ -19,6 +20,8 @@ from .protocol.events import MAX_EVENTS
 from .protocol.goodbye import RefusedError
 from .protocol.hello import make_hello, normalise_room
 from .rules import Control, I, Rules, S
+
+log = logging.getLogger("vgc_multiplayer.netcode")
 
 _BUDGET = 3200  # Bytes a second, above which a host sends fewer snapshots.
 _SNAPSHOT_OVERHEAD = HEADER_SIZE + 11  # What the budget allows for headers.
@@ -74,6 +77,8 @@ class Host(Generic[S, I]):
     ) -> None:
         self.ended: Reason | None = None
         self.bots: list[Bot[S, I]] = []
+        self.guest_error: Exception | None = None
+        """The last exception that the rules raised on a guest's input. It has been logged."""
         self._rules, self._room_name = rules, room_name
         self._error: Exception | None = None  # From the rules, until ``update`` has raised it.
         # Guests' deadlines go by this clock, so that a long frame of ours costs them nothing.
@@ -88,7 +93,9 @@ class Host(Generic[S, I]):
             not layout.tail and (_SNAPSHOT_OVERHEAD + layout.size) * rules.tick_rate <= _BUDGET
         )
         rate = rules.tick_rate if is_light else MAX_SNAPSHOT_RATE
-        self.room = Room(rules, seed, self._on_room_error, max_snapshot_rate=rate)
+        self.room = Room(
+            rules, seed, self._on_room_error, self._on_player_error, max_snapshot_rate=rate
+        )
         self._authority = _OneRoom(self.room, room_name)
         self.connection = self._seat_local(name, now)
         """Our own player's."""
@@ -145,7 +152,7 @@ class Host(Generic[S, I]):
         return guest.connection.receive(data, own_time)
 
     def update(self, now: float, control: Control[S, I], ticks: int, skipped: int) -> None:
-        """Run so many ticks, and act on the time. Raises whatever the rules have raised."""
+        """Run so many ticks, and act on the time. Raises errors that no guest has caused."""
         own_time = self._read_clock(now)
         self._raise_error()
         self.room.skip(skipped)
@@ -224,6 +231,15 @@ class Host(Generic[S, I]):
         if not isinstance(error, Exception):  # Such as Ctrl-C, which must not wait.
             raise error
         self._note_error(error)
+
+    def _on_player_error(self, seat: Seat, error: Exception) -> None:
+        """Raise for our own player or a bot. Drop a guest, who must not be able to stop us."""
+        if seat in self._local_seats:
+            self._note_error(error)
+            return
+        log.error("dropping %r, on whose input the rules raised", seat.name, exc_info=error)
+        self.guest_error = error
+        self._authority.drop_after_error(seat)
 
     def _note_error(self, error: Exception) -> None:
         self._error = self._error or error

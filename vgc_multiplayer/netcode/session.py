@@ -220,7 +220,8 @@ class Session(Generic[S, I]):
         """Run the ticks that are due, send pings, and end the session if the peer is silent.
 
         After a stall it makes up at most 0.25 s. An exception from ``control`` propagates, and on
-        the host so does one from the rules.
+        the host so does one from the rules, unless ``move``, ``act`` or ``command`` raised it
+        for a guest. That is logged, and the guest is dropped.
 
         Args:
             now: The time in seconds.
@@ -389,11 +390,10 @@ class Session(Generic[S, I]):
         self._now = now
         self._counters.received.count(data)
         try:
-            valid = (
-                self._on_hello(pipe, data)
-                if pipe in self._openings
-                else (self._role.receive(pipe, data, now))
-            )
+            if pipe in self._openings:
+                valid = self._on_hello(pipe, data)
+            else:
+                valid = self._role.receive(pipe, data, now)
         except RefusedError as refusal:
             valid = False
             self._refuse(pipe, refusal)

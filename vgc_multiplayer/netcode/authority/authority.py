@@ -27,6 +27,9 @@ _KICKS_REMEMBERED = 2048
 _UNANSWERED_GRACE = 2.0  # Short, or a player who never got the token is shut out by their own seat.
 _REPLACED = Reason(Code.REPLACED, "this player has rejoined on another connection")
 _AWAY_TOO_LONG = Reason(Code.TIMED_OUT, "away for too long, so the seat was given up")
+_RULES_RAISED = Reason(
+    Code.RULES_FAILED, "the game's rules failed on this player's move or command"
+)
 
 
 class Authority(ABC):
@@ -140,6 +143,11 @@ class Authority(ABC):
         while len(self._kicks) > _KICKS_REMEMBERED:
             del self._kicks[next(iter(self._kicks))]
         seat.dismiss(reason)
+        self.free(seat)
+
+    def drop_after_error(self, seat: Seat) -> None:
+        """Remove a player on whose input or command the rules have raised."""
+        seat.dismiss(_RULES_RAISED)
         self.free(seat)
 
     def kick_for(self, request: JoinRequest, address: str, now: float) -> Reason | None:

@@ -146,14 +146,16 @@ class Room(Generic[S, I]):
 
     Args:
         seed: Fixes the matches' seeds, for tests.
-        on_error: Called with each later exception from the rules.
+        on_error: Called with each later exception from the rules, except as follows.
+        on_player_error: Called after a turn in which ``move``, ``act`` or ``command`` raised on
+            what a player sent. The turn is finished first, so the room can play on without them.
         running: Where the room notes that its rules are running, for a watchdog.
     """
 
     __slots__ = (
         "_chat", "_first_tick", "_inputs_a_tick", "_random_bits", "_rewinder", "_roster", "_seated",
-        "_skipped", "_starts_at", "_winner", "last_match", "on_error", "paused", "phase",
-        "rules", "running", "seats", "state", "tick", "ticks_per_snapshot",
+        "_skipped", "_starts_at", "_winner", "last_match", "on_error", "on_player_error", "paused",
+        "phase", "rules", "running", "seats", "state", "tick", "ticks_per_snapshot",
     )  # fmt: skip
 
     def __init__(
@@ -161,16 +163,15 @@ class Room(Generic[S, I]):
         rules: Rules[S, I],
         seed: int | None,
         on_error: Callable[[Any, BaseException], None],
+        on_player_error: Callable[[Seat, Exception], None],
         *,
         max_snapshot_rate: float = MAX_SNAPSHOT_RATE,
         tick: int = 0,
         running: RunningRoom | None = None,
     ) -> None:
-        self.rules, self.on_error = rules, on_error
+        self.rules, self.on_error, self.on_player_error = rules, on_error, on_player_error
         self.seats: dict[int, Seat] = {}
-        self._seated: tuple[
-            Seat, ...
-        ] = ()  # The same seats, in a form that is quicker to loop over.
+        self._seated: tuple[Seat, ...] = ()  # A copy of ``seats`` that is quicker to loop over.
         self.tick = tick
         self.phase = Phase.WAITING
         self.paused = False
@@ -283,30 +284,40 @@ class Room(Generic[S, I]):
         step, find_winner, command = rules.step, rules.winner, rules.command
         play = self._move_and_act if rules.act else rules.move
         each, running = self.ticks_per_snapshot, self.running
-        while ticks:
-            running.in_rules = True
-            self.tick, ticks = self.tick + 1, ticks - 1
-            playing = self.phase is _PLAYING and not self.paused
-            move = play if playing else _stand_still
-            for seat in seats:
-                seat.inputs.apply(move, state, seat.player, most, ticks)
-                if command and playing and seat.commands.waiting:
-                    self._run_commands(seat)
-            if playing:
-                if (events := step(state)) and rules.events:
-                    self.emit(events)
-                if (winner := find_winner(state)) is not None:
-                    self._winner = NOBODY if winner == DRAW else winner
-                    self._end_match(_OVER)
-            elif self.phase is _COUNTDOWN:
-                self._starts_at += self.paused
-                if self.tick >= self._starts_at:
-                    self.phase = _PLAYING
-            running.in_rules = False
-            if ticks < each and (self.tick - self._first_tick) % each == 0:
-                if self._roster.waiting:
-                    self._roster.send_due(self.tick)
-                self._send_snapshots(now)
+        failures: tuple[tuple[Seat, Exception], ...] = ()
+        try:
+            while ticks:
+                running.in_rules = True
+                self.tick, ticks = self.tick + 1, ticks - 1
+                playing = self.phase is _PLAYING and not self.paused
+                move = play if playing else _stand_still
+                for seat in seats:
+                    try:
+                        seat.inputs.apply(move, state, seat.player, most, ticks)
+                        if command and playing and seat.commands.waiting:
+                            self._run_commands(seat)
+                    except Exception as error:
+                        failures += ((seat, error),)
+                        seats = tuple(other for other in seats if other is not seat)
+                if playing:
+                    if (events := step(state)) and rules.events:
+                        self.emit(events)
+                    if (winner := find_winner(state)) is not None:
+                        self._winner = NOBODY if winner == DRAW else winner
+                        self._end_match(_OVER)
+                elif self.phase is _COUNTDOWN:
+                    self._starts_at += self.paused
+                    if self.tick >= self._starts_at:
+                        self.phase = _PLAYING
+                running.in_rules = False
+                if ticks < each and (self.tick - self._first_tick) % each == 0:
+                    if self._roster.waiting:
+                        self._roster.send_due(self.tick)
+                    self._send_snapshots(now)
+        finally:  # Even if ``step`` has raised, since one of these may be why.
+            for seat, failure in failures:
+                running.in_rules = False
+                self.on_player_error(seat, failure)
 
     def skip(self, ticks: int) -> None:
         """Count the ticks that a stall cost, since guests take tick numbers for the time."""

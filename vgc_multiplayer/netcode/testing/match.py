@@ -5,6 +5,7 @@ from typing import Generic
 
 from ...reasons import Code, Reason
 from ..guest.connection import JoinOptions
+from ..host import Host
 from ..managed import ManagedSession
 from ..protocol import Can
 from ..protocol.goodbye import FINAL
@@ -151,6 +152,10 @@ class SimulatedMatch(Generic[S, I]):
         self._dial(player)
         session = self._sessions[player]
         session.update(self.now, self._control)
+        # A real host drops the guest and plays on, but a test should fail on the bug.
+        if isinstance(host := session.role, Host) and (error := host.guest_error):
+            host.guest_error = None
+            raise error
         if self._ready:
             session.ready()
         if session.state is not None and session.player is not None:

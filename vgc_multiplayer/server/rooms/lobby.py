@@ -234,7 +234,9 @@ class Lobby(Authority):
         tick, number = int((now - self._began) * rules.tick_rate), next(self._numbers)
         seed = None if self._seed is None else self._seed + number
         try:
-            room = HostedRoom(rules, seed, self.fail, tick=tick, running=self.running)
+            room = HostedRoom(
+                rules, seed, self.fail, self._on_player_error, tick=tick, running=self.running
+            )
         except BaseException as error:
             if is_from_signal(error):
                 raise
@@ -264,6 +266,11 @@ class Lobby(Authority):
             log.error("closing every room of %s, whose rules keep overrunning", room.rules.name)
             for other in [other for other in self.rooms.values() if other.rules is room.rules]:
                 self.evict(other, _RULES_FAILED)
+
+    def _on_player_error(self, seat: Seat, error: Exception) -> None:
+        text = "dropping %r from %s, on whose input the rules raised"
+        log.error(text, seat.name, room_of(seat).title, exc_info=error)
+        self.drop_after_error(seat)
 
     def _close(self, room: HostedRoom) -> None:
         if not room.closed:
