@@ -18,6 +18,7 @@ namespace blit {
 void (*&message_received)(const uint8_t *, uint16_t) = handler;
 void (*on_quit)() = nullptr;
 
+uint32_t now() { return 0; }
 bool is_multiplayer_connected() { return true; }
 void enable_multiplayer() {}
 void disable_multiplayer() {}

@@ -131,6 +131,27 @@ def test_a_player_who_leaves_says_goodbye_and_disables(world, how):
     assert a.phase == b.phase == "Playing" and 60 < in_step(a, b) <= 100
 
 
+@pytest.mark.parametrize("updates", [True, False])
+def test_a_desktop_build_keeps_its_socket_until_the_goodbye_has_been_read(world, updates):
+    net = world()
+    a, _ = net.pair()
+    net.run(1)
+    a.do(Command.End)
+    a.in_menu = not updates
+    net.run(0.09)
+    assert not a.seen(Event.Disabled)
+    net.run(1)
+    assert len(a.seen(Event.Disabled)) == 1
+
+
+def test_quitting_disables_at_once(world):
+    net = world()
+    a, _ = net.pair()
+    net.run(1)
+    a.do(Command.Quit)
+    assert len(a.seen(Event.Disabled)) == 1
+
+
 @pytest.mark.parametrize("rollback", [False, True])
 def test_the_tick_in_which_one_side_ends_the_match_runs_on_both(world, rollback):
     net = world(1, 50, 20)

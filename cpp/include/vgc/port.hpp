@@ -74,10 +74,30 @@ class Service {
     poll();
   }
 
+  /// Call after a last message, and before `close`. A desktop build closes its socket as it
+  /// disables, and the other one then drops what it has not read if it tries to send first. So
+  /// disabling waits for an update or a message that comes a little later.
+  static void linger() {
+    if (detail::is_console) return;
+    lingering_ = true;
+    lingering_since_ = blit::now();
+  }
+
   /// Call on every update, open or not. It takes back any hook that the game has set since, and
   /// finishes a `close` that had to wait.
   static void poll() {
     if (first_ != nullptr) take_hooks();
+    disable_if_unused();
+  }
+
+ private:
+  static constexpr uint32_t linger_ms = 100;
+
+  static bool is_lingering() { return !detail::is_console && lingering_; }
+
+  static void disable_if_unused() {
+    if (is_lingering() && blit::now() - lingering_since_ < linger_ms) return;
+    lingering_ = false;
     for (const Service *service = first_; service != nullptr; service = service->next_) {
       if (service->needs_pipe_) return;
     }
@@ -87,7 +107,6 @@ class Service {
     }
   }
 
- private:
   // A desktop build that is disabled while it listens goes on using a freed socket. Only a
   // connection shows that it is not listening.
   static bool can_disable() { return detail::is_console || blit::is_multiplayer_connected(); }
@@ -101,6 +120,7 @@ class Service {
   }
 
   static void dispatch(const uint8_t *data, uint16_t size) {
+    if (is_lingering()) disable_if_unused();
     const bool ours = size >= heading_size && std::memcmp(data, prefix, sizeof prefix) == 0;
     for (Service *service = first_; service != nullptr; service = service->next_) {
       if (ours && static_cast<ServiceId>(data[sizeof prefix] >> 4U) == service->id_) {
@@ -121,6 +141,8 @@ class Service {
       service->quit();
       service->close();
     }
+    lingering_ = false;
+    disable_if_unused();
   }
 
   void unlist() {
@@ -134,6 +156,8 @@ class Service {
 
   static inline Service *first_ = nullptr;
   static inline Handler games_handler_ = nullptr;
+  static inline uint32_t lingering_since_ = 0;
+  static inline bool lingering_ = false;
   static inline bool enabled_ = false;
   static inline bool in_games_handler_ = false;
 

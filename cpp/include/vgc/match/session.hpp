@@ -46,6 +46,7 @@ class Session : public port::Service {
       Outgoing goodbye(buffer, kind::goodbye);
       goodbye.put(link_.nonce, 4);
       goodbye.send(0);
+      linger();
     }
     look_again(MatchPhase::Off);
     close();
