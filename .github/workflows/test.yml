@@ -22,7 +22,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends clang-format-14
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends clang-format-14 clang-tidy-14
       - run: make lint lint-cpp
 
   test:
