@@ -64,7 +64,27 @@ def test_the_worker_threads_example_ends_when_its_input_fails(port):
 
 
 def test_the_messages_example_runs():
-    assert "Hello(name='ada'" in run_python(blocks("docs/reference/messages.md", "python")[1])
+    assert "Hello(name='ada'" in run_python(blocks("docs/reference/messages.md", "python")[0])
+
+
+@pytest.mark.slow
+def test_the_tool_writers_guide_works_from_start_to_end(tmp_path, spawn, console):
+    pytest.importorskip("clang")
+    first, tool, test = blocks("docs/guide/tools.md", "python")
+    sim = console("player")
+    assert run_python(first.replace('"/tmp/vgc"', repr(sim.port))).startswith(("b'", 'b"'))
+
+    (tmp_path / "player.hpp").write_text(blocks("docs/guide/tools.md", "cpp")[0])
+    (tmp_path / "mirror.py").write_text(tool)
+    (tmp_path / "test_mirror.py").write_text(test)
+    types = ["companion", "types", "player.hpp", "-o", "player_messages.py"]
+    subprocess.run([sys.executable, "-m", *types], cwd=tmp_path, check=True)
+    mirror = spawn(command=[sys.executable, tmp_path / "mirror.py", sim.port])
+    until(lambda: sim.variables["other"] or mirror.ended())
+    assert sim.variables["other"], mirror.err()
+
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True)
+    assert b"1 passed" in done.stdout
 
 
 @pytest.mark.slow
@@ -77,7 +97,7 @@ def test_the_pandas_example_runs(tmp_path):
     messages = [struct.pack("<fhh", heat, 1, 2).hex() for heat in (20, 95, 60)]
     (tmp_path / "level2.jsonl").write_text("".join(map(line.format, range(3), messages)))
     assert "hottest at 1 s" in run_python(
-        blocks("docs/reference/companion.md", "python")[0], cwd=tmp_path
+        blocks("docs/reference/captures.md", "python")[0], cwd=tmp_path
     )
 
 

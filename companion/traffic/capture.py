@@ -1,4 +1,4 @@
-"""Captures: a link's traffic as JSON Lines. ``docs/reference/companion.md`` has the format."""
+"""Captures: a link's traffic as JSON Lines. ``docs/reference/captures.md`` has the format."""
 
 import contextlib
 import io

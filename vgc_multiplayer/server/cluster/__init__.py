@@ -1,4 +1,4 @@
-"""A game server as one node of many. ``docs/reference/cluster.md`` has the design.
+"""A game server as one node of many. ``docs/reference/cluster.md`` describes it.
 
 ``JoinRouter.decide`` says where each client plays. A ``ClusterPlayer`` does as it says: it takes a
 seat, or is redirected with a ticket, or is carried through a ``Tunnel``. The ``Coordinator`` does

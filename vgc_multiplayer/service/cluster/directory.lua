@@ -1,4 +1,4 @@
--- The directory, as Redis runs it: each call is atomic. docs/reference/cluster.md lists the keys.
+-- The directory, as Redis runs it: each call is atomic. docs/protocols/cluster.md lists the keys.
 -- ARGV is the keys' prefix, the calling node's id, its life in ms, the request and its arguments.
 -- Only Redis's clock is read, so the nodes' clocks need not agree.
 
