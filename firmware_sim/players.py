@@ -27,7 +27,7 @@ from .errors import GameError
 from .programs.base import describe_not_enabled
 from .programs.desktop.listener import SharedListener
 from .programs.desktop.process import Arguments, DesktopProcess, ScreenKind
-from .programs.kinds import Kind, kind_of
+from .programs.kinds import Kind, kind_of_player
 from .programs.saves import Folder
 
 _SEARCH_INTERVAL = 0.02
@@ -58,7 +58,7 @@ def make_player(
     Raises:
         GameError: it cannot be run.
     """
-    kind = kind_of(path, Kind.DESKTOP)
+    kind = kind_of_player(path)
     if kind is Kind.PAGE:
         return PagePlayer(os.fspath(path), link_type)
     if kind is Kind.DESKTOP:

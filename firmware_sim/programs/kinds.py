@@ -15,6 +15,7 @@ CPP_SOURCES = {".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx"}
 _LAUNCHERS = {".app", ".bat", ".cmd", ".exe"}
 _BINARY_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # Linux, and macOS twice.
 _SIGNS_OF_A_PYTHON_GAME = (rb"\A#!.*python", rb"\binit\b", rb"\bupdate\b")
+_GAME_FUNCTIONS = (rb"(?m)^def init\(", rb"(?m)^def update\(")
 _HEAD_SIZE = 1 << 16
 _ELF_MACHINE_AND_ENTRY = struct.Struct("<18xH4xI")
 _ARM, _CONSOLE_FLASH = 40, range(0x1000_0000, 0x1100_0000)
@@ -46,6 +47,18 @@ def kind_of(path: str | os.PathLike[str], default: Kind = Kind.PYTHON) -> Kind:
             return _kind_of_contents(stream.read(_HEAD_SIZE))
     except OSError:
         return Kind.DESKTOP if os.access(file, os.X_OK) else default
+
+
+def kind_of_player(path: str | os.PathLike[str]) -> Kind:
+    """Where a program is expected, Python that is no game is a script that launches one."""
+    kind = kind_of(path, Kind.DESKTOP)
+    if kind is not Kind.PYTHON or path in BUILT_IN:
+        return kind
+    try:
+        source = Path(path).read_bytes()
+    except OSError:
+        return Kind.DESKTOP
+    return Kind.PYTHON if all(re.search(sign, source) for sign in _GAME_FUNCTIONS) else Kind.DESKTOP
 
 
 def with_exe(path: Path) -> Path:

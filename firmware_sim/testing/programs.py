@@ -15,7 +15,7 @@ from ..console import Console
 from ..errors import GameError, NoScreenError, ProgramQuitError
 from ..players import DesktopPlayer, Player
 from ..programs.desktop import listener
-from ..programs.kinds import Kind, kind_of
+from ..programs.kinds import Kind, kind_of_player
 
 LOCK_TIMEOUT = 600.0
 
@@ -29,7 +29,7 @@ def port_lock(*programs: str | os.PathLike[str]) -> Iterator[None]:
     The lock is the UDP port of the same number, which the system frees however its holder ends.
     """
     with ExitStack() as cleanup:
-        if not _locks_held and any(kind_of(each) is Kind.DESKTOP for each in programs):
+        if not _locks_held and any(kind_of_player(each) is Kind.DESKTOP for each in programs):
             _locks_held.append(cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM)))
             cleanup.callback(_locks_held.clear)
             _bind_when_free(_locks_held[0], listener.PORT)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import zlib
 
 import pytest
@@ -34,6 +35,16 @@ def test_where_the_system_lists_no_sockets_the_first_to_dial_is_a(
     monkeypatch.setattr("psutil.Process.net_connections", lambda *_: [])
     traffic = vgc_desktop_pair(program, args=["--say", "hi"]).traffic
     traffic.wait_until(lambda: traffic.from_a and traffic.from_b)
+
+
+def test_a_python_script_that_launches_the_game_is_a_desktop_build(
+    program, vgc_desktop_pair, tmp_path
+):
+    script = tmp_path / "launch.py"
+    script.write_text(f"#!{sys.executable}\nimport os, sys\nos.execv({str(program)!r}, sys.argv)\n")
+    script.chmod(0o755)
+    traffic = vgc_desktop_pair(script, "echo", args=["--say", "hi"]).traffic
+    assert traffic.wait_until(lambda: traffic.from_b, PATIENCE)[0].data == b"hi"
 
 
 def test_when_one_game_leaves_the_other_is_told(program, vgc_desktop_pair):
