@@ -74,7 +74,7 @@ def test_a_certificate_that_is_not_for_a_server_is_explained(dial_tls, authority
     with pytest.raises(ValueError, match="no client would accept"):  # So it is not our server.
         Certificate(files.cert, files.key)
     (context := trust.new_context(server_side=True)).load_cert_chain(files.cert, files.key)
-    monkeypatch.setattr("layered.Certificate", lambda *_: SimpleNamespace(context=context))
+    monkeypatch.setattr("support.layered.Certificate", lambda *_: SimpleNamespace(context=context))
     host, guest = dial_tls(files)
     manager_of(guest).finder.expect_name("pupil")  # It lists no names, so its subject counts.
     assert "its owner must replace it" in status_after(Code.BAD_CERTIFICATE, host, guest)

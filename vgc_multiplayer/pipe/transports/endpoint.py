@@ -9,11 +9,20 @@ from .invitation import CODE_DIGITS, find_invitation, hide_codes, is_site_link, 
 DEFAULT_PORT = 12977  # 0x32B1, fixed in the SDK.
 RELAY_PORT = 12978
 
-KINDS = ("auto", "listen", "connect", "tls", "usb", "serial", "share", "join", "web")
-FORMS = (
-    "auto[:PORT], listen[:[HOST:]PORT], connect:HOST[:PORT], tls:HOST[:PORT], usb[:WHICH], "
-    "serial:PORT, web:PAGE.html, share[:HOST[:PORT]] or join:INVITATION"
-)
+KINDS = {
+    "auto": "[:PORT]",
+    "listen": "[:[HOST:]PORT]",
+    "connect": ":HOST[:PORT]",
+    "tls": ":HOST[:PORT]",
+    "usb": "[:WHICH]",
+    "serial": ":PORT",
+    "web": ":PAGE.html",
+    "share": "[:HOST[:PORT]]",
+    "join": ":INVITATION",
+}
+"""Each kind of endpoint, and what follows its name. What is in brackets may be left out."""
+
+FORMS = ", ".join(kind + rest for kind, rest in KINDS.items())
 
 
 class Auto(NamedTuple):
@@ -126,7 +135,7 @@ def _parse(text: str, listen_port: int) -> Endpoint:
                 else "that is no kind of endpoint"
             )
         return _serial(text, console=True)
-    if not rest and (colon or kind in ("connect", "tls", "serial", "web", "join")):
+    if not rest and (colon or KINDS[kind].startswith(":")):
         raise ValueError(f"something must follow '{kind}:'")
 
     if kind == "auto":
