@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Hashable
+from asyncio import get_running_loop
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from math import inf
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .clock import monotonic
 from .pipe.link.base import CONSOLE_MAX_MESSAGE, BaseLink
@@ -63,7 +64,7 @@ class AsyncLink(BaseLink):
         self._waiting_senders = self._sends_this_turn = 0
         self._connections_ended = 0
         self._read_an_end = False  # The last thing received was the end of a connection.
-        self._receiver: asyncio.Task[object] | None = None  # The last task to receive.
+        self._receiver: asyncio.Task[object] | None = None  # The last task to begin receiving.
         self._in_connection = False  # It is part-way through the oldest connection in the inbox.
 
     async def __aenter__(self) -> Self:
@@ -87,7 +88,7 @@ class AsyncLink(BaseLink):
         Raises:
             RuntimeError: no event loop is running.
         """
-        loop = asyncio.get_running_loop()
+        loop = get_running_loop()
         if not (self._watcher and self._loop.is_running()):
             self._move_to(loop)
         super().enable()
@@ -150,7 +151,8 @@ class AsyncLink(BaseLink):
             data = self._checked(data)
         manager, connection_number = self._manager, self._connections
         stream = manager.sending
-        self._follow_loop()
+        if self._watcher and get_running_loop() is not self._loop:
+            self._follow_loop()
         self._sends_this_turn += 1
         if (
             self._waiting_senders
@@ -195,7 +197,9 @@ class AsyncLink(BaseLink):
             return None
         self._read_an_end = inbox.entries[0] is None
         self._in_connection = not self._read_an_end
-        self._note_receiver()
+        if not _has_received.get():
+            _has_received.set(True)
+            self._receiver = asyncio.current_task()
         return inbox.pop()
 
     async def flush(self, timeout: float | None = None) -> bool:
@@ -206,7 +210,7 @@ class AsyncLink(BaseLink):
         """
         manager = self._manager
         dropped, stream = manager.dropped, manager.sending
-        await self._until(timeout, self._has_drained, stream, 0)
+        await self._until(timeout, self._has_drained, (stream, 0))
         return manager.dropped == dropped and not manager.queued
 
     async def _wait_to_send(self) -> None:
@@ -216,15 +220,18 @@ class AsyncLink(BaseLink):
                 if self._sends_this_turn > _SENDS_PER_TURN:
                     self._sends_this_turn = 0
                     await asyncio.sleep(0)
-                await self._until(None, self._has_drained, self._manager.sending, HIGH_WATER)
+                await self._until(None, self._has_drained, (self._manager.sending, HIGH_WATER))
         finally:
             self._waiting_senders -= 1
 
-    async def _until(self, timeout: float | None, condition: Condition, *args: Hashable) -> None:
-        self._follow_loop()
-        await self._waiters.until(timeout, condition, *args)
+    def _until(
+        self, timeout: float | None, condition: Condition, key: Any = None
+    ) -> Awaitable[None]:
+        if self._watcher and get_running_loop() is not self._loop:
+            self._follow_loop()
+        return self._waiters.until(timeout, condition, key)
 
-    def _has_closed(self) -> bool:
+    def _has_closed(self, _: None) -> bool:
         return self._manager.enabled or not self._watcher
 
     def _has_found(self, following: bool) -> bool:
@@ -241,13 +248,9 @@ class AsyncLink(BaseLink):
         ended = self._connections_ended != connections_ended or not self._manager.enabled
         return ended or len(self._inbox.entries)
 
-    def _has_drained(self, stream: Stream | None, limit: int) -> bool:
+    def _has_drained(self, goal: tuple[Stream | None, int]) -> bool:
+        stream, limit = goal
         return stream is not self._manager.sending or self._manager.queued <= limit
-
-    def _note_receiver(self) -> None:
-        if (task := asyncio.current_task()) is not self._receiver:
-            self._receiver = task
-            _has_received.set(True)
 
     def _is_receiver(self) -> bool:
         """True if this task may be answering what was received.
@@ -258,8 +261,8 @@ class AsyncLink(BaseLink):
 
     def _follow_loop(self) -> None:
         """Go on in the running loop, if the one that served the link has stopped."""
-        if self._watcher and not self._loop.is_running():
-            self._move_to(asyncio.get_running_loop())
+        if not self._loop.is_running():
+            self._move_to(get_running_loop())
             self._serve_soon()
 
     def _move_to(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -289,12 +292,13 @@ class AsyncLink(BaseLink):
             self._waiters.wake()
 
     def _serve_soon(self) -> None:
-        self._rearm(due=0.0)
+        if self._watcher and self._loop.is_running():  # Otherwise the next loop will catch up.
+            self._rearm(due=0.0)
 
     def _rearm(self, due: float = inf) -> None:
         """Tell the loop what the manager now waits for."""
         manager = self._manager
-        if not (self._watcher and self._loop.is_running()):  # The next loop will catch up.
+        if not self._watcher:
             return
         due = 0.0 if manager.events else min(due, manager.deadline)
         self._rewatch()

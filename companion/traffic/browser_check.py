@@ -2,10 +2,10 @@
 
 import os
 import ssl
-import time
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.extras import missing_extra
 from vgc_multiplayer.pipe.transports.base import describe
 from vgc_multiplayer.pipe.transports.endpoint import Connect, join_address
@@ -58,9 +58,9 @@ def _call(url: str, context: ssl.SSLContext | None, timeout: float) -> str | Non
             url, ssl=context, proxy=None, open_timeout=timeout, close_timeout=1, logger=QUIET
         ) as socket:
             socket.send(protocol.RelayHello(protocol.Role.SHARE, mailbox, token).encode())
-            received, deadline = b"", time.monotonic() + timeout
+            received, deadline = b"", monotonic() + timeout
             while len(received) < protocol.REPLY_SIZE:
-                received += socket.recv(max(0, deadline - time.monotonic()), decode=False)
+                received += socket.recv(max(0, deadline - monotonic()), decode=False)
     except InvalidStatus as error:
         return bytes(error.response.body or b"")[:300].decode(errors="replace").strip() or str(
             error

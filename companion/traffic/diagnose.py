@@ -4,6 +4,7 @@ import contextlib
 import time
 from pathlib import Path
 
+from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.pipe.link.stream import RESTART_ADVICE
 from vgc_multiplayer.pipe.transports import finder_for
 from vgc_multiplayer.pipe.transports.base import Channel
@@ -199,7 +200,7 @@ def unstick(endpoint: Serial, timeout: float) -> None:
     """C5: fill any cut frame with zeros. A console that is not in one skips them."""
     with contextlib.closing(finder_for(endpoint)) as finder:
         for left in countdown(timeout):
-            if channels := finder.search(time.monotonic(), []):
+            if channels := finder.search(monotonic(), []):
                 break
             time.sleep(min(left, 0.01))
     for channel in channels:

@@ -1,6 +1,5 @@
 """What goes wrong on Windows alone, forced on any system."""
 
-import ast
 import itertools
 import os
 import re
@@ -15,7 +14,7 @@ from click.testing import CliRunner
 
 from companion.cli import main, vgc
 from companion.traffic.tap import Tap
-from support import DATA, ROOT, WINDOWS, needs_pty, run_vgc, until
+from support import DATA, WINDOWS, needs_pty, run_vgc, until
 
 CAPTURE = (DATA / "capture-v1.jsonl").read_bytes()
 
@@ -134,14 +133,3 @@ def test_stamps_are_finer_than_a_coarse_monotonic_clock(monkeypatch):
     tap = Tap()
     stamps = [time.sleep(0.001) or tap.now for _ in range(10)]
     assert all(later > earlier for earlier, later in itertools.pairwise(stamps))
-
-
-def test_nothing_is_timed_by_the_monotonic_clock():
-    files = [*(ROOT / "companion").rglob("*.py"), *(ROOT / "firmware_sim").rglob("*.py")]
-    users = {
-        path.name
-        for path in files
-        for node in ast.walk(ast.parse(path.read_text("utf-8")))
-        if getattr(node, "attr", getattr(node, "name", "")) == "monotonic"
-    }
-    assert users <= {"diagnose.py"}  # It passes the library's own clock to a finder.

@@ -175,7 +175,7 @@ def test_a_client_that_never_finishes_its_request_is_dropped(watch, idle, dial, 
 def test_a_page_larger_than_the_sockets_buffers_arrives_whole(stack, port):
     text = "x" * (8 << 20)
     pages = {"/": lambda: http.text_page(http.HTTPStatus.OK, text)}
-    server = http.PageServer(Listen("127.0.0.1", port), pages, logging.getLogger(), lambda: 0)
+    server = http.MetricsServer(Listen("127.0.0.1", port), pages, logging.getLogger(), lambda: 0)
     stack.enter_context(closing(server)).start()
     assert len(get(port, "/")[1]) == len(text) + 1
 

@@ -216,8 +216,10 @@ class BaseLink:
         """
         events = self._manager.events
         event = events[0]
-        if isinstance(event, bytes | list):
-            self._keep(event if isinstance(event, list) else [event])
+        if isinstance(event, bytes):
+            self._keep([event], len(event))
+        elif isinstance(event, list):
+            self._keep(event, sum(map(len, event)))
         elif isinstance(event, Text):
             del events[0]
             if self.text_received:
@@ -240,20 +242,20 @@ class BaseLink:
             return True
         return False
 
-    def _keep(self, messages: Messages) -> None:
-        """Move the first event's messages to the inbox."""
+    def _keep(self, messages: Messages, size: int) -> None:
+        """Move the first event's messages, of ``size`` bytes in all, to the inbox."""
         try:
-            self._count_received(messages)
+            self._count_received(len(messages), size)
             if take := self._divert:
                 messages = [message for message in messages if not take(message)]
-            self._inbox.add(messages)
+                size = sum(map(len, messages))
+            self._inbox.add(messages, size)
             del self._manager.events[0]
         except BaseException:
             self._manager.interrupt()
             raise
 
-    def _count_received(self, messages: Messages) -> None:
-        count, size = len(messages), sum(map(len, messages))
+    def _count_received(self, count: int, size: int) -> None:
         self._messages_received += count
         self._bytes_received += size
 

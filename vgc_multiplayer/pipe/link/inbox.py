@@ -19,8 +19,9 @@ class Inbox:
         self.size = 0
         self.ends = 0
 
-    def add(self, messages: list[bytes]) -> None:
-        self.size += size_in_inbox(messages)
+    def add(self, messages: list[bytes], size: int) -> None:
+        """Add messages whose lengths total ``size``."""
+        self.size += size + _OVERHEAD * len(messages)
         self.entries += messages
 
     def mark_end(self) -> None:

@@ -184,8 +184,8 @@ class Link(BaseLink):
         inbox, events = self._inbox, self._manager.events
         if not inbox.entries:
             left = inf if timeout is None else timeout
-            now, enabled = self._clock(), self._manager.enabled
-            end = now + left
+            clock, enabled = self._clock, self._manager.enabled
+            end = (now := clock()) + left
             while self._serve(left, now):
                 if (
                     events
@@ -199,7 +199,7 @@ class Link(BaseLink):
                 self._deliver()
                 if inbox.entries or left <= 0 or (enabled and not self._manager.enabled):
                     break
-                left = end - (now := self._clock())
+                left = end - (now := clock())
         if self._manager.full:
             self._update_full()
         return inbox.pop() if inbox.entries else None
@@ -348,7 +348,7 @@ class Link(BaseLink):
                         break
                 elif callback and type(event := events[0]) is list:
                     work, run = work - len(event), iter(event)
-                    self._count_received(event)
+                    self._count_received(len(event), sum(map(len, event)))
                     self._undelivered = run
                     del events[0]
                     self._deliver_list(run)
@@ -368,7 +368,8 @@ class Link(BaseLink):
                 if (callback := self.message_received) is None:
                     break
         try:
-            self._inbox.add(list(run))
+            rest = list(run)
+            self._inbox.add(rest, sum(map(len, rest)))
         except BaseException:
             self._manager.interrupt()
             raise

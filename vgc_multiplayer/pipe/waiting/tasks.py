@@ -4,28 +4,31 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from math import inf
+from typing import Any
 
 from ...clock import monotonic
 
-Condition = Callable[..., int]
+Condition = Callable[[Any], int]
 """Returns how many of the tasks that wait for it can go on. True means all of them."""
 
-_Key = tuple[Condition, tuple[Hashable, ...]]
+_Queue = OrderedDict[asyncio.Future[None], None]
 
 
 class Waiters:
-    """Tasks with the same condition and arguments share a queue, so ``wake`` asks it only once."""
+    """Tasks with the same condition and argument share a queue, so ``wake`` asks it only once."""
 
     def __init__(self) -> None:
-        self._queues: dict[_Key, OrderedDict[asyncio.Future[None], None]] = {}
+        self._queues: dict[tuple[Condition, Hashable], _Queue] = {}
 
-    async def until(self, timeout: float | None, condition: Condition, *args: Hashable) -> None:
-        """Wait until ``condition(*args)`` holds after a ``wake``, or the time is up."""
+    async def until(self, timeout: float | None, condition: Condition, argument: Hashable) -> None:
+        """Wait until ``condition(argument)`` holds after a ``wake``, or the time is up."""
         end = inf if timeout is None else monotonic() + timeout
-        loop, key, expired = asyncio.get_running_loop(), (condition, args), False
-        while not (condition(*args) or expired):
+        while not condition(argument):
+            if (queue := self._queues.get((condition, argument))) is None:
+                self._queues = {key: each for key, each in self._queues.items() if each}
+                queue = self._queues[condition, argument] = OrderedDict()
+            loop = asyncio.get_running_loop()
             future = loop.create_future()
-            queue = self._queues.setdefault(key, OrderedDict())
             queue[future] = None
             timer = None if end == inf else loop.call_later(end - monotonic(), _resolve, future)
             try:
@@ -33,22 +36,24 @@ class Waiters:
             except asyncio.CancelledError:
                 if future not in queue:  # It was woken for a message, which another must now take.
                     self.wake()
+                queue.pop(future, None)
                 raise
             finally:
                 if timer:
                     timer.cancel()
+            if timer:
                 queue.pop(future, None)
-                if not queue and self._queues.get(key) is queue:
-                    del self._queues[key]
-            expired = timer is not None and monotonic() >= end
+                if monotonic() >= end:
+                    return
 
     def wake(self) -> None:
         """Wake the tasks that can go on, longest waiting first."""
-        for (condition, args), queue in self._queues.items():
-            count = condition(*args)
-            count = len(queue) if count is True else min(count, len(queue))
-            for _ in range(count):
-                _resolve(queue.popitem(last=False)[0])
+        for (condition, argument), queue in self._queues.items():
+            if queue and (count := condition(argument)):
+                left = inf if count is True else count
+                while queue and left:
+                    _resolve(queue.popitem(False)[0])
+                    left -= 1
 
 
 def _resolve(future: "asyncio.Future[None]") -> None:
