@@ -30,7 +30,7 @@ from ...traffic.tap import Tap
 MAX_WAITING = 64 << 20
 """Bytes of records that the window has not collected, each counting ``_OVERHEAD`` more."""
 
-_OVERHEAD = 200
+_OVERHEAD = 200  # What Python spends to keep a record, so that empty messages count too.
 _NOTICE_TIME = 6.0
 _ERROR_TIME = 18.0
 _STANDARD_ENDPOINTS = {

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from vgc_multiplayer.messages.decoded import Decoded
 from vgc_multiplayer.text import printable
 
+# Types and sizes past these count as "others", so that random traffic cannot grow the table.
 MAX_GROUPS = 1000
 MAX_SIZES = 64
 _OTHERS = -1

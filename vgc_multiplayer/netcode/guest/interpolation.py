@@ -6,7 +6,7 @@ from typing import Generic
 from ..rules import S
 from ..states import blend, clone
 
-_SAMPLES = 120
+_SAMPLES = 120  # Recent snapshots, whose delays decide how far in the past the view is drawn.
 _MAX_STATES = 64
 _GROW, _SHRINK = 0.5, 0.1  # How much slower, or faster, time may run while the delay adapts.
 _MAX_DRIFT = 0.1  # Seconds from the target delay, past which we jump to it instead of adapting.

@@ -19,7 +19,7 @@ QUEUE_LIMIT = 8 << 20
 LINK_TIME = 5.0
 """Once one game is linked, the other has this long to answer. A console may be busy for as long."""
 
-_MESSAGE_OVERHEAD = 100
+_MESSAGE_OVERHEAD = 100  # What Python spends to keep a message, so that empty ones count too.
 _MESSAGES_PER_CALL = 2048
 _DRAIN_CHECK = 0.005
 

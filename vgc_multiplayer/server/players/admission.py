@@ -11,6 +11,7 @@ from ..limits import Limits
 from ..rooms.seats_by_address import SeatsByAddress
 
 MAX_ADDRESSES = 65_536
+"""Addresses whose joins are remembered. Past it the longest unheard goes, to bound memory."""
 
 TOO_MANY_JOINS = Reason(Code.TRY_AGAIN, "too many joins have come from this address")
 

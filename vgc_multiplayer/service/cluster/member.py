@@ -23,6 +23,7 @@ QUIET_AFTER = 3.0
 PATIENCE = 4.0
 """Seconds that a question may wait: longer than the directory settles, less than a client waits."""
 MAX_QUESTIONS = 4096
+"""Questions that may wait for a slow directory. Past it, callers are told to try again."""
 MAX_HOPS = 3
 """How many nodes may send one client on."""
 

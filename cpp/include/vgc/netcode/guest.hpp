@@ -1,6 +1,6 @@
 // A guest of vgc-multiplayer's netcode. The rules run in Python on a computer; this sends it one
 // player's inputs, and turns its snapshots into a state to draw.
-// docs/guide/python-rules-on-a-console.md is the manual.
+// docs/reference/guest.md is the manual.
 //
 // It allocates nothing, throws nothing, reads no clock, and keeps no state on the stack. Messages
 // are read and written a byte at a time, so their alignment never matters.

@@ -23,6 +23,7 @@ GAMES = "_vgc._tcp.local."
 SWITCH = "VGC_MDNS"
 """Set to 0, this environment variable keeps every packet of mDNS off the network."""
 MAX_SERVICES = 64
+"""Announcements that are kept, since anyone on the network can make any number."""
 MAX_HOSTS = 8
 
 STARTING = Status(Code.CONNECTING, "joining the local network")
