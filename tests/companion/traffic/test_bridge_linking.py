@@ -37,12 +37,13 @@ class Game:
 
     def __init__(self):
         self.states, self.heard, self._ticks = [], [], itertools.count()
+        self.talks = True
 
     def update(self, connected, send):
         if connected != (self.states[-1:] == [True]):
             self.states.append(connected)
             self._ticks = itertools.count()
-        if connected:
+        if connected and self.talks:
             send(b"%d" % next(self._ticks))
 
 
@@ -174,6 +175,11 @@ class World:
 
         return until(step, *self.links)
 
+    def rest(self):
+        """Take enough steps for a game to be linked, if one is going to be."""
+        steps = itertools.count()
+        self.wait(lambda: next(steps) == 10)
+
 
 @pytest.fixture
 def world(stack, console, clock, tmp_path):
@@ -279,3 +285,42 @@ def test_a_link_waits_at_a_bridge_for_longer_than_a_handshake_may_take(world, cl
         clock.skip(1)
         world.wait(lambda: game.link.poll(0.001) is None)
         assert game.link.status == status
+
+
+def test_a_bridge_that_is_slow_to_open_is_not_taken_for_a_game(world, stack, clock):
+    (near, start), port = world.place("desktop dials"), free_port()
+    stack.enter_context(socket.create_server(("127.0.0.1", port)))
+    end, far = world.bridge(near, f"connect:127.0.0.1:{port}")
+    game = start()
+    world.wait(lambda: end.status.code is Code.WAITING and far.status.code is not Code.CONNECTING)
+    clock.skip(0.5)
+    world.rest()
+    assert game.states == []
+
+
+def test_a_console_that_switches_off_and_on_again_starts_afresh(world):
+    (near, start), (far, start_friend) = world.place("console"), world.place("desktop listens")
+    world.bridge(near, far)
+    game, friend = start(), start_friend()
+    friend.talks = False  # A console with messages still to read is unlinked in any case.
+    world.wait(lambda: len(friend.heard) >= 3)
+    game.sim.set_multiplayer(False)
+    game.sim.set_multiplayer(True)
+    world.wait(lambda: friend.states == [True, False])
+    friend.heard.clear()
+    world.wait(lambda: len(friend.heard) >= 3)
+    assert counts_from_zero(friend.heard)
+
+
+def test_a_cut_just_after_one_game_has_left_links_nobody(world, clock):
+    (near, start), (far, start_friend) = world.place("desktop listens"), world.place("python dials")
+    end, _ = world.bridge(near, far)
+    game, friend = start(), start_friend()
+    world.wait(lambda: game.heard and friend.heard)
+    end.drop()
+    end.poll()
+    world.bridges[0].cut(60)
+    world.wait(lambda: friend.states == [True, False])
+    clock.skip(1)
+    world.rest()
+    assert game.states == [True, False] and world.notes == []

@@ -156,10 +156,10 @@ class Bridge:
         self._cut_until = time.perf_counter() + seconds
         for side in self._sides:
             side.queue.clear()
-            side.link.set_gate(Gate.SHUT)
-            if side.link.has_linked:
-                side.link.drop()
+            if side.stage is _Stage.LINKED or side.link.has_linked:
+                side.link.drop()  # It is gone once its disconnect has been delivered.
             else:
+                side.link.set_gate(Gate.SHUT)
                 side.enter(_Stage.GONE)
 
     def _advance(self, side: _Side) -> float:

@@ -34,7 +34,7 @@ HOLD_LIMIT = 1 << 20
 HANDSHAKE_TIMEOUT = 5.0
 OPENING_PAUSE = 0.05
 SILENT_OPENING = 0.1
-"""Behind a shut gate, a socket that has said nothing for this long may be a desktop build's."""
+"""Behind a shut gate, a caller that has said nothing for this long may be a desktop build."""
 LEAVING_PAUSE = 0.25
 ANNOUNCE_INTERVAL = 0.25
 CONFIRM_TIME = 0.2
@@ -137,7 +137,7 @@ class Connection:
             self._due = now + OPENING_PAUSE
             self._send(LEAVE)
         elif gate is Gate.SHUT:
-            self._due = now + SILENT_OPENING
+            self._due = now + (SILENT_OPENING if self.opening.may_be_silent else HANDSHAKE_TIMEOUT)
             self._send(LEAVE)
         else:
             # D1: we announce in both roles, as the SDK's connector never speaks first. A listener's
@@ -214,7 +214,7 @@ class Connection:
         elif self.closing:
             self._continue_closing(now, unsent)
         elif self.state is State.HANDSHAKING and not self.serial:
-            if self.gate is Gate.SHUT:
+            if self.gate is Gate.SHUT and self.opening.may_be_silent:
                 self.presence, self._due = PeerPresence.POSSIBLE, inf
             else:
                 self.abort(NO_HANDSHAKE)
@@ -379,8 +379,10 @@ class Connection:
             self._on_unlinked_handshake(now, is_first=is_first)
             return
         self._stale = False
-        if switched_off and self.probes.behind and not self._peer_announces:
-            # A game that switches on again would take the old messages for the new connection's.
+        # C3: a console that switches on again is connected at once, unless we have left. It would
+        # take old messages for the new connection's, and a shut gate would discard its first.
+        must_leave = self.probes.behind or (self.console and self.gate is Gate.OPEN)
+        if switched_off and must_leave and not self._peer_announces:
             self.leave(MULTIPLAYER_OFF, now)
         elif self.peer_disabled:
             self._on_leave(now, is_first=is_first)

@@ -22,6 +22,8 @@ class Opening:
         """The peer has sent a 1, and no 0 since. So it links as soon as it hears from us."""
         self.heard = False
         """The peer has sent a handshake of any kind."""
+        self.may_be_silent = role is PeerRole.DIALLER
+        """The peer may say nothing until it hears a 1. Every other kind speaks first."""
         self._role = role
 
     def note(self, value: int) -> None:
