@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from itertools import islice
 from math import inf
 from typing import Any
 
@@ -34,26 +35,27 @@ class Waiters:
             try:
                 await future
             except asyncio.CancelledError:
-                if future not in queue:  # It was woken for a message, which another must now take.
-                    self.wake()
                 queue.pop(future, None)
+                self.wake()  # It may have been woken for a message, which another must now take.
                 raise
             finally:
                 if timer:
                     timer.cancel()
-            if timer:
-                queue.pop(future, None)
-                if monotonic() >= end:
-                    return
+            queue.pop(future, None)
+            if timer and monotonic() >= end:
+                return
 
     def wake(self) -> None:
-        """Wake the tasks that can go on, longest waiting first."""
+        """Wake the tasks that can go on, longest waiting first.
+
+        A task that is woken keeps its place until it runs, so one message never wakes a second.
+        """
         for (condition, argument), queue in self._queues.items():
             if queue and (count := condition(argument)):
-                left = inf if count is True else count
-                while queue and left:
-                    _resolve(queue.popitem(False)[0])
-                    left -= 1
+                for future in queue if count is True else islice(queue, count):
+                    _resolve(future)
+                if count is True:
+                    queue.clear()
 
 
 def _resolve(future: "asyncio.Future[None]") -> None:
