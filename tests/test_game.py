@@ -83,6 +83,7 @@ def test_with_no_callback_messages_are_discarded_with_one_warning(peer, caplog):
         ("--listen 127.0.0.256", "listen:127.0.0.256:12977"),
         ("--listen LocalHost", "listen:LocalHost:12977"),
         ("--listen den.local", "listen:den.local:12977"),
+        ("--listen den.lan", "listen:den.lan:12977"),
         ("--listen=den", "listen:den:12977"),
         ("--listen ::1", "listen:[::1]:12977"),
         ("--listen [::1]", "listen:[::1]:12977"),

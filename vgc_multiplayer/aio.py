@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 from asyncio import get_running_loop
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
 from math import inf
 from typing import TYPE_CHECKING, Any, Self
 
 from .clock import monotonic
+from .pipe.link.answers import AnswerGuard
 from .pipe.link.base import CONSOLE_MAX_MESSAGE, BaseLink
 from .pipe.link.stream import Stream
 from .pipe.transports.base import Finder
@@ -29,9 +29,6 @@ HIGH_WATER = 1 << 20
 """``send`` waits while more than this many bytes are queued."""
 
 _SENDS_PER_TURN = 256  # A task that only sends lets the loop run after this many.
-
-_has_received = ContextVar("has_received", default=False)
-"""True in a task that has received a message, and in those that it starts afterwards."""
 
 
 class AsyncLink(BaseLink):
@@ -64,8 +61,7 @@ class AsyncLink(BaseLink):
         self._waiting_senders = self._sends_this_turn = 0
         self._connections_ended = 0
         self._read_an_end = False  # The last thing received was the end of a connection.
-        self._receiver: asyncio.Task[object] | None = None  # The last task to begin receiving.
-        self._in_connection = False  # It is part-way through the oldest connection in the inbox.
+        self._answers = AnswerGuard()
 
     async def __aenter__(self) -> Self:
         self.enable()
@@ -100,7 +96,7 @@ class AsyncLink(BaseLink):
         It waits as ``Link.disable`` does. If it is cancelled, closing goes on in the background.
         """
         if self._manager.enabled:
-            self._in_connection = False
+            self._answers.on_end()
             self._begin_disabling()
             self._serve_soon()
         await self._until(None, self._has_closed)
@@ -127,8 +123,7 @@ class AsyncLink(BaseLink):
             await asyncio.sleep(0 if self._manager.enabled else timeout or 0)
         await self._until(timeout, self._has_found_or_given_up, following)
         found = self._has_found(following)
-        if self._is_receiver():
-            self._in_connection = following and found
+        self._answers.on_wait_connected(led_to_next=following and found)
         return found
 
     async def send(self, data: "Sendable") -> bool:
@@ -139,7 +134,7 @@ class AsyncLink(BaseLink):
 
         Returns:
             False if it was dropped because nobody is connected, or the connection ended while it
-            waited, or this task is receiving from one that has ended. If the call is cancelled,
+            waited, or this task is answering one that has ended. If the call is cancelled,
             none of the message was sent.
 
         Raises:
@@ -160,7 +155,7 @@ class AsyncLink(BaseLink):
             or (stream and stream.connection.outbox.pending and manager.queued > HIGH_WATER)
         ):
             await self._wait_to_send()
-        behind = self._in_connection and self._inbox.ends and self._is_receiver()
+        behind = self._answers.refuses(self._inbox.ends)
         over = stream is not manager.sending or connection_number != self._connections
         if behind or over or not stream:
             manager.dropped += 1
@@ -196,10 +191,10 @@ class AsyncLink(BaseLink):
         if not inbox.entries:
             return None
         self._read_an_end = inbox.entries[0] is None
-        self._in_connection = not self._read_an_end
-        if not _has_received.get():
-            _has_received.set(True)
-            self._receiver = asyncio.current_task()
+        if self._read_an_end:
+            self._answers.on_end()
+        else:
+            self._answers.on_message()
         return inbox.pop()
 
     async def flush(self, timeout: float | None = None) -> bool:
@@ -251,13 +246,6 @@ class AsyncLink(BaseLink):
     def _has_drained(self, goal: tuple[Stream | None, int]) -> bool:
         stream, limit = goal
         return stream is not self._manager.sending or self._manager.queued <= limit
-
-    def _is_receiver(self) -> bool:
-        """True if this task may be answering what was received.
-
-        A receiver that has finished, as under ``asyncio.wait_for``, may have handed it to any task.
-        """
-        return _has_received.get() or bool(self._receiver and self._receiver.done())
 
     def _follow_loop(self) -> None:
         """Go on in the running loop, if the one that served the link has stopped."""

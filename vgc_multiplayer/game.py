@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .pipe.link.base import Sendable
 
 _FLAGS = {"--listen": "listen", "--connect": "connect", "--serial": "usb"}
+_LOCAL_DOMAINS = (".local", ".lan", ".home", ".home.arpa", ".internal")
 
 _link: Link | None = None
 _IDLE = Link()  # Never enabled: it answers for the program while multiplayer is off.
@@ -148,8 +149,11 @@ def default_endpoint(arguments: Sequence[str]) -> str:
 
 def _is_listen_address(word: str) -> bool:
     """True of a port, an address, a name for this computer, and anything that ends in a port."""
-    name, own_name = word.strip().lower().rstrip("."), socket.gethostname().lower()
-    if name == own_name or "localhost" in name or name.endswith(".local"):
+    name, own_name = (
+        word.strip().lower().rstrip("."),
+        socket.gethostname().lower().partition(".")[0],
+    )
+    if name.partition(".")[0] == own_name or "localhost" in name or name.endswith(_LOCAL_DOMAINS):
         return True
     return bool(re.fullmatch(r"[0-9][0-9.]*|.*:[0-9]+|\[.*|[0-9a-f]*:[0-9a-f.]*:.*", name))
 

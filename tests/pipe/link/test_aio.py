@@ -113,6 +113,36 @@ def test_an_answer_never_goes_to_the_next_peer(run, receive, wrap, swap_first):
     run(test)
 
 
+def test_a_task_started_for_a_message_stays_with_its_connection_until_it_moves_on(run):
+    async def test(a, b):
+        async def answer():
+            await late.wait()
+            return await b.send(b"answer"), await b.wait_connected(), await b.send(b"welcome")
+
+        late = asyncio.Event()
+        await a.send(b"question")
+        await a.flush()
+        a.drop()
+        [task] = [asyncio.create_task(answer()) async for _ in b]
+        await wait(lambda: b.connected)
+        late.set()
+        assert await task == (False, True, True)
+
+    run(test)
+
+
+def test_an_end_that_is_received_under_wait_for_frees_the_caller(run):
+    async def test(a, b):
+        await a.send(b"question")
+        await b.receive()
+        a.drop()
+        assert await asyncio.create_task(b.receive()) is None
+        await wait(lambda: b.connected)
+        assert await b.send(b"one") and await asyncio.create_task(b.send(b"two"))
+
+    run(test)
+
+
 def test_a_task_that_never_receives_is_not_held_back_by_one_that_is_behind(run):
     async def test(a, b):
         async def greet():
