@@ -64,6 +64,8 @@ def _advice(name: str, listen_port: int | None) -> str:
     """A sentence on what a name that is no kind of endpoint may have meant."""
     if name in KINDS or not re.fullmatch(r"[A-Za-z][\w.-]*", name) or hide_codes(name) != name:
         return ""
+    if listen_port and name.lower().endswith(".py"):
+        return f" To serve that game, write --game {name}."
     if near := difflib.get_close_matches(name.lower(), KINDS, n=1, cutoff=0.65):
         return f" Did you mean {near[0]}?"
     explicit = f"listen:{name}:{listen_port}" if listen_port else f"connect:{name}"

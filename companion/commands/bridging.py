@@ -50,7 +50,8 @@ def require_one_layout(types: Types) -> None:
     if names := types.with_two_layouts():
         raise click.UsageError(
             f"a console and a desktop build lay out {', '.join(names)} differently. Add --convert "
-            "if one plays the other, or --no-convert if both games have the same layout."
+            "if one plays the other, or --no-convert if both ends have the console's layout, as "
+            "a second console or a Python tool has."
         )
 
 

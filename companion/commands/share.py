@@ -96,6 +96,12 @@ def play_with_friend(
                 say("send your friend that link, to open in a browser or give to vgc join")
             else:
                 say(f"tell your friend to run: vgc join {friend.invitation}")
+        if types and (names := types.with_two_layouts()):
+            say(
+                f"a console and a desktop build lay out {', '.join(names)} differently, and this "
+                "converts nothing: play console against console, or desktop against desktop, or "
+                "use `vgc bridge usb join:INVITATION --convert` on the console's side"
+            )
         named = {"game": game, "friend": friend}
         runner = Runner(named, session.stop, timeout, say, connections=options["as_json"])
         round_trip = RoundTripReporter(friend, say)

@@ -52,6 +52,7 @@ def test_any_other_endpoint_is_left_alone(endpoint):
         ("ping conect:example.org", "Did you mean connect?"),
         ("monitor raspberrypi", "write connect:raspberrypi"),
         ("relay raspberrypi", "write listen:raspberrypi:12978"),
+        ("serve tanks.py", "write --game tanks.py"),
         ("rooms raspberrypi", "is written connect:HOST"),
         ("monitor localhost:0", "a port is a number"),
         ("monitor 192.0.2", "no kind of endpoint"),
