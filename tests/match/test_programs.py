@@ -6,9 +6,12 @@ import sys
 
 import pytest
 
-from support import ROOT, builds
+from firmware_sim import Console
+from support import ROOT, builds, needs_pty, until
 from support.match.emulated import build_blit, play_through_cuts
 from support.match.rig import HERE, INCLUDES, Command, Fault, capture_of
+from vgc_multiplayer import Link
+from vgc_multiplayer.match.protocol import Buttons, Hello, parse
 
 pytestmark = pytest.mark.slow
 
@@ -68,6 +71,33 @@ def replay(spawn_on_port):
 def test_the_consoles_binary_stays_in_step_with_a_native_build_through_cuts(world, blit):
     native, cuts = play_through_cuts(world(), blit(fused=False), 5000, 5)
     assert (native.status, cuts) == ("", 5) and len(native.ticks) >= 5000
+
+
+@needs_pty
+def test_two_consoles_with_one_seed_and_the_manual_clock_play(blit, stack):
+    game = blit(fused=False)
+    consoles = [stack.enter_context(Console(game, clock="manual", seed=1)) for _ in range(2)]
+    links = [stack.enter_context(Link(console.endpoint)) for console in consoles]
+    sent = [], []
+    for link, messages in zip(links, sent, strict=True):
+        link.message_received = messages.append
+    until(lambda: all(link.connected for link in links), *links)
+    forwarded = [0, 0]
+
+    def are_playing():
+        for console in consoles:
+            console.advance(0.1)
+        for link in links:
+            link.poll(0.01)
+        for side in (0, 1):
+            for data in sent[side][forwarded[side] :]:
+                links[1 - side].send(data)
+            forwarded[side] = len(sent[side])
+        return all(isinstance(parse(each[-1]), Buttons) for each in sent if each) and all(sent)
+
+    until(are_playing)
+    first, second = ([m.nonce for m in map(parse, each) if isinstance(m, Hello)] for each in sent)
+    assert first[0] == second[0] and first[-1] != second[-1]
 
 
 def test_it_does_not_if_fused_arithmetic_is_allowed(world, blit):

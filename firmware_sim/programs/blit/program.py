@@ -24,6 +24,7 @@ from ..png import write_png
 from ..saves import Folder, saves_folder
 from .drive import CAPACITY, measure
 from .image import ImageError, read_image
+from .twins import Twin
 
 _BUTTONS = ("left", "right", "up", "down", "a", "b", "x", "y", "menu")  # By bit.
 _UPDATES_PER_FRAME = 2
@@ -91,6 +92,7 @@ class BlitGame(Game):
             stdout=subprocess.PIPE,
             **OWN_GROUP,
         )
+        self._twin = Twin(seed)
 
     def init(self) -> None:
         self._ask("init")
@@ -106,6 +108,8 @@ class BlitGame(Game):
             self._updates_since_frame, self._picture_is_old = 0, True
 
     def receive(self, message: bytes) -> None:
+        if count := self._twin.draws_to_skip(message):
+            self._ask("skip_random", count)
         self._ask("receive", message.hex())
 
     def quit(self) -> None:
@@ -120,6 +124,7 @@ class BlitGame(Game):
             self._fetch_usage()
             self._lock.release()
         self._closed = True
+        self._twin.close()
         self._worker.kill()
         with self._lock, contextlib.suppress(OSError), self._worker:
             pass  # Leaving closes its pipes, and waits for it.
@@ -157,7 +162,8 @@ class BlitGame(Game):
         reply = self._exchange([request, usb, self._program.uptime_ms + host.uptime_ms, *arguments])
         for kind, value in reply["events"]:
             if kind == "send":
-                firmware.send(bytes.fromhex(value))
+                firmware.send(message := bytes.fromhex(value))
+                self._twin.note_sent(message)
             elif kind == "print":
                 firmware.print(text := bytes.fromhex(value))
                 self._tail = (self._tail + text)[-OUTPUT_TAIL:]

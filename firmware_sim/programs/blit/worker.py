@@ -64,6 +64,10 @@ class Worker:
     def receive(self, message: str) -> None:
         self._api.receive(bytes.fromhex(message))
 
+    def skip_random(self, count: int) -> None:
+        for _ in range(count):
+            self._api.api_random()
+
     def quit(self) -> None:
         self._api.quit()
 
