@@ -56,6 +56,7 @@ class Machine:
         loop: Milliseconds for each pass.
         console: It takes one USB packet in each pass, and not all that has come.
         speed: That of its clock.
+        boot: What its clock read when the world's read 0.
         seed: Makes its random numbers and its clock the same each time that it starts.
     """
 
@@ -75,6 +76,7 @@ class Machine:
         """The last tick that ``play`` was given, confirmed or not."""
         self.arrives_at = self._owed = self._packets = 0
         self._boot = world.dice.randrange(1 << 32) if seed is None else -world.now
+        self._boot = loop.get("boot", self._boot)
         # A library is loaded once for each path, and each player needs globals of its own.
         copy = shutil.copy(world.library, world.folder / f"machine{next(_copies)}.so")
         self._library = ctypes.CDLL(str(copy))

@@ -91,6 +91,14 @@ def test_a_check_that_cannot_be_portable_is_a_compile_error(value, why):
     assert [why in line for line in errors.splitlines() if "error" in line] == [True]
 
 
+@pytest.mark.parametrize("flag", ["-ffast-math", "-D_M_FP_FAST"], ids=["GCC", "as MSVC's /fp:fast"])
+def test_fast_math_is_a_compile_error(flag):
+    need("g++")
+    command = ["g++", "-std=c++17", flag, *INCLUDES, "-E", LIBRARY / "include/vgc/tick.hpp"]
+    done = subprocess.run(command, text=True, capture_output=True)
+    assert done.returncode and "fall out of step" in done.stderr
+
+
 @pytest.mark.parametrize(
     "command",
     [

@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from support.match.rig import Command, Fault, in_step
+from vgc_multiplayer.match.protocol import Digests, parse
 
 
 def statuses(players):
@@ -65,3 +66,17 @@ def test_the_words_stay_until_a_new_match_begins(world):
     a.do(Command.Begin)
     net.run(1.5)
     assert in_step(a, b) > 100
+
+
+def test_a_game_that_ends_at_a_desync_still_tells_the_other_side(world):
+    net = world()
+    a, b = net.pair()
+    a.fail(Fault.Nudge, 20)
+    while not any(isinstance(parse(data), Digests) for _, data in a.sent):
+        net.run(0.001)
+    a.in_menu = True  # So it hears the verdict before it has sent its own.
+    net.run(1)
+    assert a.phase == "Desync" and b.phase != "Desync"
+    a.do(Command.End)
+    net.run(0.5)
+    assert b.status == "Desync at 20: y"

@@ -60,6 +60,22 @@ def test_a_console_is_sent_no_more_than_its_loop_takes(world, loop):
     assert in_step(a, console) > 900
 
 
+@both_kinds
+@pytest.mark.parametrize("wraps_in", [0.05, 0.7, 1.3])
+def test_the_clock_may_wrap_while_they_meet_play_or_wait(world, kind, wraps_in):
+    net = world(0, 30, 10)
+    players = net.machine(**kind, boot=-1000 * wraps_in), net.machine(**kind)
+    for player in players:
+        player.do(Command.Begin)
+    net.link(*players)
+    net.run(1)
+    net.cut(*players, seen_by=[])
+    net.run(0.4)
+    net.link(*players)
+    net.run(2)
+    assert in_step(*players) > 150
+
+
 def test_a_round_trip_of_seconds_only_slows_the_game(world):
     net = world(0, 1000, 200)
     a, b = net.pair()
@@ -81,6 +97,23 @@ def test_a_tap_of_one_update_survives_a_wait(world, kind):
     net.run(1)
     taps = [list(tick.buttons[a.me]) for tick in b.ticks if any(tick.buttons[a.me])]
     assert taps == [[32, 32, 0], [0, 0, 32]]
+
+
+@both_kinds
+@pytest.mark.parametrize("after", [0, 32], ids=["let go", "held"])
+def test_a_tap_survives_a_wait_that_began_with_that_button_held(world, kind, after):
+    net = world()
+    a, b = net.pair(kind, kind)
+    a.buttons = itertools.repeat(32)
+    net.run(0.5)
+    b.in_menu = True
+    net.run(1)
+    a.buttons = itertools.chain([0, 32], itertools.repeat(after))
+    net.run(0.5)
+    b.in_menu = False
+    net.run(1)
+    held = [state for state, _ in itertools.groupby(tick.buttons[a.me][0] for tick in b.ticks)]
+    assert held == [32, 0, 32] + [0] * (not after)
 
 
 @both_kinds

@@ -6,8 +6,8 @@
 #include "match/journal.hpp"
 #include "match/values.hpp"
 
-#ifdef __FAST_MATH__
-#error "-ffast-math and -Ofast round floats differently in each build, so players fall out of step."
+#if defined(__FAST_MATH__) || defined(_M_FP_FAST)
+#error "-ffast-math, -Ofast and /fp:fast round differently in each build: players fall out of step."
 #endif
 
 namespace vgc {

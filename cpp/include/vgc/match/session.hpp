@@ -38,10 +38,12 @@ class Session : public port::Service {
     player_ = 0;
   }
 
-  /// Says goodbye, and disables multiplayer. The other player still runs every tick that we ran.
+  /// Says goodbye, and disables multiplayer. The other player still runs every tick that we ran,
+  /// and is told of a desync.
   void end() {
     if (is_linking() && blit::is_multiplayer_connected()) {
-      while (mode_ != Mode::None && timeline_.has_unsent()) timeline_.send(key(), loop_.pace());
+      while (mode_ != Mode::None && send_in_match()) {
+      }
       uint8_t buffer[port::heading_size + 5];
       Outgoing goodbye(buffer, kind::goodbye);
       goodbye.put(link_.nonce, 4);
@@ -262,15 +264,15 @@ class Session : public port::Service {
   }
 
   bool send_one() {
-    if (link_.owes_hello) {
-      send_hello();
-    } else if (mode_ == Mode::None || !link_.in_touch) {
-      return false;
-    } else if (timeline_.has_unsent()) {
-      timeline_.send(key(), loop_.pace());
-    } else {
-      return search_.send(journal_, key());
-    }
+    if (!link_.owes_hello) return mode_ != Mode::None && link_.in_touch && send_in_match();
+    send_hello();
+    return true;
+  }
+
+  /// Sends one message of buttons or about a desync, if any is owed.
+  bool send_in_match() {
+    if (!timeline_.has_unsent()) return search_.send(journal_, key());
+    timeline_.send(key(), loop_.pace());
     return true;
   }
 

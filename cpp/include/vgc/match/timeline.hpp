@@ -31,20 +31,21 @@ class Timeline {
     return theirs_[std::min(tick, received_ - 1) % kept];
   }
 
-  /// Notes our buttons in every update. A change is kept until a tick records it, so a tap
+  /// Notes our buttons in every update. A press is kept until a tick records it, so a tap
   /// survives a wait.
   void watch(const blit::ButtonState &buttons) {
+    owed_presses_ |= static_cast<uint16_t>(buttons.pressed | (buttons.state & ~uint32_t{held_}));
     held_ = static_cast<uint16_t>(buttons.state);
-    changed_ |= static_cast<uint16_t>(buttons.pressed | buttons.released);
-    changed_ |= static_cast<uint16_t>(held_ ^ last_recorded());
   }
 
   /// Records our buttons for one more tick, unless `limit` ticks already wait to be run.
   void record(uint32_t limit) {
     if (recorded_ - run_ >= limit) return;
-    const auto buttons = static_cast<uint16_t>(last_recorded() ^ changed_);
-    ours_[recorded_++ % kept] = buttons;
-    changed_ = static_cast<uint16_t>(buttons ^ held_);
+    // A button that was pressed again while the ticks show it held is let go for one tick first.
+    const uint32_t last = last_recorded();
+    const uint32_t still_held = last & held_ & ~uint32_t{owed_presses_};
+    ours_[recorded_++ % kept] = static_cast<uint16_t>(still_held | (owed_presses_ & ~last));
+    owed_presses_ &= static_cast<uint16_t>(last);
   }
 
   /// In a replay, our buttons arrive with theirs.
@@ -125,7 +126,7 @@ class Timeline {
   static uint32_t slot(uint32_t tick) { return tick / checksum_period % our_slots; }
   [[nodiscard]] uint32_t last_recorded() const { return recorded_ == 0 ? 0 : ours(recorded_ - 1); }
 
-  uint16_t held_ = 0, changed_ = 0;
+  uint16_t held_ = 0, owed_presses_ = 0;
   uint32_t run_ = 0, recorded_ = 0, sent_ = 0, received_ = 0;
   uint32_t our_checksums_[our_slots] = {}, their_checksums_[their_slots] = {};
   uint16_t ours_[kept] = {}, theirs_[kept] = {};
