@@ -16,7 +16,7 @@ READ, WRITE = 1, 2
 _CLUSTER = 4096
 # What FAT forbids in a name, and the names that Windows keeps for devices.
 _BAD_NAME = re.compile(
-    r'.*["*:<>?|\x00-\x1f\x7f].*|(CON|CONIN\$|CONOUT\$|PRN|AUX|NUL|(COM|LPT).) *(\..*)?',
+    r'.*["*:<>?|\x00-\x1f\x7f].*|(CON|CONIN\$|CONOUT\$|PRN|AUX|NUL|(COM|LPT)[0-9¹²³]) *(\..*)?',
     re.I | re.S,
 )
 
@@ -73,7 +73,7 @@ class Drive:
         del self._open[handle]
 
     def length(self, handle: int) -> int:
-        return self._open[handle][0].stat().st_size
+        return self._path_of(handle, READ | WRITE).stat().st_size
 
     def read(self, handle: int, offset: int, size: int) -> bytes:
         with self._path_of(handle, READ).open("rb") as file:
@@ -128,6 +128,8 @@ class Drive:
         path, mode = self._open[handle]
         if not mode & needed_mode:
             raise DriveError("the file is not open for that")
+        if not _is_plain(path):  # Renaming a folder can put a link where the file was.
+            raise DriveError("links and devices are not followed")
         return path
 
     def _require_room(self, growth: int) -> None:

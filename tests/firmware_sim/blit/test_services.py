@@ -112,6 +112,28 @@ def test_it_reaches_nothing_outside_its_folder_or_past_its_size(blit, probe, tmp
     assert files.call(WRITE, 1, 0, 1, files.buffer) == files.call(CLOSE, 12345) == -1
 
 
+@needs_linux
+@pytest.mark.slow
+def test_renaming_puts_no_link_in_the_place_of_an_open_file(probe, tmp_path):
+    saves, secret = tmp_path / "saves", tmp_path / "secret"
+    (saves / "theirs").mkdir(parents=True)
+    secret.write_text("private")
+    (saves / "theirs/file").symlink_to(secret)
+    files = Files(probe(saves=saves))
+    assert files.call(MAKE_FOLDER, "mine") and files.write("mine/file", b"!")
+    handle = files.call(OPEN, "mine/file", TO_READ | TO_WRITE)
+    assert files.call(RENAME, "mine", "aside") and files.call(RENAME, "theirs", "mine")
+    assert files.call(READ, handle, 0, 7, files.buffer) == -1 and files.call(LENGTH, handle) == 0
+    assert files.call(WRITE, handle, 0, 1, files.buffer) == -1 and secret.read_text() == "private"
+
+
+@pytest.mark.slow
+def test_a_name_that_only_resembles_a_windows_device_is_allowed(probe):
+    files = Files(probe())
+    assert [files.write(name, b"!") for name in ("Coma", "comp.dat", "console")] == [1] * 3
+    assert [files.write(name, b"!") for name in ("COM1", "lpt².dat")] == [None] * 2
+
+
 @pytest.mark.slow
 def test_saves_are_temporary_by_default_and_outlast_a_reboot(probe):
     files = Files(probe())
