@@ -480,7 +480,7 @@ class Console:
         # The tick that is under way may have read the buttons already, so it does not count.
         goal = machine.uptime_ms + TICK_MS + max(1000 * seconds, TICK_MS)
         time.sleep(seconds)
-        self._wait(lambda: machine.uptime_ms >= goal or not self._thread, _GAME_TIMEOUT)
+        self._wait(lambda: machine.uptime_ms >= goal or not self._thread, self._call_timeout)
 
     @staticmethod
     def _wait(condition: Callable[[], bool], timeout: float) -> None:

@@ -79,6 +79,14 @@ def test_against_a_desktop_build_the_user_chooses_whether_to_convert(
 
 
 @pytest.mark.slow
+def test_a_press_waits_for_a_crash_that_is_slow_to_explain(greeter, console, monkeypatch):
+    monkeypatch.setattr("firmware_sim.console._GAME_TIMEOUT", 0.001)  # As on a busy computer.
+    sim = console(greeter)
+    sim.press("b", 0)
+    assert "in update (greeter.cpp:18)" in str(sim.error)
+
+
+@pytest.mark.slow
 def test_a_crash_fails_a_users_test_with_its_line(greeter, pytester):
     pytester.makepyfile(f"""
         import pytest
