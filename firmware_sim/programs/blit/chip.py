@@ -5,6 +5,7 @@ import struct
 import threading
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import unicorn
@@ -39,7 +40,8 @@ _UNUSED = b"\xa5"  # RAM starts full of this, so what a game has used can be see
 _PAGE = 1024
 _SUPERVISOR_CALL, _BAD_JUMPS, _BREAKPOINT = 2, (3, 8), 7  # QEMU's numbers for these exceptions.
 _TIMER_HIGH, _TIMER_LOW = (0x08, 0x24), (0x0C, 0x28)  # Its latched and raw registers.
-_READS_BEFORE_WAITING = 10_000
+_READS_BEFORE_WAITING = 10_000  # A call that reads the clock this often is waiting for it.
+_MAX_SEQUENCES, _LONGEST_SEQUENCE = 4096, 16  # Of the coprocessor's instructions, kept decoded.
 _REPORT_TIME = 20.0  # A large game's debug information is slow to read.
 _READ, _WRITE, _RUN = unicorn.UC_PROT_READ, unicorn.UC_PROT_WRITE, unicorn.UC_PROT_EXEC
 
@@ -69,7 +71,7 @@ class Chip:
         """As they were at the last fault."""
         self._serve, self._sandbox = serve, sandbox
         self._coprocessor = Coprocessor(_CoprocessorRegisters(self))
-        self._runs: dict[int, list[Step]] = {}  # Coprocessor instructions in a row, by address.
+        self._coprocessor_steps = lru_cache(_MAX_SEQUENCES)(self._decode_sequence)
         self._code_pages: set[int] = set()
         self._clock_reads = 0
         self._call_began: float | None = None
@@ -234,7 +236,7 @@ class Chip:
             raise Breakpoint
         elif number in _BAD_JUMPS:
             raise Fault(f"jumped to the bad address {address:#010x}")
-        elif steps := self._runs.get(address) or self._decode_run(address):
+        elif steps := self._coprocessor_steps(address):
             for step in steps:
                 step()
             if not self._too_long:  # Setting the PC would cancel the request to stop.
@@ -242,13 +244,13 @@ class Chip:
         else:
             raise Fault("ran an invalid instruction, or made an unaligned access")
 
-    def _decode_run(self, address: int) -> list[Step]:
+    def _decode_sequence(self, address: int) -> list[Step]:
+        """Return a step for each of the coprocessor's instructions that stand in a row here."""
         steps: list[Step] = []
-        for at in range(address, self.check(address, 2).stop - 3, 4):
+        for at in range(address, self.check(address, 2).stop - 3, 4)[:_LONGEST_SEQUENCE]:
             if not (step := self._coprocessor.decode(*struct.unpack("<2H", self.read(at, 4)))):
                 break
             steps.append(step)
-        self._runs[address] = steps
         return steps
 
     def _read_timer(self, _: Any, offset: int, size: int, __: Any) -> int:

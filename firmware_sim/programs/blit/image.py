@@ -14,6 +14,7 @@ BUILD_ADVICE = "build a .blit with the preset vgc-blit, or with `chilichip run -
 
 _HEADER = struct.Struct("<4s4IB3x2HI")
 _METADATA = struct.Struct("<8sHI16x25s129s17s17s")
+_BEFORE_METADATA = 10  # Its tag and its length, which the length does not count.
 _TYPE_METADATA = struct.Struct("<8s17s129s")
 _RP2350, _RP2040 = 3, 2
 _GAME_FLASH = range(0x1004_0000, 0x1100_0000)  # The console's OS has the first 256 KB.
@@ -100,11 +101,16 @@ def _check_version(version: tuple[int, int]) -> None:
 
 
 def _parse_metadata(data: bytes, size: int) -> Metadata:
-    if not data.startswith(b"BLITMETA", size):
+    """Only metadata may follow the game. Anything else means that bytes were lost or added."""
+    if len(data) == size:
         return Metadata()
+    if not b"BLITMETA".startswith(data[size : size + 8]):
+        raise _damaged("it does not end where its header says")
     if len(data) < size + _METADATA.size:
         raise _damaged("its metadata is cut short")
-    _, _, checksum, title, description, version, author = _METADATA.unpack_from(data, size)
+    _, length, checksum, title, description, version, author = _METADATA.unpack_from(data, size)
+    if len(data) < size + _BEFORE_METADATA + length:
+        raise _damaged("its metadata is cut short")
     if checksum and checksum != zlib.crc32(data[:size]):
         raise _damaged("its checksum is wrong")
     fields = [title, author, description, version]

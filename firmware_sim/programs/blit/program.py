@@ -29,6 +29,7 @@ from .twins import Twin
 _BUTTONS = ("left", "right", "up", "down", "a", "b", "x", "y", "menu")  # By bit.
 _UPDATES_PER_FRAME = 2
 _MOST_UPDATES_PER_FRAME = 25
+_CATCH_UP_STEP = 100  # Milliseconds.
 _LONGEST_UPTIME = 60_000
 _CLOSE_PATIENCE = 1.0
 _ROW = 3 * Screen.width
@@ -80,6 +81,7 @@ class BlitGame(Game):
         self._picture = bytes(_ROW * Screen.height)
         self._picture_is_old = True
         self._updates_since_frame = 0
+        self._updated_at = host.uptime_ms
         self._closed = False
         seed = program.seeds.getrandbits(64)
         settings = json.dumps([str(program.path), program.name, saves, seed, program.sandbox])
@@ -103,7 +105,12 @@ class BlitGame(Game):
         draw = self._updates_since_frame >= (
             _MOST_UPDATES_PER_FRAME if late else _UPDATES_PER_FRAME
         )
-        self._ask("update", sum(1 << _BUTTONS.index(name) for name in self._host.buttons), draw)
+        buttons = sum(1 << _BUTTONS.index(name) for name in self._host.buttons)
+        elapsed, self._updated_at = self._host.uptime_ms - self._updated_at, self._host.uptime_ms
+        # The game makes up for missed updates, as after the menu. In steps, none looks endless.
+        for behind in range(elapsed - _CATCH_UP_STEP, 0, -_CATCH_UP_STEP):
+            self._ask("update", buttons, behind, False)
+        self._ask("update", buttons, 0, draw)
         if draw:
             self._updates_since_frame, self._picture_is_old = 0, True
 

@@ -15,7 +15,7 @@ from .api import Api, Exit
 from .chip import Fault
 from .image import ImageError, read_image
 
-_CATCH_UP_STEP = 100
+_OBSERVATIONS = ("picture", "usage")  # These leave the clock alone, or looking would change a game.
 
 
 class Worker:
@@ -24,16 +24,17 @@ class Worker:
     def __init__(self, path: str, name: str, saves: str, seed: int, sandbox: bool) -> None:
         self._name, self._image = name, read_image(Path(path))
         self._api = Api(self._image, Path(saves), seed, sandbox=sandbox)
-        self._now = self._ticked_at = 0
+        self._now = 0
         self._waited = 0  # Milliseconds that the game's own waiting has put its clock ahead.
 
     def answer(self, request: str, usb: list[bool], now: int, *arguments: Any) -> dict[str, Any]:
         """Carry out a request at the console's time ``now``, in milliseconds."""
         api, chip = self._api, self._api.chip
         api.enabled, api.peer_connected, api.usb_connected = usb
-        self._waited = max(self._waited, chip.microseconds // 10_000 * 10 - now)
-        self._now = now + self._waited
-        chip.microseconds = max(chip.microseconds, 1000 * self._now)
+        if request not in _OBSERVATIONS:
+            self._waited = max(self._waited, chip.microseconds // 10_000 * 10 - now)
+            self._now = now + self._waited
+            chip.microseconds = max(chip.microseconds, 1000 * self._now)
         reply: dict[str, Any] = {}
         try:
             reply["result"] = getattr(self, request)(*arguments)
@@ -50,14 +51,10 @@ class Worker:
         self._api.init()
         self._api.render(self._now)
         self._api.tick(self._now, 0)  # The SDK counts its updates from the first tick.
-        self._ticked_at = self._now
 
-    def update(self, buttons: int, draw: bool) -> None:
-        # The game makes up for missed updates, as after the menu. In steps, none looks endless.
-        for time_ms in range(self._ticked_at + _CATCH_UP_STEP, self._now, _CATCH_UP_STEP):
-            self._api.tick(time_ms, buttons)
-        self._api.tick(self._now, buttons)
-        self._ticked_at = self._now
+    def update(self, buttons: int, behind: int, draw: bool) -> None:
+        """Have the game run the updates that were due ``behind`` milliseconds ago."""
+        self._api.tick(self._now - behind, buttons)
         if draw:
             self._api.render(self._now)
 

@@ -23,7 +23,7 @@ struct FileInfo {
 
 constexpr unsigned list_files = 11;
 
-uint32_t updates, frames;
+uint32_t updates, frames, wait_in_update;
 bool chatty;
 uint8_t scratch[4096];
 volatile uint32_t sink;
@@ -101,6 +101,11 @@ void compute(uint64_t x, uint64_t y) {
   reply(out);
 }
 
+void wait(uint32_t milliseconds) {
+  for (const uint32_t began = now(); now() - began < milliseconds;) {
+  }
+}
+
 void obey(const uint8_t *data, uint16_t size) {
   uint32_t word[5] = {};
   if (size) memcpy(word, data + 1, size - 1u < sizeof word ? size - 1u : sizeof word);
@@ -128,9 +133,11 @@ void obey(const uint8_t *data, uint16_t size) {
     case 'T':
       return reply(uint32_t(*reinterpret_cast<volatile uint32_t *>(0x400b0028)));
     case 'Z':
-      for (const uint32_t began = now(); now() - began < word[0];) {
-      }
+      wait(word[0]);
       return reply(now());
+    case 'Y':
+      wait_in_update = word[0];
+      return reply(0);
     case 'J':
       return reply(
           reinterpret_cast<uint32_t (*)(uint32_t)>(word[0] ? word[0] : uint32_t(twice))(21));
@@ -175,6 +182,7 @@ void init() {
 
 void update(uint32_t time) {
   updates++;
+  if (wait_in_update) wait(wait_in_update);
   if (buttons.pressed) {
     const uint32_t report[] = {buttons.pressed, time, blit::random()};
     reply(report);

@@ -92,6 +92,29 @@ def test_a_flood_of_messages_stops_the_game(probe):
 
 
 @pytest.mark.slow
+def test_a_game_that_falls_further_behind_with_each_update_is_stopped(probe):
+    game = probe()
+    game.ask("Y", 1000)  # Each update then waits for as long as a hundred more should take.
+    game.console.advance(0.1)
+    assert "a loop that never returns" in str(game.console.error)
+
+
+@pytest.mark.slow
+def test_the_coprocessors_instructions_cannot_fill_this_computers_memory(blit, probe, tmp_path):
+    image = blit.read_bytes()
+    step, return_ = struct.pack("<2H", 0xEE00, 0x0401), struct.pack("<H", 0x4770)
+    longer = image + step * 50_000 + return_
+    (tmp_path / "a.blit").write_bytes(patched(16, "<I", len(longer))(longer))
+    others = set(psutil.Process().children())
+    game = probe(tmp_path / "a.blit")
+    [worker] = set(psutil.Process().children()) - others
+    before = worker.memory_info().rss
+    for skipped in range(10):
+        assert game.number("J", 0x10400001 + len(image) + len(step) * skipped) == 21
+    assert worker.memory_info().rss - before < 80 << 20
+
+
+@pytest.mark.slow
 def test_a_console_whose_game_never_returns_can_be_stopped(probe):
     others = set(psutil.Process().children())
     game = probe(clock="real")
@@ -117,8 +140,8 @@ def patched(offset, form, *values):
     return lambda image: image[:offset] + new + image[offset + len(new) :]
 
 
-def with_metadata(image, checksum):
-    return image + struct.pack("<8sHI16x25s129s17s17s", b"BLITMETA", 208, checksum, *[b"x"] * 4)
+def with_metadata(image, checksum=0, length=208):
+    return image + struct.pack("<8sHI16x25s129s17s17s", b"BLITMETA", length, checksum, *[b"x"] * 4)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +152,10 @@ def with_metadata(image, checksum):
         ("a.blit", lambda image: image[:1000], "is damaged: it has 1,000 of its"),
         ("a.blit", lambda image: image + bytes(4 << 20), "4 MB of flash"),
         ("a.blit", lambda image: image + b"BLITMETA", "metadata is cut short"),
+        ("a.blit", lambda image: image + b"BLITM", "metadata is cut short"),
+        ("a.blit", lambda image: with_metadata(image, length=209), "metadata is cut short"),
+        ("a.blit", lambda image: image.replace(b"hello\n", b"hello\r\n"), "does not end where"),
+        ("a.blit", lambda image: with_metadata(image + b"?"), "does not end where its header"),
         ("a.blit", lambda image: with_metadata(image, zlib.crc32(image) ^ 1), "checksum is wrong"),
         ("a.blit", patched(12, "<I", 0x20000001), "points at no code"),
         ("a.blit", patched(28, "<I", 0x10000000), "loaded at 0x10000000"),

@@ -75,6 +75,16 @@ def test_the_same_seed_and_presses_give_the_same_messages(probe):
 
 
 @pytest.mark.slow
+def test_looking_at_a_game_does_not_change_its_time(probe, tmp_path):
+    watched, alone = probe(seed=7), probe(seed=7)
+    for game in (watched, alone):
+        game.ask("Z", 35)  # This puts its clock ahead of the console's.
+    watched.console.screenshot(tmp_path / "shot.png")
+    assert watched.console.usage
+    assert play(watched) == play(alone)
+
+
+@pytest.mark.slow
 def test_without_a_seed_or_with_another_they_differ(probe):
     assert len({probe(seed=seed).number("C", RANDOM) for seed in (None, None, 0, 1)}) == 4
 
@@ -153,6 +163,17 @@ def test_the_menu_stops_updates_but_not_messages_and_they_are_made_up_for(probe)
     game.console.menu(False)
     game.console.advance(0.01)
     assert game.number("U") == 201
+
+
+@pytest.mark.slow
+def test_making_up_for_a_long_stay_in_the_menu_is_not_taken_for_a_flood(probe):
+    game = probe()
+    game.ask("N")
+    game.console.menu(True)
+    game.console.advance(100)
+    game.console.menu(False)
+    game.console.advance(0.01)  # 10,001 updates, each with a message of 400 bytes.
+    assert game.console.error is None
 
 
 def test_the_next_game_inherits_the_connection_unless_on_quit_ends_it(probe):
