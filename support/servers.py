@@ -4,6 +4,7 @@ import socket
 
 from support import frame, shake
 from vgc_multiplayer.games import pong
+from vgc_multiplayer.netcode import Phase
 from vgc_multiplayer.netcode.protocol import CONTROLS, PING, PROTOCOL, Can, Join, Kind
 from vgc_multiplayer.netcode.protocol import pong as pong_to
 from vgc_multiplayer.netcode.protocol.hello import make_hello
@@ -61,6 +62,11 @@ def pipes_of(client):
 def guest_of(client):
     """A client's side of the netcode, even before it has a ``session``."""
     return client._current.role
+
+
+def has_begun(session):
+    """Whether a match has started. A busy machine may not see its countdown."""
+    return session.phase in (Phase.COUNTDOWN, Phase.PLAYING)
 
 
 def cut(client):

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 from companion.cli import vgc
 from support import ROOT, frame, free_port, needs_linux, run_vgc, shake, until
-from support.servers import A_PING, context_of, guest_of, messages_in, opening, pipes_of
+from support.servers import A_PING, context_of, guest_of, has_begun, messages_in, opening, pipes_of
 from vgc_multiplayer import Code
 from vgc_multiplayer.games import maze, pong, pongbreak
 from vgc_multiplayer.netcode import Phase
@@ -30,7 +30,7 @@ def test_strangers_are_paired_and_named_rooms_are_kept_apart(serve, caplog):
         s.join(pongbreak),
     )
     second, friend = s.join(name="çy"), s.join(room="sésame", name="di")
-    s.wait(lambda: first.session.phase is hidden.session.phase is Phase.COUNTDOWN)
+    s.wait(lambda: has_begun(first.session) and has_begun(hidden.session))
     assert second.session.names == {0: "bo", 1: "çy"} == first.session.names
     assert friend.session.names == {0: "ann", 1: "di"}
     assert other_game.session.phase is Phase.WAITING
@@ -49,7 +49,7 @@ def test_seats_and_rooms_are_freed_and_the_abandoned_are_matched_again(serve):
     s.leave(a)
     s.wait(lambda: b.session.phase is Phase.OPPONENT_LEFT and b.session.names == {1: "b"})
     s.leave(c)
-    s.wait(lambda: d.session.names == {0: "d", 1: "b"} and d.session.phase is Phase.COUNTDOWN)
+    s.wait(lambda: d.session.names == {0: "d", 1: "b"} and has_begun(d.session))
     s.flowing(d)
     assert s.server.load.rooms == 1
     s.leave(b)

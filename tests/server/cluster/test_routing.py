@@ -7,11 +7,10 @@ import pytest
 
 from companion.traffic.room_query import RoomQuery
 from support import needs_linux, run_python
-from support.servers import fallbacks_of, guest_of, lobby_of, metric, redial
+from support.servers import fallbacks_of, guest_of, has_begun, lobby_of, metric, redial
 from vgc_multiplayer import Code
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong
-from vgc_multiplayer.netcode import Phase
 from vgc_multiplayer.server import Server
 from vgc_multiplayer.server.cluster.keys import game_of, room_key
 from vgc_multiplayer.service.cluster import member, tickets
@@ -94,7 +93,7 @@ def test_two_who_were_left_waiting_on_different_nodes_are_merged(nodes, kind):
         nodes.leave(player)
     nodes.together(*staying)
     sessions = [player.session for player in staying]
-    nodes.wait(lambda: all(session.phase is Phase.COUNTDOWN for session in sessions))
+    nodes.wait(lambda: all(has_begun(session) for session in sessions))
     nodes.wait(lambda: sorted(rooms(a, b)) == [0, 1] and a.load.players + b.load.players == 2)
     goal = sessions[1].figures.snapshots + 25  # More than may go unconfirmed.
     nodes.wait(lambda: sessions[1].figures.snapshots > goal)
@@ -337,7 +336,8 @@ def test_a_ticket_seats_its_bearer_once_and_a_copy_counts_for_nothing(nodes):
         nodes.wait(lambda: player.session and player.session.state)
         found = rooms(a, b)
         nodes.leave(player)
-        nodes.wait(lambda: rooms(a, b) == [1, 0])
+        # Until a node has released the name, the next player is rightly sent to that node.
+        nodes.wait(lambda: rooms(a, b) == [1, 0] and key not in nodes.table.owners)
         return found
 
     assert [rooms_after(room) for room in ("lair", "den", "den")] == [[1, 1], [2, 0], [1, 1]]
