@@ -515,3 +515,10 @@ def test_kinds_from_a_later_protocol_are_skipped():
     match.guest.role.connection.send(b"\x63later")
     match.run(1)
     assert match.host.figures.refused == match.guest.figures.refused == 0
+
+
+@pytest.mark.parametrize(("changes", "seated"), [({"join": None}, 4), ({"min_players": 3}, 3)])
+def test_a_simulated_match_seats_enough_players_to_start(changes, seated):
+    match = SimulatedMatch(replace(tally.RULES, **changes), tally.bot)
+    match.run(0.6)
+    assert len(match.host.names) == seated and match.host.phase is Phase.COUNTDOWN

@@ -15,6 +15,7 @@ from support.servers import (
     cut,
     fallbacks_of,
     guest_of,
+    has_begun,
     join_messages,
     messages_in,
     metric,
@@ -129,23 +130,27 @@ def test_a_simulated_console_behind_a_bridge_is_away_in_its_menu_and_gone_when_i
     assert not metric(s.server, "away_players") and "rejoined" not in caplog.text
 
 
-def test_a_stranger_waits_for_a_kept_seat_until_its_time_is_up(serve):
-    s = serve(replace(tally.RULES, players=2, grace=0.6))
+def test_a_stranger_waits_for_a_kept_seat_until_its_time_is_up(serve, clock):
+    s = serve(replace(tally.RULES, players=2, grace=0.6), clock=clock)
     s.join(tally, room="den")
     gone = s.join(tally, room="den")
+    clock.hold()  # Or on a busy machine the seat is free before the stranger has asked.
     cut(gone)
     s.players.remove(gone)
     stranger = s.dial(tally, room="den")
     s.wait(lambda: stranger.status.code is Code.TRY_AGAIN)
     assert "full" in stranger.status
-    s.wait(lambda: stranger.session and stranger.session.player == 1)
+    s.wait(lambda: clock.skip(0.02) or (stranger.session and stranger.session.player == 1))
     gone.close()
 
 
-def test_a_kick_names_a_room_or_its_number_and_is_final(serve):
+def test_a_kick_names_a_room_or_its_number_and_is_final(serve, caplog):
     s = serve(tally.RULES, maze.RULES)
     public, private = s.join(tally), s.join(tally, room="den")
     assert not (s.server.kick("nowhere", 0) or s.server.kick(9, 0) or s.server.kick("den", 3))
+    assert "joined tally room 2, in seat 0" in caplog.text
+    with pytest.raises(TypeError, match="seat's number"):
+        s.server.kick("den", "bob")
     assert s.server.kick("den", 0, "cheating") and s.server.kick(1, 0)
     s.wait(lambda: public.ended and private.ended)
     assert (private.status.code, private.status) == (Code.KICKED, "kicked: cheating")
@@ -192,9 +197,7 @@ def test_half_empty_rooms_are_merged(serve):
     for player in players[:2] + players[4:6]:
         s.leave(player)
     rest = players[2:4] + players[6:]
-    s.wait(
-        lambda: all(p.session.phase is Phase.COUNTDOWN and len(p.session.names) == 4 for p in rest)
-    )
+    s.wait(lambda: all(has_begun(p.session) and len(p.session.names) == 4 for p in rest))
     assert s.server.load[:2] == (1, 4)
 
 
@@ -203,7 +206,7 @@ def test_a_match_that_began_short_handed_takes_no_more(serve):
     firsts = s.join(tally, rules), s.join(tally, rules, room="den")
     for player in firsts:
         player.session.ready()
-    s.wait(lambda: all(player.session.phase is Phase.COUNTDOWN for player in firsts))
+    s.wait(lambda: all(has_begun(player.session) for player in firsts))
     assert s.join(tally).session.phase is Phase.WAITING
     assert "match has begun" in s.join(tally, room="den").ended
 

@@ -155,7 +155,7 @@ class Server(Daemon[Load]):
 
         Args:
             room: a private room's name, or any room's number as the log gives it.
-            player: their number in that room. They may be away.
+            player: their seat in that room, as the log gives it. They may be away.
             reason: what they are told.
 
         Returns:
@@ -163,7 +163,10 @@ class Server(Daemon[Load]):
 
         Raises:
             ValueError: rooms of several games have that name.
+            TypeError: ``player`` is not a number.
         """
+        if not isinstance(player, int):
+            raise TypeError(f"player is a seat's number, as the log gives it, not {player!r}")
         rooms = self._lobby.find(room)
         if len(rooms) > 1:
             titles = ", ".join(found.title for found in rooms)

@@ -26,7 +26,7 @@ class SimulatedMatch(Generic[S, I]):
         jitter: The most by which a message is early or late, in seconds. Order is kept.
         frame_rate: How many times a second each side calls ``update`` and ``view``.
         seed: Fixes the jitter, the losses and the match.
-        players: How many, the host included.
+        players: How many, the host included. By default 2, or as many as a match needs to start.
         loss: The share of packets that are lost. As with TCP, each is sent again after about a
             round trip, and holds up those behind it.
         ready: In a game with ``min_players``, every player says that they are ready.
@@ -44,10 +44,12 @@ class SimulatedMatch(Generic[S, I]):
         jitter: float = 0.0,
         frame_rate: float = 60,
         seed: int = 0,
-        players: int = 2,
+        players: int | None = None,
         loss: float = 0.0,
         ready: bool = True,
     ) -> None:
+        if players is None:
+            players = max(2, rules.min_players or (1 if rules.join else rules.players))
         if players < 1 or not 0 <= loss < 1:
             raise ValueError("players must be at least 1, and loss from 0 to below 1")
         self.network = network = Network(round_trip, jitter, seed, loss)

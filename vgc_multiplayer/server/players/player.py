@@ -161,7 +161,8 @@ class Player(PooledPeer):
         guest = self.guest = context.lobby.admit(request, peer, now, self.no_new_seat)
         context.seated.add(self)
         verb, seat = "rejoined" if guest.resumed else "joined", guest.seat
-        log.info("%r from %s %s %s", seat.name, self.name, verb, room_of(seat).title)
+        title = room_of(seat).title
+        log.info("%r from %s %s %s, in seat %d", seat.name, self.name, verb, title, seat.player)
         can_seal = request.join.capabilities & _NEEDED_FOR_SEALED_LANE == _NEEDED_FOR_SEALED_LANE
         if lane and (can_seal or not self.tls):
             if self.tls:
