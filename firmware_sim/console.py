@@ -264,7 +264,8 @@ class Console:
         _check_duration(seconds)
         with self._paused():
             self._require_started()
-            ticks = math.floor((self._unspent + seconds) / TICK + 1e-6)  # Or 0.29 would be 28.
+            # The epsilon stops floor() from giving one tick less, such as 28 for 0.29 s.
+            ticks = math.floor((self._unspent + seconds) / TICK + 1e-6)
             self._unspent += seconds - ticks * TICK
         for tick in range(ticks):
             with self._paused() as board:

@@ -66,7 +66,7 @@ class PlayOptions:
     udp_lead: int = 0
     """How many more updates have found the UDP lane in use than have not."""
     earlier_snapshots: int = 0
-    """Those of the sessions before ``last_session``."""
+    """Snapshots received in the sessions before ``last_session``."""
     last_session: ManagedSession[Any, Any] | None = None
     """The latest session in which anything was played."""
 

@@ -231,7 +231,7 @@ class JoinScene(_FormScene):
             self._list_rooms()
             return
         if isinstance(event, Pasted) and (invitation := _invitation_in(event.text)):
-            # It always goes in the address. As a room's name, its secret would reach a server.
+            # An invitation goes in the address: as a room's name, it would reach a server.
             self._address.text, self._focus, event = "", 0, Typed(str(invitation))
         super().handle(event)
         self.menu.focus = -1 if self._on_list_button else max(0, self.menu.focus)

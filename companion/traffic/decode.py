@@ -183,7 +183,7 @@ def _netcode_alone() -> "NetcodeDecoder":
 
 
 def _own_layouts() -> list[tuple[str, "Compound"]]:
-    """Those of the messages that are decoded without types."""
+    """The layouts of the messages that are decoded without types."""
     from vgc_multiplayer.files import words as files
     from vgc_multiplayer.match import words as match
 

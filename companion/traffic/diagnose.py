@@ -188,7 +188,7 @@ def _fix_tcp(status: Status) -> str | None:
 
 
 def modem_manager_runs() -> bool:
-    """It runs as root, so only its name can be seen, not what it holds."""
+    """Whether ModemManager runs. It is root's, so we cannot see which ports it holds."""
     for name in Path("/proc").glob("[0-9]*/comm"):
         with contextlib.suppress(OSError):
             if name.read_bytes() == b"ModemManager\n":

@@ -29,7 +29,7 @@ class PairWatch:
         timeout: float,
         seconds: float | None,
     ) -> None:
-        """They have ``timeout`` seconds to link, and then play for ``seconds``, if given."""
+        """Give the games ``timeout`` seconds to link, and then ``seconds`` to play, if given."""
         self.ended = False
         """A game has quit, or the time is up."""
         self._linked_at = inf

@@ -39,7 +39,7 @@ class _Guard(Finder):
     def __init__(self, finder: Finder) -> None:
         self.finder = finder
         self.channels: list[Channel] = []
-        """Those that it has found, and that may still be open."""
+        """The channels that the finder has found, and that may still be open."""
         self.has_peer = False
         self.gives_way = False
         self.looped: Channel | None = None

@@ -70,17 +70,17 @@ class Game(ABC):
 
     @property
     def starting(self) -> bool:
-        """It may still be loading, so it is too soon to say that it has started."""
+        """True while the program may still be loading."""
         return False
 
     @property
     def busy(self) -> bool:
-        """It has not taken the last messages yet, so USB must wait."""
+        """True until the program has taken the last messages. USB waits meanwhile."""
         return False
 
     @property
     def lags(self) -> bool:
-        """It has not heard yet that the PC is connected."""
+        """True if the program has not heard yet that the PC is connected."""
         return False
 
     def freeze(self, frozen: bool) -> None:  # noqa: B027

@@ -51,18 +51,18 @@ class FileMessage(NamedTuple):
 
     @property
     def crc(self) -> int:
-        """That of a ``PUT``, a ``CHECK`` or a ``SUM``."""
+        """The CRC in a ``PUT``, a ``CHECK`` or a ``SUM``."""
         return int.from_bytes(self.tail[: WORD.size], "little")
 
     @property
     def problem(self) -> Problem:
-        """That of a ``REFUSAL``."""
+        """The problem that a ``REFUSAL`` reports."""
         is_known = self.tail and self.tail[0] <= max(Problem)
         return Problem(self.tail[0]) if is_known else Problem.NOT_UNDERSTOOD
 
     @property
     def names(self) -> list[str]:
-        """Those that a ``REFUSAL`` of an unknown name lists."""
+        """The names that a ``REFUSAL`` of an unknown name lists."""
         return self.tail[1:].decode(errors="replace").split("\0")[:-1]
 
 

@@ -79,7 +79,7 @@ class RelayClient:
         self.ended_at = inf
         """When its stream ended."""
         self.throttled = False
-        """It is not being read, since its address has sent too many bytes."""
+        """True while the client is not read, since its address has sent too many bytes."""
 
         self._receive: Callable[[int], bytes] = tcp.socket.recv
         self._send: Callable[[bytes], int] = tcp.socket.send

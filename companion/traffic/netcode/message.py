@@ -18,7 +18,7 @@ class Part(NamedTuple):
     start: int
     end: int
     in_place: bool = True
-    """Those bytes are the value itself, and not a delta or a piece that it was rebuilt from."""
+    """True if the span holds the value itself, not a delta or a piece that it was rebuilt from."""
 
 
 class NetcodeMessage(Decoded):

@@ -269,7 +269,7 @@ class Labels:
     named_by: dict[str, Enumeration] = field(default_factory=dict)
     """For a plain integer field, the enum whose values it seems to hold."""
     part: bool = False
-    """It is a part of others in a way that their fields do not show: a base, for one."""
+    """True if other structs hold it in a way that their fields do not show, such as a base."""
     framed: Struct | None = None
     """The same struct after the header that it follows."""
     never_bare: bool = False

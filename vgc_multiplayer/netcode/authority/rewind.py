@@ -52,7 +52,8 @@ class Rewinder(Generic[S, I]):
         seen = blend(self._decoded(old), self._decoded(new), share, rules.leap)
         if rules.predict_world:
             return take_others_from(seen, self._present(state, player), rules, player, self._pasts)
-        if (avatar := rules.avatar(state, player)) is not None:  # They saw their own predicted.
+        # The player saw their own avatar predicted, so it is not rewound.
+        if (avatar := rules.avatar(state, player)) is not None:
             overwrite(rules.avatar(seen, player), clone(avatar))
         return seen
 

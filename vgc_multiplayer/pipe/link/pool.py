@@ -129,14 +129,14 @@ class PooledPeer(ABC):
 
     @abstractmethod
     def on_connect(self, now: float) -> None:
-        """It has shaken hands."""
+        """Called when the peer has shaken hands."""
 
     @abstractmethod
     def on_message(self, message: bytes, now: float) -> None: ...
 
     @abstractmethod
     def on_disconnect(self, reason: Reason, now: float) -> None:
-        """It has left. It is a newcomer once more, since it may shake hands again."""
+        """Called when the peer has left. It is a newcomer again, since it may shake hands again."""
 
     @abstractmethod
     def on_close(self, reason: Reason, now: float) -> None:
@@ -144,12 +144,12 @@ class PooledPeer(ABC):
 
     @property
     def paused(self) -> bool:
-        """It is not being read: it sent too much, or its partner has not taken what it sent."""
+        """True while the peer is not read: it sent too much, or its partner has not taken that."""
         partner = self.partner
         return self._flooding or (partner is not None and partner.connection.outbox.pending)
 
     def settle(self) -> None:
-        """It has said what it came for, so it is no longer a newcomer."""
+        """Take the peer off the pool's newcomers, once it has made its request."""
         self.pool.newcomers.pop(self, None)
 
     def pair_with(self, partner: "PooledPeer") -> None:

@@ -28,7 +28,7 @@ class Stream:
         )
         self.opened_at = now
         self.was_chosen = False
-        """It has been its link's one peer."""
+        """True once the link has chosen this stream as its peer."""
         self.closed = False
         self._outbox, self._may_skip_queue = self.connection.outbox, not self.connection.serial
         self._unbuffered = not channel.layered

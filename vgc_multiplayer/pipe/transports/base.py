@@ -50,7 +50,7 @@ class Channel(ABC):
     """An interrupt struck a step of ``reads`` after it had taken bytes from the OS."""
 
     layered = False
-    """It has output of its own, so ``buffered``, ``deadline`` and ``advance`` matter."""
+    """True if the channel has output of its own: see ``buffered``, ``deadline`` and ``advance``."""
     deadline = inf
     """When to call ``advance`` even though nothing in ``watch`` is ready."""
     round_trip: float | None = None
@@ -112,7 +112,7 @@ class Finder(ABC):
 
     @property
     def given_up(self) -> bool:
-        """It will never find anyone again, and ``status`` says why."""
+        """True if the finder will never find anyone again. ``status`` says why."""
         return self.status.final
 
     def watch(self) -> Watch:

@@ -212,7 +212,7 @@ class SocketPortFinder(ConnectFinder):
 
 
 def _has_hung_up(channel: Channel) -> bool:
-    """This may take a byte, which does no harm: all that a new port holds is ignored (C4)."""
+    """Test by reading. Losing a byte does no harm: all that a new port holds is ignored (C4)."""
     try:
         return not channel.read(1)
     except OSError as error:

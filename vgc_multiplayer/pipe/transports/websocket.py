@@ -17,7 +17,7 @@ MAX_MESSAGE = 128 * 1024
 QUIET = logging.Logger("websockets", logging.ERROR)
 """A logger for the protocol, which would otherwise note every connection."""
 
-_LEAST_READ = 4096  # So that a caller who wants a few bytes does not read a request in crumbs.
+_LEAST_READ = 4096  # Bytes a read, at least, so that one request does not take many reads.
 
 
 class WebSocketChannel(RecordChannel):

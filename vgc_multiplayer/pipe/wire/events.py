@@ -33,7 +33,7 @@ class Connected(NamedTuple):
 
 
 class Disconnected(NamedTuple):
-    """They no longer have. The same byte stream may connect again."""
+    """The connection has ended. The same byte stream may connect again."""
 
     reason: Reason
 

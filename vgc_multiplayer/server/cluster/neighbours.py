@@ -13,7 +13,7 @@ _MAX_SOURCES = 4096
 
 
 class Neighbours:
-    """It reads only the member's view, so nothing here costs a Redis command."""
+    """Answers questions about the other nodes from the member's view, with no Redis command."""
 
     def __init__(self, member: ClusterMember) -> None:
         self._member = member

@@ -81,7 +81,7 @@ Decision = SeatHere | RedirectTo | ForwardTo | Refuse | Ask
 
 
 class JoinRouter:
-    """It changes nothing, and waits for nothing."""
+    """Decides which node seats a player. It changes nothing, and waits for nothing."""
 
     def __init__(
         self,

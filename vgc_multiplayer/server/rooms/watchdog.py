@@ -78,7 +78,7 @@ class Watchdog:
     def _on_alarm(self, frame: FrameType | None) -> None:
         if threading.get_ident() != self._serving_thread or not self._check():
             return
-        if self._interrupted_turn == self._overrun_turn:  # So a bare except caught the last one.
+        if self._interrupted_turn == self._overrun_turn:  # The rules caught the last Overrun.
             self._escape.arm(frame)
         self._interrupted_turn = self._overrun_turn
         raise Overrun

@@ -104,7 +104,7 @@ class TlsChannel(RecordChannel):
     def shut_down(self) -> None:
         self._ending = True
         if self.secured:
-            with contextlib.suppress(ssl.SSLError):  # It would like to wait for the peer's answer.
+            with contextlib.suppress(ssl.SSLError):  # unwrap() wants the peer's answer; we do not.
                 self._tls.unwrap()
         self._send_own_output()
 

@@ -34,7 +34,7 @@ def new_context(*, server_side: bool = False) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server_side else ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.options |= ssl.OP_NO_RENEGOTIATION | ssl.OP_NO_TICKET
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # So a server's own may be trusted.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # A leaf may be trusted directly.
     return context
 
 
