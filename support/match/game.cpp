@@ -5,6 +5,9 @@
 #ifndef NUDGE_AT
 #define NUDGE_AT UINT32_MAX  // The tick in which this build goes wrong.
 #endif
+#ifndef REMATCH_AT
+#define REMATCH_AT UINT32_MAX  // The tick in which it begins a new match.
+#endif
 
 namespace {
 
@@ -17,6 +20,7 @@ void play(vgc::Tick &tick) {
   step(world, tick);
   if (tick.number == NUDGE_AT) world.food++;
   check(world, tick);
+  if (tick.number == REMATCH_AT) match.begin();
 }
 
 }  // namespace

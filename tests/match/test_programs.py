@@ -123,6 +123,17 @@ def test_each_match_of_a_capture_is_played_and_checked(record, replay, game, sid
     assert len(agreed) == 2 and 100 < agreed[0] < agreed[1] < 300
 
 
+def test_a_game_may_begin_its_own_rematch_where_the_recorded_one_ended(
+    record, replay, compiled, program
+):
+    flag = "-DREMATCH_AT=160"
+    game = compiled("rematch", lambda path: desktop_build(path, flag, HERE / "game.cpp"))
+    status, output = replay(record(2, 2), game, "--check")
+    assert status == 0 and output.count("agree with the capture") == 2, output
+    status, output = replay(record(4), game, "--check")
+    assert status == 1 and "the game ended the match near tick 1" in output
+
+
 def test_the_first_ticks_that_differ_are_given(record, replay, game):
     capture, words = record(7), "first differ from the capture's in ticks 496 to 511"
     status, output = replay(capture, game, "--check")

@@ -83,8 +83,9 @@ class MatchReplay:
                 self._greet(Flag.WANTS_ANSWER)
             if self.runner.stop:
                 raise click.ClickException(f"stopped at tick {taken:,}.")
-        # A game that ends its own match has run up to a window less than was recorded.
-        if len(self._answers.held) < self.match.ticks - WINDOW:
+        # A game that ends its own match has run up to a window less than was recorded, and has
+        # answered up to a window less than it has run.
+        if len(self._answers.held) < self.match.ticks - 2 * WINDOW:
             raise click.ClickException(f"the game ended the match near tick {taken:,}.")
         self.link.send(Goodbye(self._ours.nonce).encode())
 
@@ -159,7 +160,8 @@ class MatchReplay:
             self._started_at = self._started_at or time.perf_counter()
             self._sent, self._pace = hello.received, min(hello.pace, CHECKSUM_PERIOD)
         elif self._started_at is not None:
-            raise click.ClickException(f"the game began again near tick {self._sent:,}.")
+            self._left = True  # It has begun a new match, as the recorded game may have done here.
+            return
         if hello.nonce != self._their_nonce or hello.flags & Flag.WANTS_ANSWER:
             self._their_nonce = hello.nonce
             self._greet()
