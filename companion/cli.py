@@ -33,7 +33,7 @@ COMMANDS_BY_JOB = {
     },
     "Make and test a game": {
         "sim": "Run a simulated console on a serial port.",
-        "pair": "Start two desktop builds of a game, and watch them play.",
+        "pair": "Start two builds of a game, and watch them play.",
         "types": "Show a C++ header's message layouts, or write them as Python.",
         "cpp": "Write the C++ with which a console plays your game.",
     },
