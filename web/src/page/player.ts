@@ -10,6 +10,9 @@ import { choosePort, hasWebSerial, PluggedConsole } from "./plugged-console";
 import { dialler } from "./relay-socket";
 import { describeStart, describeVisit, type Own, type Refusal, type Words } from "./words";
 
+/** With its origin, since a path that begins with two slashes would be taken for a host. */
+const ADDRESS = location.origin + location.pathname;
+
 /** What `vgc site` wrote into the page. */
 export interface Site {
   /** `HOST:PORT`, in lower case. */
@@ -56,7 +59,7 @@ export class Player {
   }
 
   get link(): string {
-    return this.seat ? `${location.origin}${location.pathname}${this.fragment(this.seat)}` : "";
+    return this.seat ? ADDRESS + this.fragment(this.seat) : "";
   }
 
   get words(): Words {
@@ -105,7 +108,7 @@ export class Player {
   leave(): void {
     this.stand();
     remember("seat", null);
-    history.replaceState(null, "", location.pathname);
+    history.replaceState(null, "", ADDRESS);
   }
 
   async chooseConsole(): Promise<void> {
@@ -139,7 +142,7 @@ export class Player {
     save();
     // A joiner's address stays the link, so that it can be reloaded or moved to another browser.
     const fragment = seat.role === "join" ? this.fragment(seat) : "";
-    history.replaceState(null, "", location.pathname + fragment);
+    history.replaceState(null, "", ADDRESS + fragment);
     const { signal } = this.leaving;
     void reserve(seat, signal).then((ours) => {
       if (signal.aborted) return;
