@@ -18,7 +18,7 @@ const REDRAW_PAUSE = 0.25;
 
 export type Search = Obstacle | "waiting" | "exchanging" | "wrong-code" | "used-up";
 
-/** Mailboxes go by their packed credentials. */
+/** A mailbox's `name`, here, is its credential as `packCredential` gives it. */
 export class Meeting {
   private readonly routes = new Map<string, Route>();
   private readonly exchanges = new Map<Exchange, string>();

@@ -11,7 +11,9 @@ const SPACING = 256;
  * port still holds, and a page can be closed at any moment, so the backlog is kept in the page.
  */
 const WINDOW = 1024;
+/** Seconds for an answer: at least the first, and more for a console that has much to read. */
 const SILENCE_LIMIT = 5;
+const LONGEST_SILENCE = 14;
 /** Bytes a second: one USB packet for each pass of a 500 ms loop. */
 const SLOWEST_RATE = 128;
 /** Unanswered probes that are counted. The OS does not hold more than this many. */
@@ -45,7 +47,7 @@ export class ConsolePort {
   get overdue(): boolean {
     const [ahead] = this.probes;
     if (ahead === undefined) return false;
-    const patience = Math.min(Math.max(SILENCE_LIMIT, ahead / SLOWEST_RATE), 14);
+    const patience = Math.min(Math.max(SILENCE_LIMIT, ahead / SLOWEST_RATE), LONGEST_SILENCE);
     return this.clock() >= this.waitingSince + patience;
   }
 

@@ -3,6 +3,7 @@
 import { concatBytes, utf8ToBytes } from "@noble/hashes/utils.js";
 import { ByteQueue, readUint16, uint16 } from "../io";
 
+/** The values of a handshake. Comments call them a 0, a 1 and a 2, as the protocol does. */
 export const [LEAVE, ANNOUNCE, REPLY] = [0, 1, 2];
 
 const HANDSHAKE_TAG = utf8ToBytes("32BLMLTI");
