@@ -1,8 +1,10 @@
 // A web build in small: it dials as the SDK does, sends from its very first frame, gives up on a
-// socket as soon as a send fails or a frame is cut, and sends every message back.
+// socket as soon as a send fails or a frame is cut, and sends every message back. But it keeps
+// one that begins with "keep", and crashes at one that begins with "stop".
 #include <arpa/inet.h>
 #include <emscripten.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -44,7 +46,9 @@ static void frame(void) {
       if (take(data, 1) && data[0] == 1) put("32BLMLTI\2", 9);
     } else if (take(data, 2)) {
       int size = data[0] | data[1] << 8;
-      if (take(data, size)) send_message(data, size);
+      if (!take(data, size)) break;
+      if (size >= 4 && !memcmp(data, "stop", 4)) abort();
+      if (size < 4 || memcmp(data, "keep", 4)) send_message(data, size);
     }
   }
 }

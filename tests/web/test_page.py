@@ -93,6 +93,28 @@ def test_a_hidden_tab_is_paused_and_not_gone(publish, web_build, open_tab):
     assert places(guest) == (0, 10)  # It is the same match.
 
 
+def test_a_game_that_runs_takes_any_amount_and_one_that_has_stopped_is_disconnected(
+    publish, web_build, open_tab, link
+):
+    tab = open_tab(publish(web_build))
+    friend = link(f"join:{tab.invite()}")
+    log = Log(friend)
+    tab.until(lambda: friend.connected, friend)
+
+    def send_a_mebibyte():
+        for _ in range(16):
+            friend.send(bytes(65535))
+        tab.until(lambda: not friend.stats.queued_bytes, friend)
+        tab.page.evaluate("() => new Promise(done => requestAnimationFrame(done))")
+
+    for _ in range(12):
+        send_a_mebibyte()
+    assert log.states == [True]
+    tab.page.evaluate("() => { frames[0].requestAnimationFrame = () => {} }")
+    tab.until(lambda: send_a_mebibyte() or not friend.connected, friend)
+    tab.says("fell too far behind")
+
+
 def test_a_page_joins_vgc_share_once_the_game_there_has_come(
     publish, echo_page, open_tab, relay, spawn, link, port
 ):
@@ -147,6 +169,11 @@ def test_a_bad_link_is_refused_in_words_and_nothing_is_dialled(publish, echo_pag
     assert all(request.startswith(site) for request in tab.requests)
     assert tab.page.evaluate("() => { try { document.body.innerHTML = '<p>' } catch { return 1 } }")
     tab.problems.clear()
+
+
+def test_an_address_with_a_doubled_slash_works(publish, echo_page, open_tab):
+    link = open_tab(publish(echo_page).replace("/games/", "//games/")).invite()
+    open_tab(link).reach("connected").press("Leave").reach("start")
 
 
 def test_a_second_tab_cannot_take_the_first_ones_seat(publish, echo_page, open_tab):
@@ -218,6 +245,8 @@ def test_a_thousand_messages_through_fifty_cuts_keep_the_promise(
         cut_at = chance.randrange(20)
         for number, message in enumerate(sent[-1]):
             if number == cut_at:
+                if number and cuts % 2:  # On a slow machine, nothing else is sure to arrive.
+                    until(lambda first=sent[-1][0]: first in log.messages, ours)
                 between.cut()
             ours.send(message)
             time.sleep(chance.random() / 500)

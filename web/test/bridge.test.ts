@@ -18,11 +18,12 @@ class Side {
   bridge: Bridge;
   build: WebBuild | null = null;
   visible = true;
+  crashed = false;
   connected = false;
   /** For each connection, what the game received and what it sent. */
   readonly connections: { got: Uint8Array[]; sent: Uint8Array[] }[] = [];
   private saved: string;
-  private inbox: Uint8Array[] = [];
+  inbox: Uint8Array[] = [];
 
   constructor(
     private readonly world: World,
@@ -83,7 +84,9 @@ class Side {
   tick(): void {
     this.build?.tick();
     this.bridge.tick();
-    for (let data; this.visible && (data = this.inbox.shift());) {
+    if (!this.visible || this.crashed) return;
+    this.build?.polled();
+    for (let data; (data = this.inbox.shift());) {
       const [item, ...more] = new Decoder().decode(data);
       assert(item && !more.length && item.kind !== "stray", "each write is one whole frame");
       if (item.kind === "message") {
@@ -193,6 +196,25 @@ test("what waits for a hidden game, or for a friend who does not read, is limite
   relay.backlog = QUEUE_LIMIT + 1;
   host.send(Uint8Array.of(1));
   assert.equal(host.friend.parting, "overflow");
+});
+
+test("what waits for a game that has crashed is limited, and one that runs takes any amount", () => {
+  const { world, host, guest } = playing();
+  const sendMoreThanTheLimit = () => {
+    for (let sent = 0; sent < QUEUE_LIMIT + 131072 && guest.connected; sent += 65535) {
+      guest.send(new Uint8Array(65535));
+      world.pass(STEP);
+    }
+  };
+  sendMoreThanTheLimit();
+  assert.deepEqual([guest.connected, guest.connections.length], [true, 1]);
+  host.crashed = true;
+  sendMoreThanTheLimit();
+  world.until(() => !guest.connected);
+  assert.deepEqual(host.bridge.notice, { kind: "overflow" });
+  const waiting = host.inbox.length;
+  world.pass(10);
+  assert.deepEqual([guest.connected, host.inbox.length], [false, waiting]);
 });
 
 test("a thousand messages through fifty cuts keep the promise", () => {

@@ -248,7 +248,7 @@ def test_vgc_pair_takes_pages_and_a_simulated_console_does_not(page, spawn, call
     sys.platform != "linux" or not all(map(shutil.which, ("emcc", "chromium"))),
     reason="needs Emscripten and Chromium",
 )
-def test_a_real_web_build_in_chromium_links_echoes_and_comes_back(stack, link, tmp_path):
+def test_a_real_web_build_links_comes_back_and_is_dropped_once_it_crashes(stack, link, tmp_path):
     build = ["emcc", DATA / "web_echo.c", "-sENVIRONMENT=web", "-o", tmp_path / "echo.js"]
     subprocess.run(build, check=True)
     (page := tmp_path / "echo.html").write_text("<!doctype html><script src=echo.js></script>")
@@ -268,3 +268,19 @@ def test_a_real_web_build_in_chromium_links_echoes_and_comes_back(stack, link, t
         until(lambda: log.messages[1:] == messages, served)  # noqa: B023
         served.drop()
         log.messages.clear()
+
+    def send_a_quarter_of_what_a_page_holds():
+        for _ in range(256):
+            served.send(b"keep".ljust(65535))
+            until(lambda: not served.stats.queued_bytes, served, timeout=90)
+
+    until(lambda: served.connected and log.messages == [b"hello"], served, timeout=90)
+    for mark in (b"1", b"2", b"3", b"4", b"5"):
+        send_a_quarter_of_what_a_page_holds()
+        served.send(mark)
+        until(lambda: log.messages[-1] == mark, served, timeout=90)  # noqa: B023
+    served.send(b"stop")
+    for _ in range(5):
+        send_a_quarter_of_what_a_page_holds()
+    until(lambda: not served.connected, served, timeout=90)
+    assert log.changes[-1][1].code is Code.STALLED and "has crashed" in log.changes[-1][1]

@@ -51,8 +51,9 @@ export class FramedGame {
     };
     this.game?.close();
     const game = (this.game = new WebBuild(output, this.clock, () => !document.hidden));
-    port.onmessage = ({ data }: MessageEvent<Uint8Array | null>) => {
-      if (data) game.receive(data);
+    port.onmessage = ({ data }: MessageEvent<Uint8Array | "polled" | null>) => {
+      if (data === "polled") game.polled();
+      else if (data) game.receive(data);
       else game.ended();
     };
   }

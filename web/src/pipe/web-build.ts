@@ -13,11 +13,12 @@ import { LEAVING_PAUSE, MESSAGE_OVERHEAD, type Game, type GameEvents } from "./g
 export class WebBuild implements Game, Reader {
   private readonly decoder = new Decoder();
   private events: GameEvents | null = null;
+  /** Our 1s that the game has yet to answer. */
   private owed = 0;
   /** Seconds for which the game must still run before it has seen our last 0. */
   private pause = 0;
   private tickedAt: number;
-  /** Bytes that have gone to the game since it last ran. */
+  /** Bytes that have gone to the game since it last polled its socket. */
   private unread = 0;
   private closed = false;
 
@@ -33,7 +34,7 @@ export class WebBuild implements Game, Reader {
   get presence(): Game["presence"] {
     if (this.events) return "linked";
     if (this.closed || this.pause > 0) return "absent";
-    return this.running() ? "ready" : "paused";
+    return this.running() && this.unread <= QUEUE_LIMIT ? "ready" : "paused";
   }
 
   /** The game has multiplayer on. */
@@ -43,17 +44,19 @@ export class WebBuild implements Game, Reader {
 
   tick(): void {
     const now = this.clock();
-    if (this.running()) {
-      this.pause -= now - this.tickedAt;
-      this.unread = 0;
-    }
+    if (this.running()) this.pause -= now - this.tickedAt;
     this.tickedAt = now;
+  }
+
+  /** The game has read all that had come. One that is hidden or has crashed never does. */
+  polled(): void {
+    this.unread = 0;
   }
 
   link(events: GameEvents): void {
     this.events = events;
     this.owed++;
-    this.output.write(handshakeFrame(ANNOUNCE));
+    this.write(handshakeFrame(ANNOUNCE));
   }
 
   send(message: Uint8Array): void {
@@ -63,8 +66,7 @@ export class WebBuild implements Game, Reader {
       this.events?.notice({ kind: "overflow" });
       this.unlink();
     } else if (this.events) {
-      this.unread += message.length + MESSAGE_OVERHEAD;
-      this.output.write(messageFrame(message));
+      this.write(messageFrame(message));
     }
   }
 
@@ -74,7 +76,7 @@ export class WebBuild implements Game, Reader {
     this.events = null;
     this.pause = LEAVING_PAUSE;
     this.tickedAt = this.clock();
-    this.output.write(handshakeFrame(LEAVE));
+    this.write(handshakeFrame(LEAVE));
   }
 
   receive(data: Uint8Array): void {
@@ -97,5 +99,10 @@ export class WebBuild implements Game, Reader {
   close(): void {
     this.ended();
     this.output.close();
+  }
+
+  private write(frame: Uint8Array): void {
+    this.unread += frame.length + MESSAGE_OVERHEAD;
+    this.output.write(frame);
   }
 }

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from websockets.protocol import Protocol, Side
 
-from ....reasons import Code, Status
+from ....reasons import Code, Reason, Status
+from ....text import printable
 from ...waiting.descriptors import Watch
 from ...wire.opening import PeerRole
 from ..base import RETRY_INTERVAL, Channel, Finder
@@ -18,6 +19,15 @@ from .server import PageServer
 
 _PORTS = range(30_000, 32_000)  # Below the ports that any system gives to outgoing connections.
 _PORTS_TRIED = 8
+_QUEUE_FULL = 4000  # The code with which link.js closes its socket, beside the cause in words.
+
+
+class _PageChannel(WebSocketChannel):
+    def describe_loss(self, error: OSError | None) -> Reason:
+        close = self._protocol.close_rcvd
+        if close and close.code == _QUEUE_FULL:
+            return Reason(Code.STALLED, printable(close.reason))
+        return super().describe_loss(error)
 
 
 class WebFinder(Finder):
@@ -51,7 +61,7 @@ class WebFinder(Finder):
         channels: list[Channel] = []
         for sock in self._server.take_sockets():
             protocol = Protocol(Side.SERVER, max_size=MAX_MESSAGE, logger=QUIET)
-            channels.append(channel := WebSocketChannel(tcp_channel(sock, ("", 0)), protocol))
+            channels.append(channel := _PageChannel(tcp_channel(sock, ("", 0)), protocol))
             channel.name, channel.peer_role = f"{self._page.name} in a browser", PeerRole.DIALLER
         return channels
 
