@@ -97,6 +97,8 @@ class Console:
     ) -> None:
         self.finding_recorded: Callable[[Finding], object] | None = None
         """Called on the console's thread with each new finding."""
+        self.text_printed: Callable[[bytes], object] | None = None
+        """Called with each piece of debug text, even while no program has the port open."""
         if not (callable(clock) or clock in ("real", "manual")):
             raise ValueError(f'clock is "real", "manual" or a function, not {clock!r}')
         self._manual = clock == "manual"
@@ -494,6 +496,7 @@ class Console:
         machine = Machine(
             self._keep, self._report, heap=self._heap, lenient=self._lenient, sandbox=self._sandbox
         )
+        machine.firmware.printed = lambda text: self.text_printed and self.text_printed(text)
         return Board(machine, self._report, paced=self._paced, manual=self._manual)
 
     @contextlib.contextmanager

@@ -71,6 +71,8 @@ class Firmware:
         """C6: reception has stopped for good, though the game runs on."""
         self.panicked = False
         """C10: it ran out of memory, and nothing runs until a reboot."""
+        self.printed: Callable[[bytes], object] = lambda text: None
+        """Is given all debug text, whether or not a PC is there to read it."""
         self._write, self._deliver, self._report = write, deliver, report
         self._lenient, self._sandbox = lenient, sandbox
         self._heap = _Heap(0xFFFF if lenient and heap is None else heap)
@@ -117,6 +119,7 @@ class Firmware:
 
     def print(self, text: bytes) -> None:
         """C14: write debug text, with a CR before each LF that lacks one."""
+        self.printed(text)
         joined = self._printed_cr + text
         self._write(_BARE_LF.sub(b"\r\n", joined).removeprefix(self._printed_cr))
         self._printed_cr = b"\r" if joined.endswith(b"\r") else b""

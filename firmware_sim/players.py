@@ -9,6 +9,7 @@ import contextlib
 import os
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Self
@@ -67,7 +68,8 @@ def make_player(
         )
         return DesktopPlayer(process, listener or SharedListener(), link_type)
     console = Console(path, saves=saves, seed=seed) if kind is Kind.BLIT else Console(path)
-    return ConsolePlayer(os.fspath(path), console, partial(link_type, max_message=max_message))
+    new_link = partial(link_type, max_message=max_message)
+    return ConsolePlayer(os.fspath(path), console, new_link, forwarded=forwarded)
 
 
 class Player(ABC):
@@ -123,15 +125,20 @@ class Player(ABC):
         return False
 
     def take_text(self) -> bytes:
-        """What it has printed since the last call, unless that comes by ``link.text_received``."""
+        """What it has printed since the last call, if it was made with ``forwarded``."""
         return b""
 
 
 class ConsolePlayer(Player):
     console: Console
 
-    def __init__(self, name: str, console: Console, new_link: Callable[[str], GatedLink]) -> None:
+    def __init__(
+        self, name: str, console: Console, new_link: Callable[[str], GatedLink], *, forwarded: bool
+    ) -> None:
         self.name, self.console, self._new_link = name, console, new_link
+        self._text: deque[bytes] = deque()
+        if forwarded:  # The link would miss what ``init`` prints, before the port can be opened.
+            console.text_printed = self._text.append
 
     def _start(self, cleanup: contextlib.ExitStack) -> None:
         cleanup.enter_context(self.console)
@@ -157,6 +164,9 @@ class ConsolePlayer(Player):
 
     def screenshot(self, path: str | os.PathLike[str]) -> None:
         self.console.screenshot(path)
+
+    def take_text(self) -> bytes:
+        return b"".join(self._text.popleft() for _ in range(len(self._text)))
 
 
 class DesktopPlayer(Player):

@@ -108,10 +108,10 @@ def vgc_desktop_pair(_vgc_start: Callable[..., Any]) -> Callable[..., DesktopPai
     """A function that starts two desktop builds or ``.blit`` files headless, and bridges them.
 
     It takes the program, optionally another, and ``args=()``, ``types=None``, ``convert=None``,
-    ``delay=0``, ``jitter=0``, ``max_message=512``, ``timeout=15``, ``saves=None`` and
-    ``seed=None``. It returns ``(a, b, traffic)`` once they have linked, or at once if the timeout
-    is None, and raises ``AssertionError`` if they do not. A crash fails the test. A second call
-    restarts both, with the same save files.
+    ``delay=0``, ``jitter=0``, ``max_message=512``, ``timeout=15``, ``saves=None``, ``seed=None``
+    and ``expect_desync=False``. It returns ``(a, b, traffic)`` once they have linked, or at once if
+    the timeout is None, and raises ``AssertionError`` if they do not. A crash or a desync fails the
+    test. A second call restarts both, with the same save files.
     """
     from .testing.desktop_pair import PairRunner
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.match.protocol import is_routine
 from vgc_multiplayer.pipe.link.bridge import Bridge
 from vgc_multiplayer.pipe.link.gated import GatedLink
 
@@ -136,9 +137,13 @@ def open_bridge(
     gui: bool,
     convert: bool | None = None,
     names: dict[str, str] = _NAMES,
+    routine: bool = True,
     **display: Any,
 ) -> Iterator[BridgeSession]:
-    """Join links A and B. ``names`` says what to call each on screen."""
+    """Join links A and B. ``names`` says what to call each on screen.
+
+    Without ``routine``, a match's buttons are left out of the messages that are printed.
+    """
     if convert and types is None:
         raise click.UsageError("--convert needs --types, to know the messages' layouts.")
     filter_text, record = display["filter"] or "", display["record"]
@@ -146,7 +151,11 @@ def open_bridge(
     show = show or display["as_json"] or display["full"]
     if not gui:  # With --gui, --filter and --types apply to the window, and print nothing.
         show = show or display["filter"] is not None or types is not None
-    with open_watcher(names=names, messages=show, types=types, **display) as watcher:
+
+    def shows(message: bytes) -> bool:
+        return show and (routine or not is_routine(message))
+
+    with open_watcher(names=names, shows=shows, types=types, **display) as watcher:
         tap, say = watcher.tap, watcher.printer.note
         if show and not display["as_json"]:
             say("in is from {A} to {B}, and out is from {B} to {A}".format_map(names))

@@ -61,7 +61,8 @@ def command(
     Each is a desktop build, which is given ARGS; a .blit, which runs on a simulated console; or a
     web build's .html, which is opened in your browser.
     PROGRAM is A, and OTHER is B: by default a second copy. When either ends, or this command
-    does, both stop. The status is 1 if one crashed, or if they never linked. Their files go in
+    does, both stop. The status is 1 if one crashed, if they never linked, or if their vgc::Match
+    had a desync. Its buttons are printed only with --show, --filter or --json. Their files go in
     A and B under --saves.
 
     Example: vgc pair snake.blit build/snake.elf --types src/net.hpp
@@ -69,6 +70,7 @@ def command(
     headless = headless or not has_display()
     if timeout is None:
         timeout = _HEADLESS_TIMEOUT if headless or seconds is not None else inf
+    options["routine"] = bool(options["show"] or options["filter"] or options["as_json"])
     options["show"] |= not options["gui"]
     with game_errors():
         screen: ScreenKind = "none" if headless else "real"
@@ -100,7 +102,11 @@ def command(
                 pair.links["B"],
             ):
                 watch = PairWatch(pair, session.bridge, session.tap, session.say, timeout, seconds)
+                # Windows stay open after a desync, so that the two pictures can be compared.
+                watch.stops_at_desync = headless and not session.gui
                 session.run(watch.poll, done=lambda: watch.ended, consoles=shown)
+            if watch.desync.problem:
+                raise click.ClickException(watch.desync.problem)
         finally:
             for side, console in pair.consoles.items():
                 report_usage(console, f"{side}: ")

@@ -134,7 +134,8 @@ def _play_matches(replays: list[MatchReplay], check: bool) -> None:
     def report(difference: str) -> None:
         if check:
             raise click.ClickException(title + difference)
-        say(title + difference)
+        for line in (title + difference).splitlines():
+            say(line)
 
     for number, replay in enumerate(replays, 1):
         title = f"match {number} of {len(replays)}: " if len(replays) > 1 else ""

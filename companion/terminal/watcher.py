@@ -1,7 +1,7 @@
 """The display and recording that ``monitor`` and ``bridge`` share."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
@@ -37,11 +37,11 @@ def open_watcher(
     types: Types | None,
     filter: Filter | None,
     names: dict[str, str] | None = None,
-    messages: bool = True,
+    shows: Callable[[bytes], bool] = lambda message: True,
 ) -> Iterator[Watcher]:
     """Yield a tap that feeds the display and any recording. Ends cleanly on a signal.
 
-    The filter applies to the display alone.
+    The filter, and ``shows`` before it, apply to the display alone.
     """
     make_output_private()
     formatter = Formatter(colour=wants_colour(sys.stdout), full=full, as_json=as_json, types=types)
@@ -61,9 +61,6 @@ def open_watcher(
         if record:
             recorder = Recorder(record, printer.note, overwrite=force)
             tap.sinks.append(stack.enter_context(closing(recorder)).add)
-        if messages:
-            tap.sinks.append(printer.add)
-        else:
-            tap.sinks.append(lambda r: None if r.kind == "message" else printer.add(r))
+        tap.sinks.append(lambda r: printer.add(r) if r.kind != "message" or shows(r.data) else None)
         with printer:
             yield Watcher(tap, printer, stop, selection)

@@ -9,6 +9,7 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from vgc_multiplayer import Link, poll_all
+from vgc_multiplayer.match.desync import DesyncWatch
 from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE
 from vgc_multiplayer.pipe.link.bridge import Bridge
 from vgc_multiplayer.pipe.waiting.descriptors import countdown
@@ -61,6 +62,7 @@ class PairRunner:
         timeout: float | None = 15.0,
         saves: Folder | None = None,
         seed: int | None = None,
+        expect_desync: bool = False,
     ) -> None:
         if not (0 <= delay < math.inf and 0 <= jitter < math.inf):
             raise ValueError("delay and jitter are milliseconds, and cannot be negative")
@@ -71,7 +73,8 @@ class PairRunner:
         self._types = load_types(types) if types else None
         self._converts = self._choose_conversion(convert)
         self._delay, self._jitter, self._timeout = delay / 1000, jitter / 1000, timeout
-        self._traffic = Traffic(self._types, self.check, self.report, self._cut)
+        self._traffic = Traffic(self._types, self._check_so_far, self.report, self._cut)
+        self._desync, self._expects_desync = DesyncWatch(), expect_desync
         self._cuts: queue.Queue[float] = queue.Queue()  # For the thread, which owns the links.
         self._notes: list[str] = []
         self._failure: Exception | None = None
@@ -98,8 +101,17 @@ class PairRunner:
         self._cleanup.close()
 
     def check(self) -> None:
-        """Raise ``AssertionError`` for a crash or a finding, or if the bridge has stopped."""
+        """Raise ``AssertionError`` if a test that has returned should fail."""
         __tracebackhide__ = True
+        self._check_so_far()
+        if self._expects_desync and not self._desync.verdict:
+            raise AssertionError("the test expected a desync, and there was none")
+
+    def _check_so_far(self) -> None:
+        """Raise ``AssertionError`` for a desync, a crash, a finding or a bridge that stopped."""
+        __tracebackhide__ = True
+        if self._desync.problem and not self._expects_desync:
+            raise AssertionError(self._desync.problem)
         if self._stopping.is_set():
             return
         if self._failure:
@@ -116,6 +128,7 @@ class PairRunner:
     def message(self, direction: str, data: bytes) -> None:
         sender = self._pair.players["A" if direction == "in" else "B"]
         layout = self._layout(sender.console is not None) if self._types else None
+        self._desync.add(data)
         self._traffic.add(time.perf_counter() - self._began, direction, data, layout)
 
     def text(self, line: str, *, side: str) -> None:
@@ -155,7 +168,7 @@ class PairRunner:
         for left in countdown(timeout):
             if all(link.stats.connections for link in self._pair.links.values()):
                 return
-            self.check()
+            self._check_so_far()
             time.sleep(min(left, _STEP))
         silent = self._pair.why_not_linked()
         cause = f"{silent[0]} (then pass timeout=None)" if silent else self._pair.describe_links()

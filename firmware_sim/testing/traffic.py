@@ -98,8 +98,8 @@ class Traffic(Sequence[Sent]):
             Its first true result.
 
         Raises:
-            AssertionError: the time ran out, or a game crashed. The text has both games' output
-                and the last traffic.
+            AssertionError: the time ran out, a game crashed, or their match had a desync. The
+                test's report has both games' output and the last traffic.
         """
         __tracebackhide__ = True
 

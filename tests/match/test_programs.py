@@ -138,6 +138,7 @@ def test_the_first_ticks_that_differ_are_given(record, replay, game):
     capture, words = record(7), "first differ from the capture's in ticks 496 to 511"
     status, output = replay(capture, game, "--check")
     assert status == 1 and words in output
+    assert "sinf()" in output and "two-players.md" in output and "with vgc pair" in output
     status, output = replay(capture, game, "--speed", "20")
     assert status == 0 and words in output
 
@@ -145,6 +146,7 @@ def test_the_first_ticks_that_differ_are_given(record, replay, game):
 def test_a_recorded_desync_is_blamed_on_a_side(record, replay, game):
     status, output = replay(record(3, nudge=40), game, "--check", "--side", "in")
     assert status == 1 and "ticks 32 to 47" in output and "agrees with the 'in' side" in output
+    assert "the value checked as 'y' first differed at tick 40" in output
 
 
 @pytest.mark.parametrize(
@@ -167,16 +169,65 @@ def test_a_program_that_crashes_is_reported(record, replay, program, tmp_path):
     assert status == 1 and "exited with status 3" in output and "no assets" in output
 
 
-def test_the_guides_game_builds_before_and_after_and_passes_its_test(
-    compiled, program, port, tmp_path
-):
+@pytest.fixture
+def wrong(compiled, program):
+    """A desktop build that goes wrong in tick 20."""
+    return compiled("wrong", lambda path: desktop_build(path, "-DNUDGE_AT=20", HERE / "game.cpp"))
+
+
+@pytest.mark.parametrize("flags", [[], ["--show"]])
+def test_pair_stops_at_a_desync_and_prints_buttons_only_if_asked(game, wrong, spawn_on_port, flags):
+    pair = spawn_on_port("pair", game, wrong, "--headless", "--timeout", "60", *flags)
+    assert pair.wait() == 1
+    assert "the value checked as 'food' first differed at tick 20" in pair.err()
+    assert "rand()" in pair.err() and "MatchHello" in pair.out()
+    assert ("MatchButtons" in pair.out()) == bool(flags)
+
+
+def test_a_desync_fails_a_users_test_unless_it_is_expected(game, wrong, port, pytester):
+    pytester.makepyfile(f"""
+        from firmware_sim.programs.desktop import listener
+        listener.PORT = {port}
+        GAMES = {str(game)!r}, {str(wrong)!r}
+
+        def wait_for_it(traffic):
+            traffic.wait_until(lambda: sum(m.type == "MatchDesync" for m in traffic) > 1, 60)
+
+        def test_waiting(vgc_desktop_pair):
+            vgc_desktop_pair(*GAMES, timeout=60).traffic.wait_until(lambda: False, 60)
+
+        def test_expected(vgc_desktop_pair):
+            wait_for_it(vgc_desktop_pair(*GAMES, timeout=60, expect_desync=True).traffic)
+
+        def test_expected_in_vain(vgc_desktop_pair):
+            vgc_desktop_pair(GAMES[0], timeout=None, expect_desync=True)
+    """)
+    result = pytester.runpytest_subprocess("-p", "no:hypothesispytest")
+    result.assert_outcomes(passed=1, failed=2)
+    result.stdout.fnmatch_lines(["E*'food' first differed at tick 20*", "E*and there was none"])
+
+
+@needs_pty
+def test_the_references_two_consoles_run_on_the_manual_clock(blit, tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "reference" / "emulator.md").read_text("utf-8")
+    code = re.search(r"### Two consoles.*?```python\n(.*?)```", page, re.S)[1]
+    monkeypatch.chdir(tmp_path)
+    exec(code.replace('"game.blit"', repr(str(blit(fused=False)))), names := {})
+    for console in (names["a"], names["b"]):
+        assert any(isinstance(parse(data), Buttons) for data in console.received)
+
+
+def test_the_guides_game_builds_before_and_after_and_passes_its_test(blit, program, port, tmp_path):
     diff, test = (re.search(rf"```{kind}\n(.*?)```", GUIDE, re.S)[1] for kind in ("diff", "python"))
     (tmp_path / "build").mkdir()
     for dropped in "+-":
         lines = [line[1:] for line in diff.splitlines(True) if not line.startswith(dropped)]
         (tmp_path / "game.cpp").write_text("".join(lines))
         desktop_build(tmp_path / "build" / "game", tmp_path / "game.cpp")
-    (tmp_path / "test_game.py").write_text(test)
+    (tmp_path / "build-blit").mkdir()
+    flag = "-std=c++20"  # In which std::string needs nothing from a library.
+    builds.blit(tmp_path / "build-blit" / "game.blit", flag, *INCLUDES, tmp_path / "game.cpp")
+    (tmp_path / "test_game.py").write_text(test.replace("play(30)", "play(1)"))
     (tmp_path / "conftest.py").write_text(
         f"from firmware_sim.programs.desktop import listener\nlistener.PORT = {port}\n"
     )

@@ -94,6 +94,11 @@ def is_of_match(data: bytes) -> bool:
     return data.startswith(PREFIX) and len(data) > len(PREFIX) and data[len(PREFIX)] < 0x10
 
 
+def is_routine(data: bytes) -> bool:
+    """Whether it is a match's buttons or digests, which tell an onlooker nothing."""
+    return isinstance(parse(data), Buttons | Digests)
+
+
 def key_of(nonce: int, other: int) -> int:
     """What the CRC of a match's messages starts from."""
     return (nonce ^ other) & 0xFF

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from vgc_multiplayer.match.desync import DesyncWatch
 from vgc_multiplayer.match.protocol import (
     CHECKSUM_PERIOD,
     WINDOW,
@@ -44,6 +45,7 @@ class RecordedMatch:
     players: dict[str, Player] = field(default_factory=lambda: {"in": Player(), "out": Player()})
     has_hole: bool = False
     """The players got ticks that the capture lacks, so it is of no use past them."""
+    desync: DesyncWatch = field(default_factory=DesyncWatch)
 
     @property
     def ticks(self) -> int:
@@ -80,4 +82,6 @@ def find_matches(records: Iterable[Record]) -> list[RecordedMatch] | None:
             is_whole = parse(record.data, key_of(hello.nonce, hello.echo)) is not None
             if not (is_whole and match.players[direction].add(message)):
                 del following[direction]
+        elif direction in following:
+            following[direction].desync.add(record.data)
     return [match for match in matches.values() if match.ticks] if played else None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import click
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.match.desync import ADVICE, describe_verdict
 from vgc_multiplayer.match.protocol import (
     CHECKSUM_PERIOD,
     PROTOCOL,
@@ -72,7 +73,7 @@ class MatchReplay:
                 self._receive(data)
             if not differs and (difference := self._compare()):
                 differs = True
-                on_difference(difference)
+                on_difference(f"{difference}\n{self._name_the_check()}\n{ADVICE}")
             now = time.perf_counter()
             if len(self._answers.held) > taken or self._is_waiting_for_us():
                 moved_at = now
@@ -185,6 +186,13 @@ class MatchReplay:
                 return f"the checks first differ from the capture's {where}."
             self.agreed += CHECKSUM_PERIOD
         return None
+
+    def _name_the_check(self) -> str:
+        """A checksum covers every check. Only players who fall out of step exchange a name."""
+        verdict = self.match.desync.verdict
+        if verdict and 0 <= verdict.tick - self.agreed < CHECKSUM_PERIOD:
+            return f"In the capture, {describe_verdict(verdict)}."
+        return "To learn which check it is, play this build against the recorded one with vgc pair."
 
     def _explain_silence(self) -> str:
         if not self.link.connected:

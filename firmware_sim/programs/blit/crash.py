@@ -1,5 +1,6 @@
 """Telling a game's maker what stopped their game, and where."""
 
+import re
 import struct
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ from .image import Image
 from .symbols import Call, NoSymbolsError, backtrace
 
 _ALLOCATORS = ("operator new", "operator new[]", "malloc", "calloc", "realloc")
+_THROWER = re.compile(r"__throw_(\w+?)(_fmt)?$")  # How the C++ library raises each exception.
 _PANIC = b"Out of memory\0"
 _NEARLY_FULL = 4096
 _MAX_SHOWN = 12
@@ -40,7 +42,10 @@ def _explain_breakpoint(image: Image, chip: Chip, calls: list[Call]) -> str:
     if in_allocator or _is_panicking(image, chip) or size - chip.heap_peak < _NEARLY_FULL:
         used = f"{chip.heap_peak:,} of its {size:,} bytes"
         return f"ran out of memory: its heap is exhausted, after reaching {used}"
-    return "stopped itself, as abort(), exit() and a failed assert() do"
+    for call in calls:
+        if thrower := _THROWER.search(call.function):
+            return f"stopped itself with a C++ exception, std::{thrower[1]}"
+    return "stopped itself, as abort(), exit(), a failed assert() and a C++ exception do"
 
 
 def _is_panicking(image: Image, chip: Chip) -> bool:

@@ -15,7 +15,7 @@ GREETER = """
 #include "32blit.hpp"
 #include "stand_in.hpp"
 using namespace blit;
-void init() { enable_multiplayer(); }
+void init() { enable_multiplayer(), debugf("booted\\n"); }
 void render(uint32_t) {}
 void update(uint32_t) {
   static bool was;
@@ -142,6 +142,7 @@ def test_pair_plays_two(greeter, spawn, monkeypatch, flags):
     until(lambda: (pair.out().count("points=-9") == 2 and "B: drew" in pair.out()) or pair.ended())
     pair.send_signal(signal.SIGTERM)
     assert pair.wait(PATIENCE) == 0 and "B: peak memory" in pair.err(), pair.err()
+    assert [pair.out().count(line) for line in ("A: booted", "B: booted", "B: drew")] == [1, 1, 1]
 
 
 @pytest.mark.slow
