@@ -287,3 +287,6 @@ def test_the_guides_game_and_program_work_together(blit, console, tmp_path):
     sim = console(builds.blit(tmp_path / "guide.blit", *INCLUDES, source))
     assert run_python(python.replace('"usb"', repr(sim.endpoint))).strip() == repr(bytes(8))
     until(lambda: "a level of 4096 bytes" in sim.output)
+    (level := tmp_path / "level.bin").write_bytes(b"\7\7")
+    result = run("put", level, sim.endpoint, "--timeout", 60)
+    assert "log  a level of 2 bytes, starting with 7" in result.stderr

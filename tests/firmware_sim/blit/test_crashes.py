@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from firmware_sim import Console, GameError
-from support import until
+from support import builds, until
 
 DEBUG, ERASE_GAME, SEND_MESSAGE, GET_METADATA, SET_FRAMEBUFFER = 5, 25, 30, 33, 43
 
@@ -180,3 +180,18 @@ def test_the_consoles_elf_and_a_missing_file_are_refused(blit, tmp_path):
         Console(blit.with_suffix(".elf"))
     with pytest.raises(GameError, match="there is no program"):
         Console(tmp_path / "missing.blit")
+
+
+@pytest.mark.slow
+def test_an_exception_from_the_library_is_named(blit, tmp_path):
+    (source := tmp_path / "thrower.cpp").write_text("""
+        #include <vector>
+        #include "32blit.hpp"
+        std::vector<int> rocks;
+        volatile size_t count = SIZE_MAX;
+        void init() { rocks.reserve(count); }
+        void update(uint32_t) {}
+        void render(uint32_t) {}
+    """)
+    with pytest.raises(GameError, match=r"a C\+\+ exception, std::length_error"):
+        Console(builds.blit(tmp_path / "thrower.blit", source)).start()
