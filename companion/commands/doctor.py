@@ -89,7 +89,7 @@ def _report_on_browsers(relay: Connect, timeout: float) -> None:
     from ..traffic.browser_check import check_for_browsers  # Only this check pays for ssl.
 
     ok, text = check_for_browsers(relay, timeout)
-    mark = styled("ok", sys.stdout, fg="green") if ok else styled("no", sys.stdout, fg="yellow")
+    mark = styled("ok", sys.stdout, fg="green") if ok else styled("note", sys.stdout, fg="yellow")
     click.echo(f"{mark}  {printable(text)}")
 
 

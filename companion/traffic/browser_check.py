@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from http import HTTPStatus
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ def check_for_browsers(relay: Connect, timeout: float) -> Verdict:
                 "for that, give the relay --cert and --key",
             )
     if problem:
-        return Verdict(False, f"a browser cannot reach it: {problem}")
+        return Verdict(False, f"vgc join can use this relay, but a browser cannot: {problem}")
     return Verdict(True, f"a browser can reach it, at wss://{address}/")
 
 
@@ -62,6 +63,8 @@ def _call(url: str, context: ssl.SSLContext | None, timeout: float) -> str | Non
             while len(received) < protocol.REPLY_SIZE:
                 received += socket.recv(max(0, deadline - monotonic()), decode=False)
     except InvalidStatus as error:
+        if error.response.status_code == HTTPStatus.NOT_IMPLEMENTED:
+            return missing_extra("online", "the relay's own Python", "python -m pip")
         return bytes(error.response.body or b"")[:300].decode(errors="replace").strip() or str(
             error
         )

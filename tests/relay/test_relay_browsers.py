@@ -277,8 +277,8 @@ def test_the_command_names_what_is_wrong_with_a_certificate(arguments, status, w
     ("setup", "words"),
     [
         ("good", "ok  a browser can reach it, at wss://localhost:"),
-        ("no certificate", "no  it has no certificate, so a page that is published by https"),
-        ("no extra", "no  a browser cannot reach it: This is a vgc relay. For its owner: taking"),
+        ("no certificate", "note  it has no certificate, so a page that is published by https"),
+        ("no extra", "but a browser cannot: the relay's own Python needs the online extra"),
         ("another name", "is not for localhost"),
         ("expired", "has expired"),
     ],
