@@ -42,7 +42,7 @@ def test_two_pages_play_a_match_and_load_nothing_from_elsewhere(
     host.page.keyboard.down("ArrowRight")
     guest.page.keyboard.down("z")
     until(lambda: (places(host), places(guest)) == ((1, 10), (10, 1)))
-    guest.says("ms round trip")
+    guest.says("Delay: ")
     assert guest.text("h1") == "Dots <b>"
     for request in host.requests + guest.requests:
         assert request.startswith(site) or request == f"wss://{relay.address}/"
@@ -160,12 +160,18 @@ def test_wrong_codes_use_a_link_up_and_no_reload_brings_it_back(publish, echo_pa
     friend.reach("connected")
 
 
-def test_a_bad_link_is_refused_in_words_and_nothing_is_dialled(publish, echo_page, open_tab):
+def test_a_bad_link_is_refused_in_words_and_nothing_is_dialled(publish, echo_page, open_tab, relay):
     site = publish(echo_page)
     tab = open_tab(f"{site}#481516-234200@localhost:9").reach("other-relay")
     assert "localhost:9" in tab.text()
     tab.page.goto(f"{site}#481516-2342<img src=x>")
     assert "not complete" in tab.reach("bad-link").text()
+    whole = f"{site}#481516-234200@{relay.address}"
+    for cut in (1, len(str(relay.port)) + 2):
+        tab.page.goto(f"{site}#481516-234200@localhost:0")
+        tab.reach("other-relay").page.goto(whole[:-cut])
+        assert "not complete" in tab.reach("bad-link").text()
+    assert tab.page.locator(".primary:visible").all_inner_texts() == ["Join"]
     assert all(request.startswith(site) for request in tab.requests)
     assert tab.page.evaluate("() => { try { document.body.innerHTML = '<p>' } catch { return 1 } }")
     tab.problems.clear()
@@ -223,6 +229,28 @@ def test_a_phone_plays_by_touch_and_is_told_which_browsers_take_a_console(
     until(lambda: places(host) == (0, 10))
     assert guest.page.evaluate("document.documentElement.scrollWidth") == 360
     assert "Chrome, Edge" in guest.text("footer")
+
+
+def test_each_instant_tap_lasts_for_a_frame_of_the_game(publish, echo_page, open_tab):
+    tab = open_tab(publish(echo_page)).reach("page-on", name="own")
+    tab.imitate_phone(360, 740)
+    tab.page.evaluate("""() => {
+        const game = frames[0], button = document.querySelector("[data-key=KeyZ]");
+        let held = false;
+        game.seen = [held];
+        game.onkeydown = game.onkeyup = (event) => { held = event.type === "keydown" };
+        (function frame() {
+            if (held !== game.seen.at(-1)) game.seen.push(held);
+            game.requestAnimationFrame(frame);
+        })();
+        button.scrollIntoView();
+        const { x, y } = button.getBoundingClientRect();
+        for (const buttons of [1, 0, 1, 0]) {
+            const finger = { buttons, clientX: x + 20, clientY: y + 20, bubbles: true };
+            button.dispatchEvent(new PointerEvent(buttons ? "pointerdown" : "pointerup", finger));
+        }
+    }""")
+    tab.until(lambda: tab.game("seen") == [False, True, False, True, False])
 
 
 def test_with_no_game_a_browser_without_web_serial_leaves_the_seat_free(publish, open_tab):

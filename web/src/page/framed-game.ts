@@ -4,12 +4,24 @@ import type { Clock } from "../io";
 import { WebBuild } from "../pipe/web-build";
 
 const PAGE = "game/index.html";
+/** The SDK reads its buttons every 10 ms, and only in a frame. */
+const HOLD_MILLISECONDS = 30;
+
+/** Resolves when the game has had time to read its buttons, however fast or slow its frames are. */
+function buttonsRead(): Promise<unknown> {
+  return Promise.all([
+    new Promise((done) => setTimeout(done, HOLD_MILLISECONDS)),
+    new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))),
+  ]);
+}
 
 export class FramedGame {
   /** The game's latest socket. */
   game: WebBuild | null = null;
   private readonly frame = document.createElement("iframe");
   private readonly closing = new AbortController();
+  /** For each key, when the game will have seen its latest change. */
+  private readonly seen = new Map<string | undefined, Promise<unknown>>();
 
   constructor(
     screen: HTMLElement,
@@ -30,10 +42,14 @@ export class FramedGame {
     this.game?.tick();
   }
 
-  /** Press or release a key in the game, wherever the focus is. */
+  /** Press or release a key in the game, wherever the focus is. Even an instant tap is seen. */
   key(down: boolean, key: KeyboardEventInit): void {
     const event = new KeyboardEvent(down ? "keydown" : "keyup", { ...key, bubbles: true });
-    this.frame.contentDocument?.dispatchEvent(event);
+    const change = () => {
+      this.frame.contentDocument?.dispatchEvent(event);
+      return buttonsRead();
+    };
+    this.seen.set(key.code, this.seen.get(key.code)?.then(change) ?? change());
   }
 
   close(): void {

@@ -1,7 +1,7 @@
 /** One player's state: which game they play on, and which seat they are in. */
 
 import { Bridge } from "../bridge";
-import { drawCode, findInvitation, formatInvitation } from "../online/invitation";
+import { drawCode, findInvitation, formatInvitation, shortRelay } from "../online/invitation";
 import { newSeat, type Seat } from "../online/seat";
 import { clock } from "./clock";
 import { FramedGame } from "./framed-game";
@@ -97,7 +97,8 @@ export class Player {
     if (typeof found === "string") {
       this.refuse(found);
     } else if (found.relay && found.relay !== this.site.relay) {
-      this.refuse({ relay: found.relay });
+      const cutShort = this.site.relay.startsWith(shortRelay(found.relay));
+      this.refuse(cutShort ? "incomplete" : { relay: found.relay });
     } else {
       const seat = this.seat ?? recall("seat");
       const same = seat?.code.mailbox === found.mailbox && seat.code.secret === found.secret;

@@ -34,16 +34,21 @@ export function render(player: Player): void {
   setText("detail", words.detail);
   setText("notice", bridge?.notice ? describeNotice(bridge.notice) : "");
   const seconds = words.state === "connected" ? (bridge?.friend.roundTrip ?? null) : null;
-  setText("round-trip", seconds === null ? "" : `${Math.ceil(seconds * 1000)} ms round trip`);
+  setText("round-trip", seconds === null ? "" : `Delay: ${Math.ceil(seconds * 1000)} ms`);
 
   show("invitation", words.link);
   if (words.link && linkField.value !== player.link) {
     drawLink(player.link);
     if (focused?.id === "headline") element("copy").focus({ preventScroll: true });
   }
-  show("invite", words.fresh);
-  show("join", words.fresh);
-  show("leave", player.seated && !words.fresh);
+  const fresh = words.next !== undefined;
+  show("invite", fresh);
+  show("join", fresh);
+  element("invite").classList.toggle("primary", words.next === "invite");
+  element("join-button").classList.toggle("primary", words.next === "join");
+  setData("next", words.next ?? "");
+  setText("join-label", words.next === "join" ? "Your friend's link" : "Were you invited?");
+  show("leave", player.seated && !fresh);
   setText(
     "leave",
     words.state === "connected" || words.state.endsWith("-game") ? "Leave" : "Cancel",

@@ -35,11 +35,11 @@ export interface Words {
   detail: string;
   /** Show the link to send. */
   link?: boolean;
-  /** Nothing more will happen here, so offer to invite or to join. */
-  fresh?: boolean;
+  /** Nothing more will happen here, so offer to invite and to join. This one is the next step. */
+  next?: "invite" | "join";
 }
 
-const ASK_AGAIN = "Ask your friend for a new link.";
+const USE_THEIRS = "Copy the whole link from your friend's message, and paste it here.";
 
 export function describeStart(own: Own, refusal: Refusal | null, relay: string): Words {
   if (refusal === "file") {
@@ -53,12 +53,12 @@ export function describeStart(own: Own, refusal: Refusal | null, relay: string):
     const detail = `This page plays on a console that is plugged in. Open it in ${BROWSERS}.`;
     return bad("no-serial", "This browser cannot reach a console", detail);
   }
-  if (refusal) return { ...describeRefusal(refusal, relay), fresh: true };
+  if (refusal) return { ...describeRefusal(refusal, relay), next: "join" };
   const detail =
     own === "no-console"
       ? "Plug in your console and start the game. Then invite your friend with a link."
       : "Send them a link. They open it, and you play. Nobody installs anything.";
-  return { state: "start", tone: "idle", headline: "Play with a friend", detail, fresh: true };
+  return { state: "start", tone: "idle", headline: "Play with a friend", detail, next: "invite" };
 }
 
 function describeRefusal(refusal: Exclude<Refusal, "file">, relay: string): Words {
@@ -78,11 +78,7 @@ function describeRefusal(refusal: Exclude<Refusal, "file">, relay: string): Word
       return bad("bad-link", "That is more than one link", "Paste only the newest.");
     case "incomplete":
     case "no-code":
-      return bad(
-        "bad-link",
-        "That link is not complete",
-        "Its code has 12 digits. Copy all of it.",
-      );
+      return bad("bad-link", "That link is not complete", `Part of it is missing. ${USE_THEIRS}`);
   }
 }
 
@@ -93,13 +89,16 @@ export function describeVisit(visit: Visit, own: Own, relay: string): Words {
   }
   if (presence !== "absent") return describeMeeting(own);
   if (search === "wrong-code") {
-    const detail = `It may have been mistyped or cut short. ${ASK_AGAIN}`;
-    return { ...bad(search, "That link's code is wrong", detail), fresh: true };
+    const detail = `It may have been mistyped. ${USE_THEIRS}`;
+    return { ...bad(search, "That link's code is wrong", detail), next: "join" };
   }
   if (search === "used-up") {
-    const next = seat.role === "share" ? "Invite your friend again, with a new one." : ASK_AGAIN;
-    const detail = `It was tried ${GUESSES} times without the right code getting through. ${next}`;
-    return { ...bad(search, "This link is used up", detail), fresh: true };
+    const ours = seat.role === "share";
+    const advice = ours
+      ? "Invite your friend again, with a new one."
+      : "Ask your friend for a new link.";
+    const detail = `It was tried ${GUESSES} times without the right code getting through. ${advice}`;
+    return { ...bad(search, "This link is used up", detail), next: ours ? "invite" : "join" };
   }
   const link = seat.role === "share" && seat.claimed && !visit.codeIsVoid;
   const obstacle = describeObstacle(search, shortRelay(relay));
@@ -117,8 +116,8 @@ export function describeVisit(visit: Visit, own: Own, relay: string): Words {
     return busy("joining", "Joining your friend…", "");
   }
   const detail =
-    "You will join as soon as your friend's page is open. If it is open already, this link is " +
-    "old, used up or taken by someone else, so ask for a new one.";
+    "You will join as soon as your friend's page is open. If it is open already, check that " +
+    "this is exactly the link that they sent. If so, it is old or taken, so ask for a new one.";
   return busy("nobody", "Nobody is waiting at this link", detail);
 }
 
@@ -144,7 +143,7 @@ function describeBreak(visit: Visit, obstacle: Words | null, link: boolean): Wor
   if (search === "waiting" && lasted >= (parting === "left" ? 1 : PATIENCE)) {
     const detail =
       visit.seat.role === "join"
-        ? "You will be connected if they come back. If they have made a new link, open that."
+        ? "If they pressed Leave or closed their page, ask them for a new link. If they only lost their connection, wait here."
         : `You will be connected if they come back.${link ? " The same link still works." : ""}`;
     return { ...busy("gone", "Your friend has gone", detail), link };
   }
