@@ -8,6 +8,7 @@ from . import gameplay
 from .crowd import Search, Trial
 
 
+@pytest.mark.slow
 def test_under_lag_shots_count_and_snapshots_are_small():
     """The benchmark's figures, from shorter runs. They are on the virtual clock, and seeded."""
     counted, shots = gameplay.shots_that_count(arena.RULES, seconds=20)

@@ -101,6 +101,7 @@ def test_the_pandas_example_runs(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_tutorials_tests_pass(tmp_path):
     (tmp_path / "test_coins.py").write_text(blocks("docs/guide/tutorial.md", "python")[-1])
     (tmp_path / "coins.py").write_text("".join(blocks("docs/guide/tutorial.md", "python")[:-1]))
@@ -108,6 +109,7 @@ def test_the_tutorials_tests_pass(tmp_path):
     assert b"2 passed" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_client_written_from_the_protocol_page_alone_can_play(tmp_path, spawn, link, port):
     (tmp_path / "page.hpp").write_text("".join(blocks("docs/protocols/netcode.md", "cpp")))
     page = Catalogue(tmp_path / "page.hpp")

@@ -150,6 +150,7 @@ def test_no_color(no_color, tmp_path, stack):
     assert (b"\x1b[" in terminal.seen) == (not no_color)
 
 
+@pytest.mark.slow
 def test_gdk_scale(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     widths = []
@@ -224,6 +225,7 @@ def test_a_scenes_overrides(monkeypatch):
     assert called == {"init", "poll", "update", "render", "close"}
 
 
+@pytest.mark.slow
 def test_a_netcode_games_file_and_vgc_endpoint(spawn, port, tmp_path, monkeypatch):
     (tmp_path / "game.py").write_text(NETCODE_GAME)
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")

@@ -57,6 +57,7 @@ def test_python_writes_the_golden_messages():
     assert written == GOLDEN
 
 
+@pytest.mark.slow
 def test_cpp_writes_and_reads_the_golden_messages(driver):
     ask = driver("bazaar").ask
     answer = ask("golden")

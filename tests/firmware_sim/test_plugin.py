@@ -168,6 +168,7 @@ def test_waiting_on_one_of_a_pair_pumps_the_other(vgc_pair):
     assert host.wait_connected(10) and host.is_host and not guest.is_host
 
 
+@pytest.mark.slow
 def test_desktop_games_take_turns_and_are_cleaned_up(run, pytester, port):
     pytester.makepyfile(game=DESKTOP_GAME)
     result = run(

@@ -12,6 +12,7 @@ from support import PATIENCE, needs_linux, until
 from support.stand_in import HEADER, PORT_NAME
 
 
+@pytest.mark.slow
 def test_a_pair_is_bridged_and_each_is_known_whoever_dials_first(
     program, vgc_desktop_pair, tmp_path
 ):

@@ -53,6 +53,7 @@ def holds(records, **wanted):
     return any(wanted.items() <= record.items() for record in records)
 
 
+@pytest.mark.slow
 def test_monitor_its_capture_and_show(spawn, console, tmp_path):
     sim, capture, types = console(), tmp_path / "capture.jsonl", tmp_path / "moves.py"
     types.write_text(TYPES)
@@ -97,6 +98,7 @@ def test_bridge_and_its_capture(spawn, link, tmp_path):
         assert holds(records, kind="disconnected", side="A")
 
 
+@pytest.mark.slow
 def test_types(tmp_path):
     pytest.importorskip("clang")
     (tmp_path / "score.hpp").write_text("struct Score { unsigned char player; long points; };")
@@ -106,6 +108,7 @@ def test_types(tmp_path):
         assert layouts[machine]["Score"]["offsets"] == {"player": 0, "points": word}
 
 
+@pytest.mark.slow
 def test_play(spawn, port):
     flags = "--bot", "--headless", "--json", "--seconds"
     roles = {"--listen": True, "--connect": False}

@@ -54,6 +54,7 @@ def test_it_shows_debug_lines_survives_a_replug_and_prints_no_escapes(spawn, con
     assert text.replace("\n", "").isprintable()
 
 
+@pytest.mark.slow
 def test_a_stalled_terminal_is_summarised_while_the_capture_gets_everything(spawn, game, tmp_path):
     path = tmp_path / "c"
     monitor = spawn(

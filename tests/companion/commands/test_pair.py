@@ -11,6 +11,7 @@ from support import PATIENCE, until
 from support.stand_in import HEADER, has_ended
 
 
+@pytest.mark.slow
 def test_it_shows_and_records_a_conversation_and_stops(program, spawn_on_port, tmp_path):
     flags = ["--headless", "--types", HEADER, "--record", tmp_path / "c.jsonl", "--delay", "20"]
     pair = spawn_on_port("pair", program, *flags, "--", "--say", "score")

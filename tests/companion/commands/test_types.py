@@ -71,6 +71,7 @@ def test_each_side_of_a_bridge_is_read_in_its_own_layout_unless_overridden(types
     assert show(tmp_path, records, "--types", types, "--layout", "desktop").count(risky) == 1
 
 
+@pytest.mark.slow
 def test_send_uses_the_layout_of_whoever_answers(console, link, port, spawn):
     sim, game = console(), link(f"listen:127.0.0.1:{port}")
     log = Log(game)
@@ -90,6 +91,7 @@ def test_send_refuses_a_bad_typed_message_before_linking(text, words):
     assert result.exit_code == 2 and words in result.stderr
 
 
+@pytest.mark.slow
 def test_monitor_and_bridge_decode_live(console, spawn):
     done = run_vgc("monitor", console("player").endpoint, "--types", HEADER, "--count", 2)
     assert done.stdout.count("PlayerState(x=") == 2
@@ -104,6 +106,7 @@ def test_a_file_with_no_types_or_a_broken_one_is_named(tmp_path):
         assert result.exit_code == 1 and words in result.stderr
 
 
+@pytest.mark.slow
 def test_the_documented_tool_talks_to_a_console(console, spawn):
     examples, sim = ROOT / "docs" / "examples", console("player")
     written = CliRunner().invoke(vgc, ["types", str(examples / "player.hpp"), "--python"]).stdout

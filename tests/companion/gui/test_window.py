@@ -236,6 +236,7 @@ def test_the_picker_lists_consoles_and_takes_a_typed_endpoint(open_gui, usb, con
     assert "bad endpoint" in gui.type("nonsense", "return")
 
 
+@pytest.mark.slow
 def test_opening_filtering_and_saving_a_capture(open_gui, tmp_path):
     records = [Record(0, "connected", extra={"console": True})]
     records += [telemetry(n, n) for n in range(600)] + [Record(600, "message", "out", b"\2=1+1")]
@@ -289,6 +290,7 @@ def test_the_console_window_steers_the_game_and_causes_faults(
     assert "unplugged" not in driver.click("unplug / replug")
 
 
+@pytest.mark.slow
 def test_with_no_display_gui_says_so_and_the_demo_runs_in_the_terminal(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "no such driver")
     done = run_vgc("gui", "loop://")

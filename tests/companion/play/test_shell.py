@@ -29,6 +29,7 @@ def report(process):
     return json.loads(process.out().splitlines()[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["pong", COINS])
 def test_two_copies_find_each_other_and_report(spawn, port, game, monkeypatch):
     monkeypatch.setenv("VGC_ENDPOINT", f"auto:{port}")
@@ -39,6 +40,7 @@ def test_two_copies_find_each_other_and_report(spawn, port, game, monkeypatch):
     assert host["players"] == guest["players"] == 2 and guest["snapshots"] > 10
 
 
+@pytest.mark.slow
 def test_pong_over_the_cable_keeps_to_small_messages(spawn, console):
     sim = console("pong", sandbox=True, paced=True)
     game = spawn("play", "pong", "--serial", sim.port, *BOT)
@@ -48,6 +50,7 @@ def test_pong_over_the_cable_keeps_to_small_messages(spawn, console):
     assert max(map(len, sim.received)) < 512
 
 
+@pytest.mark.slow
 def test_two_connectors_play_through_a_bridge(spawn, port):
     other = free_port()
     spawn("bridge", f"listen:127.0.0.1:{port}", f"listen:127.0.0.1:{other}", "--delay", 20)
@@ -175,6 +178,7 @@ def test_a_button_plays_a_card_and_the_computer_answers(stage):
     assert sum(seat.tricks for seat in session.state.seats) == 1
 
 
+@pytest.mark.slow
 def test_the_pygame_example_hosts_a_match(spawn, port, monkeypatch):
     if not importlib.util.find_spec("pygame"):
         pytest.skip("pygame-ce is not installed")
@@ -218,6 +222,7 @@ def test_the_loop_updates_on_the_sdks_tick_and_changes_scenes(link, port):
     assert events == [10, 20, 30] and log.messages[0] == b"hi"
 
 
+@pytest.mark.slow
 def test_a_game_runs_in_a_window_and_without_a_display_says_so(monkeypatch, port):
     arguments = "play", "maze", "--listen", f"127.0.0.1:{port}", "--seconds", 0.3
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")

@@ -197,6 +197,7 @@ def test_leaving_says_goodbye_and_restores_the_terminal(terminal, keys):
     assert screen.modes() == screen.before and not screen.lines[-1].startswith(">")
 
 
+@pytest.mark.slow
 @needs_pty
 def test_a_stalled_terminal_stops_neither_the_link_nor_the_exit(terminal, tmp_path):
     screen = terminal("--record", tmp_path / "c")

@@ -166,6 +166,7 @@ def test_types_hide_no_byte_that_has_a_meaning(console, capture, recorded, live,
     assert done.returncode == 1 and words in done.stderr
 
 
+@pytest.mark.slow
 def test_a_desktops_capture_checks_a_console(console, capture):
     risky, sim = bytes.fromhex("00000000eeeeeeee 0500000000000000"), console()
     path = capture((0, "connected"), (0, "out", risky), (0, "in", risky))
@@ -175,6 +176,7 @@ def test_a_desktops_capture_checks_a_console(console, capture):
     assert done.returncode == 0
 
 
+@pytest.mark.slow
 def test_the_timeout_bounds_the_wait_for_a_peer_that_stops_reading(spawn, link, port, capture):
     game = link(f"listen:127.0.0.1:{port}")
     path = capture(*[(0, "out", bytes(65535))] * 200)

@@ -14,6 +14,7 @@ from support import builds, until
 DEBUG, ERASE_GAME, SEND_MESSAGE, GET_METADATA, SET_FRAMEBUFFER = 5, 25, 30, 33, 43
 
 
+@pytest.mark.slow
 def test_a_bad_address_is_named_with_its_function_and_line(probe, line_of):
     error = probe().crash("P", 0)
     assert "probe.blit wrote to the bad address 0x00000000 (a null pointer?)" in error

@@ -180,6 +180,7 @@ def test_each_message_wakes_one_receiver_and_a_cancelled_one_passes_it_on(run):
 
     async def test(a, b):
         receivers = [asyncio.create_task(receive(b)) for _ in range(50)]
+        await asyncio.sleep(0)  # Each begins to wait.
         for number, receiver in enumerate(receivers):
             await a.send(bytes([number]))
             assert await receiver == bytes([number])

@@ -127,6 +127,7 @@ def test_c9_a_frame_cut_short_right_behind_a_whole_one_is_noticed(serial, clock)
     assert "frame stopped" in port.log.reason
 
 
+@pytest.mark.slow
 @pytest.mark.megabytes
 def test_c12_with_16_mib_unreceived_the_link_disconnects_and_keeps_draining(serial, clock):
     port = serial()
