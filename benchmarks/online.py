@@ -11,7 +11,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from vgc_multiplayer import Link
+from vgc_multiplayer import Code, Link
 from vgc_multiplayer.pipe.transports.online.protocol import REPLY_SIZE, RelayHello, Role
 
 from .forwarders import bare_forwarder, slow_line, without_delay
@@ -154,14 +154,16 @@ def time_to_link(rounds, share, via=""):
 
 
 def command_to_link(rounds, port):
-    """From starting ``vgc join`` until the sharer is connected, Python's own start included."""
+    """From starting ``vgc join`` until the sharer has reached it, Python's start included."""
     results = []
     for _ in range(rounds):
         with Link(f"share:127.0.0.1:{port}") as link:
             link.wait_connected(0.3)
             began = time.perf_counter()
             with vgc("join", link.invitation, f"listen:127.0.0.1:{free_port()}"):
-                assert link.wait_connected(20)
+                while link.status.code is not Code.WAITING:  # No game comes to that ``vgc join``.
+                    assert time.perf_counter() < began + 20
+                    link.poll(0.001)
                 results.append(time.perf_counter() - began)
     return statistics.median(results)
 

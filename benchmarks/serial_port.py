@@ -53,7 +53,7 @@ def run(settings):
             assert link.wait_connected(10)
             ways[name] = with_link, link
         stack.enter_context(on_core(0))
-        for size in (16, 1024):
+        for size in (16, 512):
             found = settings.medians(
                 {
                     name: partial(seconds_each, count, *way, bytes(size), count)
