@@ -1,14 +1,12 @@
 import click
 
 from vgc_multiplayer.pipe.transports.endpoint import RELAY_PORT
-from vgc_multiplayer.pipe.transports.tls import CertificateError
 from vgc_multiplayer.relay import Relay, RelayLimits
 from vgc_multiplayer.relay.clients import RelayLoad
-from vgc_multiplayer.text import printable
 
 from ..terminal.daemon import DaemonSettings, run_daemon
 from .options import FiniteRange, UserPath, limit_options
-from .serving import serving_options
+from .serving import require_cert_with_key, serving_options, setup_errors
 
 _LIMITS = {
     "connections": "Connections in all. A pair has two.",
@@ -44,9 +42,8 @@ def command(
 
     Example: vgc relay
     """
-    if (cert is None) != (key is None):
-        raise click.UsageError("--cert and --key go together, even if one file holds both.")
-    try:
+    require_cert_with_key(cert, key)
+    with setup_errors():
         relay = Relay(
             endpoint,
             RelayLimits(**limits),
@@ -55,10 +52,6 @@ def command(
             cluster=settings.cluster,
             advertise=settings.advertise,
         )
-    except CertificateError as error:
-        raise click.ClickException(printable(str(error))) from None
-    except ValueError as error:
-        raise click.UsageError(f"{error}.") from None
     run_daemon(
         relay,
         relay.log,

@@ -7,17 +7,14 @@ import click
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.pipe.transports.endpoint import DEFAULT_PORT
 from vgc_multiplayer.pipe.transports.online.nearby import announce_games
-from vgc_multiplayer.pipe.transports.tls import CertificateError
 from vgc_multiplayer.server import Limits, Load, Server
 from vgc_multiplayer.service.listener import parse_listen
-from vgc_multiplayer.text import printable
-from vgc_multiplayer.userfiles import SourceError
 
 from ..play.gamefile import load_rules
 from ..terminal.background import background_output
 from ..terminal.daemon import DaemonSettings, run_daemon
 from .options import UserPath, limit_options
-from .serving import serving_options
+from .serving import require_cert_with_key, serving_options, setup_errors
 
 _ANNOUNCE_TIME = 2.0
 _LIMITS = {
@@ -61,11 +58,10 @@ def command(
 
     Example: vgc serve 127.0.0.1 --game coins.py
     """
-    if (cert is None) != (key is None):
-        raise click.UsageError("--cert and --key go together, even if one file holds both.")
+    require_cert_with_key(cert, key)
     if no_samples and not files:
         raise click.UsageError("--no-samples leaves nothing to serve: name a game with --game.")
-    try:
+    with setup_errors():
         own = [load_rules(file, SAMPLES) for file in files]
         wanted = [] if no_samples else SAMPLES
         samples = [
@@ -80,10 +76,6 @@ def command(
             cluster=settings.cluster,
             advertise=settings.advertise,
         )
-    except (SourceError, CertificateError) as error:
-        raise click.ClickException(printable(str(error))) from None
-    except ValueError as error:
-        raise click.UsageError(f"{error}.") from None
     log = logging.getLogger("vgc_multiplayer.server")
     names = [rules.name for rules in (*own, *samples)]
     run_daemon(

@@ -1,13 +1,17 @@
 """The arguments and options that `vgc serve` and `vgc relay` share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 import click
 
 from vgc_multiplayer.pipe.transports.endpoint import Listen
+from vgc_multiplayer.pipe.transports.tls import CertificateError
 from vgc_multiplayer.service.listener import parse_listen
+from vgc_multiplayer.text import printable
+from vgc_multiplayer.userfiles import SourceError
 
 from ..terminal.daemon import DaemonSettings
 from .options import SECONDS, EndpointType, F, FiniteRange, combined
@@ -27,6 +31,22 @@ class _MetricsAddress(click.ParamType[Listen]):
             text = f"{value!r} is not PORT or HOST:PORT, such as 9100, 10.0.0.5:9100 or [::1]:9100."
             self.fail(text, param, ctx)
         return Listen(host or "127.0.0.1", port)
+
+
+def require_cert_with_key(cert: str | None, key: str | None) -> None:
+    if (cert is None) != (key is None):
+        raise click.UsageError("--cert and --key go together, even if one file holds both.")
+
+
+@contextmanager
+def setup_errors() -> Iterator[None]:
+    """Make a file that cannot be used a failure, and any other wrong argument a usage error."""
+    try:
+        yield
+    except (SourceError, CertificateError) as error:
+        raise click.ClickException(printable(str(error))) from None
+    except ValueError as error:
+        raise click.UsageError(f"{error}.") from None
 
 
 def serving_options(port: int, report: float) -> Callable[[F], F]:
