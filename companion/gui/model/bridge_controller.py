@@ -53,11 +53,12 @@ class BridgeController(Controller):
             if link.connected
         ]
 
-    def _describe_link(self) -> tuple[bool, str]:
-        statuses = [f"{self._names[side]}: {link.status}" for side, link in self._links.items()]
-        absent = [
-            status
-            for status, link in zip(statuses, self._links.values(), strict=True)
-            if link.status.code not in (Code.CONNECTED, Code.WAITING)
-        ]
-        return all(link.connected for link in self._links.values()), "; ".join(absent or statuses)
+    def _is_linked(self) -> bool:
+        return all(link.connected for link in self._links.values())
+
+    def _link_status(self) -> str:
+        """The status of each side that is absent, or of both if neither is."""
+        statuses = {self._names[side]: link.status for side, link in self._links.items()}
+        present = Code.CONNECTED, Code.WAITING
+        absent = {name: status for name, status in statuses.items() if status.code not in present}
+        return "; ".join(f"{name}: {status}" for name, status in (absent or statuses).items())

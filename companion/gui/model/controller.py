@@ -241,13 +241,16 @@ class Controller:
         while self._calls:
             self._calls.popleft()()
             self._flush_records()
-        self.connected, self.status = self._describe_link()
+        self.connected, self.status = self._is_linked(), self._link_status()
         self.poll(0 if self._stopping else STOP_CHECK)
-        self.connected, self.status = self._describe_link()
+        self.connected = self._is_linked()
         self._flush_records()
 
-    def _describe_link(self) -> tuple[bool, str]:
-        return self.link.connected, self.link.status
+    def _is_linked(self) -> bool:
+        return self.link.connected
+
+    def _link_status(self) -> str:
+        return self.link.status
 
     def _collect(self, record: Record) -> None:
         self._unflushed.append(record)
