@@ -149,10 +149,8 @@ def default_endpoint(arguments: Sequence[str]) -> str:
 
 def _is_listen_address(word: str) -> bool:
     """True of a port, an address, a name for this computer, and anything that ends in a port."""
-    name, own_name = (
-        word.strip().lower().rstrip("."),
-        socket.gethostname().lower().partition(".")[0],
-    )
+    name = word.strip().lower().rstrip(".")
+    own_name = socket.gethostname().lower().partition(".")[0]
     if name.partition(".")[0] == own_name or "localhost" in name or name.endswith(_LOCAL_DOMAINS):
         return True
     return bool(re.fullmatch(r"[0-9][0-9.]*|.*:[0-9]+|\[.*|[0-9a-f]*:[0-9a-f.]*:.*", name))

@@ -4,6 +4,7 @@ from math import inf
 from typing import Protocol
 
 from ...messages import DecodeError
+from ...pipe.wire.connection import NOT_READING
 from ...reasons import Code, Reason
 from ..figures import make_ping
 from ..protocol import (
@@ -125,7 +126,7 @@ class GuestConnection:
         elif now - max(self._controls_at, self._heard_at) > TIMEOUT:
             self._drop(goodbye.TIMED_OUT, now)
         elif self._sender.is_stalled(now, away=self.seat.away):
-            self._drop(goodbye.NOT_READING, now)
+            self._drop(NOT_READING, now)
         elif now - self._controls_at > IDLE_AFTER and now >= self._ping_at:
             # This also keeps a console from timing us out while its game is stopped.
             self._ping_at = now + _IDLE_PING_INTERVAL

@@ -31,7 +31,6 @@ RESUMABLE = Code.TIMED_OUT, Code.STALLED, Code.TRY_AGAIN
 
 LEFT = Reason(Code.LEFT, "the other side left")
 TIMED_OUT = Reason(Code.TIMED_OUT, f"timed out: no valid message arrived for {TIMEOUT:g} s")
-NOT_READING = Reason(Code.STALLED, "too slow: the client stopped reading what it was sent")
 
 
 class RefusedError(Error):

@@ -11,7 +11,7 @@ from typing import TypeVarTuple
 from ...rate_limit import TokenBucket
 from ...reasons import Code, Reason
 from ..transports.base import Channel
-from ..wire.connection import HANDSHAKE_TIMEOUT, INTERRUPTED
+from ..wire.connection import HANDSHAKE_TIMEOUT, INTERRUPTED, NOT_READING
 from ..wire.events import Closing, Connected, Disconnected
 from ..wire.frames import PREFIX, message_frame
 from .loop import Loop
@@ -28,7 +28,6 @@ BYTES_PER_MESSAGE = 256
 READ_SIZE = 4096
 """Bytes read from one peer in a turn of the loop, so that none can hold up the others."""
 
-NOT_READING = Reason(Code.STALLED, "too slow: the client stopped reading what it was sent")
 TIMED_OUT = Reason(
     Code.TIMED_OUT, f"timed out: no valid message arrived for {NEWCOMER_TIMEOUT:g} s"
 )

@@ -54,6 +54,7 @@ NO_HANDSHAKE = Reason(Code.NO_ANSWER, f"no handshake within {HANDSHAKE_TIMEOUT:g
 CUT_FRAME = Reason(Code.CUT_FRAME, f"a frame stopped arriving for {CUT_FRAME_LIMIT:g} s")
 HOLD_OVERFLOW = Reason(Code.OVERFLOW, "the other side sent over 1 MiB before shaking hands")
 STALLED = Reason(Code.STALLED, "the other side stopped reading, and the 16 MiB send queue is full")
+NOT_READING = Reason(Code.STALLED, "too slow: the client stopped reading what it was sent")
 DROPPED = Reason(Code.DROPPED, "dropped by this side")
 INTERRUPTED = Reason(Code.INTERRUPTED, "an exception interrupted a send or a poll")
 
