@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -74,6 +75,16 @@ def stack():
         patch.setattr(
             "vgc_multiplayer.pipe.wire.probes.LONGEST_SILENCE", 0.5
         )  # For a hung console.
+
+
+@pytest.fixture(autouse=True)  # So that it comes before the fixtures that start threads.
+def new_threads():
+    """List the names of the threads that this test has started, and that still run.
+
+    An earlier test can leave one listed for ever, as an interrupt inside ``Thread.start`` does.
+    """
+    earlier = set(threading.enumerate())
+    return lambda: [thread.name for thread in threading.enumerate() if thread not in earlier]
 
 
 @pytest.fixture

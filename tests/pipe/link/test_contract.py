@@ -317,11 +317,11 @@ def test_waiting_on_idle_links_does_not_spin(pair, monkeypatch):
     assert len(turns) <= 16
 
 
-def test_disable_frees_every_descriptor_and_thread(pair):
+def test_disable_frees_every_descriptor_and_thread(pair, new_threads):
     def cycle():
         for link in pair:
             link.disable()
-        until(lambda: not any(t.name.startswith("vgc-") for t in threading.enumerate()))
+        until(lambda: not any(name.startswith("vgc-") for name in new_threads()))
         return open_descriptors()
 
     baseline = cycle()

@@ -1,7 +1,6 @@
 """The link on a pty whose far end the test plays by hand."""
 
 import os
-import threading
 
 import pytest
 
@@ -151,10 +150,10 @@ def test_a_full_link_still_sees_the_peer_leave_right_behind_a_message(serial, mo
 
 
 @needs_pty
-def test_a_posix_port_needs_no_thread(serial):
-    before = threading.active_count()
-    assert serial().link.connected
-    assert threading.active_count() <= before
+def test_a_posix_port_needs_no_thread(serial, new_threads):
+    ours = serial().link
+    until(lambda: not new_threads(), ours)  # The one that opened the port may still be ending.
+    assert ours.connected
 
 
 def test_a_port_where_nothing_answers_says_so(serial, clock):

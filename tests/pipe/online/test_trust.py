@@ -124,13 +124,13 @@ def test_a_relay_that_hangs_up_once_it_can_test_its_guess_gets_three(bad_relay, 
     assert not ours._manager.watch and ours._manager.deadline == float("inf")
 
 
-def test_exchanges_at_once_get_no_more_guesses(bad_relay, link):
+def test_exchanges_at_once_get_no_more_guesses(bad_relay, link, new_threads):
     ours = link(f"share:{bad_relay.address}")
     peers = [bad_relay.answer(ours) for _ in range(finders.MAX_EXCHANGES)]
     for peer in peers:
         peer.write(offer_for(peer).offer)
     until(lambda: sum(len(peer.seen) > OFFER for peer in peers) >= 3, ours)
-    until(lambda: not any(t.name == "vgc-job" for t in threading.enumerate()), ours)
+    until(lambda: "vgc-job" not in new_threads(), ours)
     settle(ours)
     assert sorted(len(peer.seen) for peer in peers) == [OFFER] + 3 * [OFFER + CONFIRMATION]
 
