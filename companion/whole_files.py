@@ -5,12 +5,15 @@ import os
 import shutil
 from collections.abc import Iterator
 
+from .privacy import open_private
+
 
 @contextlib.contextmanager
-def replacing(path: str) -> Iterator[str]:
+def replacing(path: str, *, private: bool = False) -> Iterator[str]:
     """Give a path to write, which becomes ``path`` if the block ends well.
 
-    A device or a pipe is given as it is.
+    A device or a pipe is given as it is. A file keeps its permissions, unless it is to be
+    ``private`` to its owner.
     """
     if os.path.exists(path) and not os.path.isfile(path):
         yield path
@@ -18,8 +21,8 @@ def replacing(path: str) -> Iterator[str]:
     target = os.path.realpath(path)
     partial = f"{target}.{os.getpid()}.part"
     try:
-        open(partial, "xb").close()
-        with contextlib.suppress(FileNotFoundError):
+        open(partial, "xb", opener=open_private if private else None).close()
+        if not private and os.path.exists(target):
             shutil.copymode(target, partial)
         yield partial
         os.replace(partial, target)

@@ -1,6 +1,5 @@
 """Reading a capture into a history, and saving part of one, without holding up the window."""
 
-import contextlib
 import json
 import os
 import stat
@@ -13,10 +12,10 @@ import numpy as np
 
 from vgc_multiplayer.pipe.waiting.job import Job
 
-from ...privacy import open_private
 from ...traffic.capture import VERSION, CaptureError, Record, read_capture
 from ...traffic.decode import Types
 from ...traffic.export import write_csv
+from ...whole_files import replacing
 from .history import BATCH, BATCH_BYTES, History
 from .store import EVENT
 
@@ -141,20 +140,16 @@ class SaveJob:
         return True
 
     def _write(self, as_csv: bool) -> None:
-        target = os.path.realpath(self.path)
-        if os.path.exists(target) and not os.path.isfile(target):
+        if os.path.exists(self.path) and not os.path.isfile(self.path):
             raise ValueError("it is not an ordinary file")
-        partial = f"{target}.{os.getpid()}.part"
-        try:
-            with open(partial, "w", encoding="utf-8", newline="", opener=open_private) as out:
-                if as_csv:
-                    write_csv(self._records(), out, self._types, self._type_name)
-                else:
-                    self._write_capture(out)
-            os.replace(partial, target)
-        finally:
-            with contextlib.suppress(OSError):
-                os.remove(partial)
+        with (
+            replacing(self.path, private=True) as partial,
+            open(partial, "w", encoding="utf-8", newline="") as out,
+        ):
+            if as_csv:
+                write_csv(self._records(), out, self._types, self._type_name)
+            else:
+                self._write_capture(out)
 
     def _write_capture(self, out: TextIO) -> None:
         print(json.dumps({"vgc_capture": VERSION}), file=out)
