@@ -9,7 +9,7 @@ from vgc_multiplayer.files.transfer import TIMEOUT
 
 from ..terminal.output import say
 from ..whole_files import replacing
-from .options import UserPath, endpoint_argument, timeout_option
+from .options import UserPath, endpoint_argument, max_message_option, timeout_option
 from .transferring import check_name, transferring
 
 
@@ -23,8 +23,9 @@ from .transferring import check_name, transferring
     metavar="FILE",
     help="Write or replace this; - for stdout.  [default: NAME, if there is no such file]",
 )
+@max_message_option
 @timeout_option(TIMEOUT)
-def command(name: str, endpoint: str, output: str | None, timeout: float) -> None:
+def command(name: str, endpoint: str, output: str | None, max_message: int, timeout: float) -> None:
     """Fetch a buffer that a game offers with vgc::Files.
 
     Nothing is written unless it came whole. --timeout also bounds the wait for each answer.
@@ -39,7 +40,7 @@ def command(name: str, endpoint: str, output: str | None, timeout: float) -> Non
     path = output or name
     if path != "-" and not os.path.isdir(folder := os.path.dirname(path) or "."):
         raise click.UsageError(f"there is no folder {folder}.")
-    link = Link(endpoint)
+    link = Link(endpoint, max_message=max_message)
     link.message_received = lambda message: None
     with transferring(link, timeout) as progress:
         data = get(link, name, timeout=timeout, progress=progress)

@@ -224,7 +224,21 @@ def test_c10_echo_counts_what_a_console_could_not_take_back(spawn, console):
 
 
 @pytest.mark.parametrize(
-    "name", ["send", "ping", "echo", "monitor", "gui", "replay", "bridge", "share", "join"]
+    "name",
+    [
+        "send",
+        "ping",
+        "echo",
+        "monitor",
+        "gui",
+        "replay",
+        "bridge",
+        "share",
+        "join",
+        "pair",
+        "put",
+        "get",
+    ],
 )
 def test_every_command_that_can_send_to_a_console_takes_a_limit(name):
     assert "--max-message BYTES" in CliRunner().invoke(vgc, [name, "--help"]).stdout
