@@ -111,7 +111,7 @@ def test_the_simulators_parser_shares_nothing_with_the_library(module):
 def test_the_companions_imports_run_downward():
     layers = ["__init__", "__main__", "cli", "commands", "gui", "site", "generate", "play"]
     layers += ["terminal", "monitor", "traffic"]
-    layers += ["endpoints", "failures", "privacy", "whole_files"]
+    layers += ["endpoints", "failures", "whole_files", "privacy"]
     for path, name in all_imports("companion"):
         layer = path.relative_to(ROOT).parts[1].removesuffix(".py")
         allowed = layers[layers.index(layer) :]
