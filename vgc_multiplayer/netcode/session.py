@@ -230,7 +230,7 @@ class Session(Generic[S, I]):
 
         Raises:
             ValueError: An input, or on the host the state, holds a NaN, an infinity, an unknown
-                enum value or a value that does not fit its field.
+                enum value or another value that its field's type does not allow.
             OverflowError: On the host, the rules made over 8,192 events for it at once.
         """
         self._now = now

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
+from enum import Flag
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -47,11 +48,13 @@ def encode_strictly(message: Message) -> bytes:
 
 def fault_in(message: Message) -> str | None:
     """Name the first NaN, infinity or unknown enum value, if there is one."""
-    layout = layout_of(message)
-    check = _checker(layout)
-    if check is None or check(message):
-        return None
-    return type(message).__name__ + _fault(message, layout)
+    return fault_in_value(message, layout_of(message), type(message).__name__)
+
+
+def fault_in_value(value: Any, codec: Codec, name: str) -> str | None:
+    """Like ``fault_in``, for a value of any type. The text begins with ``name``."""
+    check = _checker(codec)
+    return None if check is None or check(value) else name + _fault(value, codec)
 
 
 def _fault(value: Any, codec: Codec) -> str:
@@ -87,7 +90,10 @@ def _checker(codec: Codec) -> _Check | None:
         each = _checker(codec.item)
         return (lambda items: all(map(each, items))) if each else None
     if isinstance(codec, EnumCodec):
-        members = {*codec.enum, *(member.value for member in codec.enum)}
+        named = codec.enum.__members__.values()
+        members = {*named, *(member.value for member in named)}
+        if issubclass(codec.enum, Flag):  # Its combinations are instances too, but have no name.
+            return members.__contains__
         return lambda value: isinstance(value, codec.enum) or value in members
     if isinstance(codec, Number) and codec.is_float:  # A finite Range keeps them out by itself.
         bounded = codec.bounds and math.isfinite(codec.bounds.high - codec.bounds.low)

@@ -8,9 +8,10 @@ from typing import Any, Generic
 
 from ...messages import DecodeError, sizeof
 from ...messages.layout import Layout, layout_of
+from ..player_values import decode_from_player
 from ..protocol import MAX_BATCH, MAX_RUNS, MOMENTS_A_TICK, RUN
 from ..rules import I, Rules, S
-from ..states import decode_strictly, neutral_input
+from ..states import neutral_input
 
 MAX_JUMP = 1024
 """How far an input's number may be ahead of the last one received."""
@@ -22,7 +23,7 @@ _MAX_BACKLOG = 0.15  # Seconds for which surplus inputs may wait, before they ar
 @functools.cache
 def _decoder(layout: Layout) -> Callable[[bytes], Any]:
     """Return a decoder that caches, since players repeat a few inputs and rules only read them."""
-    return functools.lru_cache(4096)(functools.partial(decode_strictly, layout.cls))
+    return functools.lru_cache(4096)(functools.partial(decode_from_player, layout.cls))
 
 
 @functools.cache

@@ -45,6 +45,10 @@ COMMAND_RATE = 60
 # An enum's members are slow to look up, and these are needed on every tick.
 _COUNTDOWN, _PLAYING, _OVER = Phase.COUNTDOWN, Phase.PLAYING, Phase.OVER
 _LONGEST_CLEANED = 1000  # Characters of chat. Cleaning far more would cost a whole tick.
+_WHOSE_FAULT = (
+    "The rules of {} raised this, or left this in the state. A player can send any value that the "
+    "input's and the commands' types allow: narrow those with Range, or check them before use."
+)
 
 
 class Seat:
@@ -136,6 +140,8 @@ def _runs_rules(
             method(room, *args, **kwargs)
         except BaseException as error:
             running.in_rules = False
+            if isinstance(error, Exception):
+                error.add_note(_WHOSE_FAULT.format(room.rules.name))
             room.on_error(room, error)
 
     return guarded

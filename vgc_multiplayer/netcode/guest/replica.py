@@ -13,6 +13,7 @@ from typing import Generic, NamedTuple
 
 from ...messages import Message
 from ..figures import RoundTrips
+from ..player_values import decode_from_player
 from ..protocol import (
     BETWEEN_MATCHES,
     IN_MATCH,
@@ -145,7 +146,7 @@ class Replica(Generic[S, I]):
     def add_input(self, intent: I, now: float) -> OwnInput[I]:
         """Number an input, and predict the next tick with it."""
         data = intent.encode()
-        intent = decode_strictly(self.rules.input, data)  # Rounded as the host will see it.
+        intent = decode_from_player(self.rules.input, data)  # Rounded as the host will see it.
         tick, drawn_at = self._drawn
         tick = tick if now - drawn_at < _ON_SCREEN else self.header.tick
         self.input_number, self._input_at = (self.input_number + 1) & 0xFFFF, now

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ...messages import DecodeError, Message
+from ..player_values import fault_from_player
 from ..rules import MAX_ONE_OFF
 from ..states import decode_strictly, encode_strictly
 from . import COMMAND, Kind, ahead
@@ -51,6 +52,8 @@ class CommandOutbox:
     def add(self, command: Message, *, void: bool = False) -> None:
         """Check a command, and keep it unless it is ``void``."""
         packed = pack_one_off(self._types, "commands", command)
+        if fault := fault_from_player(command):
+            raise ValueError(fault)
         if len(self._kept) >= MAX_UNSENT:
             raise OverflowError(f"{MAX_UNSENT:,} commands are waiting already")
         if not void:
@@ -107,6 +110,8 @@ class CommandQueue:
         if ahead(number, self.done) != len(self.waiting) + 1:
             return False
         command = unpack_one_off(self._types, index, data[COMMAND.size :])
+        if command is not None and fault_from_player(command):
+            command = None
         self.waiting.append(command)
         if self.closed or not self._types:
             self.take(IN_FLIGHT)

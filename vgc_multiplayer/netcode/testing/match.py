@@ -27,6 +27,7 @@ class SimulatedMatch(Generic[S, I]):
         frame_rate: How many times a second each side calls ``update`` and ``view``.
         seed: Fixes the jitter, the losses and the match.
         players: How many, the host included. By default 2, or as many as a match needs to start.
+            A guest for whom the game has no seat is refused, and its ``ended`` says why.
         loss: The share of packets that are lost. As with TCP, each is sent again after about a
             round trip, and holds up those behind it.
         ready: In a game with ``min_players``, every player says that they are ready.
