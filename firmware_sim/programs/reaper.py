@@ -65,12 +65,22 @@ class Family:
             with contextlib.suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 in_session = sys.platform != "win32" and os.getsid(pid) == session
-                if in_session or self._mark in process.environ():
+                if in_session or self._mark in _environment_of(process):
                     self._known.add(process)
         for process in list(filter(_is_alive, self._known)):
             with contextlib.suppress(psutil.Error):
                 self._known.update(process.children(recursive=True))
         return list(filter(_is_alive, self._known))
+
+
+def _environment_of(process: psutil.Process) -> dict[str, str]:
+    """Wait out an ``exec``, during which Linux shows no environment and no command line."""
+    give_up = time.perf_counter() + GRACE
+    while not (environment := process.environ()):
+        if process.cmdline() or not process.exe() or time.perf_counter() >= give_up:
+            return dict(process.environ())  # The exec may have ended since the last look.
+        time.sleep(_STEP)
+    return dict(environment)
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -12,7 +12,7 @@ import pytest
 from firmware_sim import Console, GameError
 from firmware_sim.programs.child import child_process
 from firmware_sim.programs.desktop import listener
-from support import Log, needs_linux, needs_pty, until
+from support import PATIENCE, Log, needs_linux, needs_pty, until
 from support.stand_in import HEADER, SOURCE, has_ended
 
 
@@ -44,12 +44,15 @@ def test_messages_cross_the_firmware_in_order(linked):
     assert log.messages == sim.received == sent and not sim.findings
 
 
-def test_it_is_connected_only_while_a_pc_is_and_relinks_on_one_socket(program, console, link):
+def test_it_is_connected_only_while_a_pc_is_and_relinks_on_one_socket(
+    program, console, link, monkeypatch
+):
     sim = console(program, screen="none", args=["--say", "hello"])
     assert not sim.connected and sim.output == ""
     for visits in (1, 2):
         pc = link(sim.endpoint)
-        assert pc.receive(4) == b"hello"  # Sooner than it would dial again.
+        assert pc.receive(PATIENCE) == b"hello"
+        monkeypatch.setattr(listener, "listen", pytest.fail)  # So it cannot dial again.
         pc.disable()
         until(lambda visits=visits: sim.output.split() == ["connected", "alone"] * visits)
 
@@ -142,6 +145,7 @@ def test_a_taken_port_is_refused(program, port, monkeypatch):
 )
 def test_what_cannot_run_gets_a_sentence(tmp_path, name, content, mode, cause, port, monkeypatch):
     monkeypatch.setattr(listener, "PORT", port)
+    monkeypatch.setattr("firmware_sim.console._PROGRAM_START_TIME", PATIENCE)  # Its end ends that.
     if content:
         (tmp_path / name).write_bytes(content)
         (tmp_path / name).chmod(mode)
@@ -212,10 +216,27 @@ def test_nothing_that_a_launcher_started_is_left(monkeypatch, stack):
 
 
 @needs_linux
+def test_an_orphan_is_found_in_the_middle_of_an_exec(monkeypatch):
+    script = "(setsid sh -c 'echo $$; exec sleep 100' &)"
+    blank_looks = [{}] * 4
+
+    def blank_at_first(read):
+        return lambda each: blank_looks.pop() if each.pid == orphan and blank_looks else read(each)
+
+    with child_process(["sh", "-c", script], stdout=subprocess.PIPE) as launcher, launcher.stdout:
+        orphan = int(launcher.stdout.readline())
+        launcher.wait()
+        for name in ("environ", "cmdline"):
+            monkeypatch.setattr(psutil.Process, name, blank_at_first(getattr(psutil.Process, name)))
+    assert until(lambda: has_ended(orphan))
+
+
+@needs_linux
 @pytest.mark.slow
 def test_nothing_that_a_launcher_started_is_left_when_we_are_killed(spawn):
-    source = "import sys, time; from firmware_sim.programs.child import child_process\n"
-    source += "with child_process(['sh', '-c', sys.argv[1]]): print(0, flush=True); time.sleep(100)"
+    source = "import os, sys, time; from firmware_sim.programs.child import child_process\n"
+    # One write, since an unbuffered print would let a process id come between 0 and its line feed.
+    source += "with child_process(['sh', '-c', sys.argv[1]]): os.write(1, b'0\\n'); time.sleep(100)"
     owner = spawn(command=[sys.executable, "-c", source, LAUNCHER])
     until(lambda: len(owner.out().split()) == 5)
     owner.kill()
