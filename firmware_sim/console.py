@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from vgc_multiplayer.clock import Clock
+from vgc_multiplayer.clock import Clock, StallFreeClock
 from vgc_multiplayer.pipe.waiting.descriptors import READ, Watch, countdown, waiter
 from vgc_multiplayer.runtime import Screen
 from vgc_multiplayer.runtime.buttons import check_button
@@ -41,6 +41,7 @@ MAX_FINDINGS = 100
 _GAME_TIMEOUT = 5.0
 _BLIT_TIMEOUT = 120.0  # Its emulator ends an endless call, and then takes a while to explain it.
 _PROGRAM_START_TIME = 2.0
+_LONGEST_PASS = 0.6  # More than the board makes up for, so the game's time is not affected.
 _TURN_TIME = 0.001
 _RELEASE_TIME = 0.05  # A game samples its buttons each tick, and must see one up between presses.
 
@@ -102,7 +103,8 @@ class Console:
         if not (callable(clock) or clock in ("real", "manual")):
             raise ValueError(f'clock is "real", "manual" or a function, not {clock!r}')
         self._manual = clock == "manual"
-        self._clock = clock if callable(clock) else time.perf_counter
+        # A stall of this computer, such as a breakpoint, must not count towards a finding.
+        self._clock = clock if callable(clock) else StallFreeClock(time.perf_counter, _LONGEST_PASS)
         kind = kind_of(game)
         if kind is Kind.PAGE:
             raise GameError(f"{game} runs in a browser, not a console: use the endpoint web:{game}")

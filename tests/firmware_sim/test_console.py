@@ -5,6 +5,7 @@ import gc
 import os
 import random
 import time
+from types import SimpleNamespace
 
 import pytest
 import serial
@@ -150,6 +151,19 @@ def test_c5_a_frame_left_unfinished_on_an_open_port_is_found(console, tool, cloc
     sim = console(clock=clock)
     tool(sim).write(b"32BLUSER")
     assert until(lambda: clock.skip(0.5) or kinds(sim)) == ["cut-frame"]
+
+
+def test_a_stall_of_the_whole_computer_is_no_finding(console, tool, clock, monkeypatch):
+    jumpy = SimpleNamespace(perf_counter=clock, sleep=time.sleep)
+    monkeypatch.setattr("firmware_sim.console.time", jumpy)
+    sim = console()
+    port = tool(sim)
+    port.write(frame(b"late")[:12])
+    ticks(sim, 1)
+    clock.skip(60)
+    ticks(sim, 1)
+    port.write(b"te")
+    assert until(lambda: sim.received) == [b"late"] and sim.findings == []
 
 
 @pytest.mark.parametrize("command", [b"ERSE", b"PROG", b"SAVE"])
@@ -324,7 +338,7 @@ def test_a_link_never_replaces_a_file_and_goes_with_the_console(tmp_path):
     with Console(link=path) as sim:
         assert os.readlink(path) == sim.port
     assert not os.path.lexists(path)
-    assert open_descriptors() == before
+    until(lambda: open_descriptors() <= before)  # An earlier test's thread may close some too.
 
 
 @needs_pty
