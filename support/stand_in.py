@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support import DATA
+from support import DATA, PATIENCE
 
 SOURCE = DATA / "stand_in.cpp"
 HEADER = SOURCE.with_suffix(".hpp")
@@ -45,11 +45,12 @@ def program(stand_in_build, port, monkeypatch):
 
 
 @pytest.fixture
-def windowed_program(program, stand_in_build):
+def windowed_program(program, stand_in_build, monkeypatch):
     if not (sys.platform == "linux" and shutil.which("Xvfb") and shutil.which("xdotool")):
         pytest.skip("needs Xvfb and xdotool")
     if not stand_in_build[1]:
         pytest.skip("needs X11's headers")
+    monkeypatch.setattr("firmware_sim.programs.desktop.window_ping._TIMEOUT", PATIENCE)
     return program
 
 

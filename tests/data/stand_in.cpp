@@ -141,7 +141,9 @@ std::string update_window() {
   }
   XSetForeground(display, DefaultGC(display, 0), 0xFF0000);
   XFillRectangle(display, window, DefaultGC(display, 0), 0, 0, 32, 48);
-  for (XEvent event; XPending(display);) {
+  // Later events wait for the next tick, so that a ping is answered only once a key has been seen.
+  for (int waiting = XPending(display); waiting; waiting--) {
+    XEvent event;
     XNextEvent(display, &event);
     if (event.type == KeyPress) key = XKeysymToString(XLookupKeysym(&event.xkey, 0));
     if (event.type == KeyRelease) key = "";  // Like the SDK, it misses a tap within one tick.

@@ -48,6 +48,7 @@ def virtual_screen() -> Iterator["VirtualScreen"]:
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="vgc-screen-"))
         command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-fbdir", folder]
         command += ["-screen", "0", f"{_WIDTH}x{_HEIGHT}x24", "-nocursor"]
+        command += ["-r"]  # No auto-repeat: a key that a busy computer releases late is one press.
         ours, theirs = os.pipe()
         cleanup.callback(os.close, ours)
         try:
