@@ -67,9 +67,13 @@ def test_the_window_opens_on_a_pair(program, spawn_on_port, monkeypatch):
 
 
 @pytest.mark.parametrize(("last", "status", "said"), [(b"quit", 0, "quit"), (b"crash", 1, "words")])
-def test_sim_runs_a_program_until_it_ends(program, spawn_on_port, link, last, status, said):
-    sim = spawn_on_port("sim", program, "--headless", "--", "--say", "hello")
-    pc = link(f"usb:{sim.first_line()}")
+def test_sim_runs_a_program_until_it_ends(
+    program, spawn_on_port, link, tmp_path, last, status, said
+):
+    path = tmp_path / "console"  # Once the simulator ends, its pty's number may be another test's.
+    sim = spawn_on_port("sim", program, "--headless", "--link", path, "--", "--say", "hello")
+    sim.first_line()
+    pc = link(f"usb:{path}")
     assert pc.receive(PATIENCE) == b"hello"
     pc.send(last)
     until(sim.ended, pc)

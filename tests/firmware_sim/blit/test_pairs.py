@@ -72,7 +72,9 @@ def test_against_a_desktop_build_the_user_chooses_whether_to_convert(
     a, b, traffic = vgc_desktop_pair(
         greeter, program, types=HEADER, convert=True, args=["--say", "x"]
     )
-    traffic.wait_until(lambda: "points -9" in b.output and a.console.received, PATIENCE)
+    traffic.wait_until(
+        lambda: traffic.from_a and "points -9" in b.output and a.console.received, PATIENCE
+    )
     assert traffic.from_a[0].data == struct.pack("<B3xi", 1, -9)
     traffic.cut(0.1)
     traffic.wait_until(lambda: b.output.count("points -9") == 2, PATIENCE)
@@ -121,10 +123,12 @@ def test_a_crash_fails_a_users_test_with_its_line(greeter, pytester):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("window", [False, True])
-def test_sim_runs_one_and_prints_its_peaks(blit, spawn, link, monkeypatch, window):
+def test_sim_runs_one_and_prints_its_peaks(blit, spawn, link, monkeypatch, tmp_path, window):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    sim = spawn("sim", blit, "--seed", "1", *([] if window else ["--headless"]))
-    pc = link(f"usb:{sim.first_line()}")
+    path = tmp_path / "console"  # Once the simulator ends, its pty's number may be another test's.
+    sim = spawn("sim", blit, "--seed", "1", "--link", path, *([] if window else ["--headless"]))
+    sim.first_line()
+    pc = link(f"usb:{path}")
     until(lambda: pc.connected, pc)
     pc.send(b"echo")
     assert pc.receive(PATIENCE) == b"echo"
