@@ -16,7 +16,7 @@ from .sim import running_console
 _SIZES = [6, 7, 8, 16, 45, 4, 63, 64, 65, 128, 255, 511]  # Some straddle a 64-byte packet.
 _TYPES = Path(__file__).parent.parent / "gui" / "demo_types.py"
 _LINK_TIMEOUT = 4.0
-ECHO_TIME_LIMIT = 3.0
+_ECHO_TIMEOUT = 4.0
 _PAUSE = 0.05
 
 
@@ -53,12 +53,11 @@ def _run_in_terminal() -> None:
         link.message_received = on_message
         with run_link(link, _LINK_TIMEOUT) as runner:
             runner.wait_connected()
-            give_up = time.perf_counter() + ECHO_TIME_LIMIT
             for size in _SIZES:
-                if runner.stop:
+                if runner.stop or trips.waiting:
                     break
                 _show("out", trips.send(size), "")
-                runner.poll_until(give_up, lambda: not trips.waiting)
+                runner.poll_until(time.perf_counter() + _ECHO_TIMEOUT, lambda: not trips.waiting)
                 runner.poll_until(time.perf_counter() + _PAUSE)
     click.echo(trips.summary())
     if not trips.intact or console.findings:

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from companion.cli import COMMANDS, vgc
-from support import Log, run_python, run_vgc, shake, until
+from support import PATIENCE, Log, run_python, run_vgc, shake, until
 
 
 def test_help_lists_every_command_and_imports_none_of_their_libraries():
@@ -45,7 +45,6 @@ def test_the_demo_fails_if_a_message_comes_back_damaged(monkeypatch):
 
     send = Firmware.send
     monkeypatch.setattr(Firmware, "send", lambda self, data: send(self, data[:-1] + b"?!"))
-    monkeypatch.setattr("companion.commands.demo.ECHO_TIME_LIMIT", 0.5)
     result = CliRunner().invoke(vgc, ["demo", "--headless"])
     assert result.exit_code == 1
     assert "DAMAGED" in result.output
@@ -54,7 +53,8 @@ def test_the_demo_fails_if_a_message_comes_back_damaged(monkeypatch):
 @pytest.mark.parametrize("flags", [[], ["--socket"]])
 def test_ping_times_the_simulator(spawn, flags):
     sim = spawn("sim", "--headless", *flags)
-    done = run_vgc("ping", sim.first_line(), "--count", 20, "--interval", 0, "--size", 45)
+    options = "--count", 20, "--interval", 0, "--size", 45, "--wait", PATIENCE
+    done = run_vgc("ping", sim.first_line(), *options)
     assert done.returncode == 0
     assert "20 sent, 20 returned, 0% loss" in done.stdout and "p99" in done.stdout
     sim.terminate()
