@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from companion.cli import vgc
 from companion.endpoints import typed_endpoint
 from companion.terminal.invitation import split_invitation_and_endpoint
-from support import run_vgc, until
+from support import PATIENCE, run_vgc, until
 
 CODE = "481516-234200"
 
@@ -93,4 +93,4 @@ def test_a_server_is_started_listed_and_diagnosed_by_its_bare_address(spawn, por
     server = spawn("serve", f"127.0.0.1:{port}")
     until(lambda: f"127.0.0.1:{port}" in server.err())
     assert "no public rooms" in run_vgc("rooms", f"localhost:{port}").stderr
-    assert "linked" in run_vgc("doctor", f"127.0.0.1:{port}").stdout
+    assert "linked" in run_vgc("doctor", f"127.0.0.1:{port}", "--timeout", PATIENCE).stdout

@@ -114,7 +114,8 @@ def test_no_colour_reaches_a_terminal_that_wants_none(spawn, console, pty, monke
     start = ["-m", "companion"] if cause == "NO_COLOR" else ["-c", NO_ESCAPE_CODES]
     sim, terminal = console(), pty()
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal.slave)
-    doctor = spawn(command=[sys.executable, *start, "doctor", sim.endpoint], **streams)
+    words = "doctor", sim.endpoint, "--timeout", "20"
+    doctor = spawn(command=[sys.executable, *start, *words], **streams)
     assert doctor.wait(20) == 0
     monitor = spawn(command=[sys.executable, *start, "monitor", sim.endpoint], **streams)
     terminal.expect(b"--   connected")

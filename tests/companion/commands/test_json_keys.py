@@ -110,10 +110,12 @@ def test_types(tmp_path):
 
 @pytest.mark.slow
 def test_play(spawn, port):
-    flags = "--bot", "--headless", "--json", "--seconds"
+    flags = "--bot", "--headless", "--json"
     roles = {"--listen": True, "--connect": False}
-    players = {role: spawn("play", "pong", role, f"127.0.0.1:{port}", *flags, 3) for role in roles}
+    players = {role: spawn("play", "pong", role, f"127.0.0.1:{port}", *flags) for role in roles}
+    until(lambda: all("playing" in player.err() for player in players.values()))
     for role, player in players.items():
+        player.terminate()
         until(player.ended)
         report = json.loads(player.out().splitlines()[-1])
         check_keys(report, PLAY)

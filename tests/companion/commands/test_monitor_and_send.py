@@ -245,7 +245,8 @@ def test_every_command_that_can_send_to_a_console_takes_a_limit(name):
 
 
 def test_c10_ping_names_a_panic(console):
-    done = run_vgc("ping", console().endpoint, "--size", 4096, "--max-message", 4096, "-c", 1)
+    flags = "--size", 4096, "--max-message", 4096, "-c", 1, "--wait", PATIENCE
+    done = run_vgc("ping", console().endpoint, *flags)
     assert done.returncode == 1 and "halted with a panic" in done.stderr
 
 
@@ -290,15 +291,16 @@ def test_send_prints_the_replies_that_it_waits_for(spawn, game):
     assert [bytes.fromhex(record["hex"]) for record in records(send.out())] == [b"one", b"two"]
 
 
-@pytest.mark.parametrize(("leaves", "words"), [(True, "connection ended"), (False, "within 1 s")])
-def test_send_fails_if_a_reply_is_missing(spawn, game, leaves, words):
-    send = spawn(
-        "send", game.endpoint, "--text", "ask", "--wait", 2, "--timeout", 20 if leaves else 1
-    )
+@pytest.mark.parametrize(("leaves", "words"), [(True, "connection ended"), (False, "within 0.2 s")])
+def test_send_fails_if_a_reply_is_missing(spawn_held, game, leaves, words):
+    send = spawn_held("send", game.endpoint, "--text", "ask", "--wait", 2, "--timeout", 0.2)
     until(lambda: game.log.messages, game)
     game.send(b"one")
     if leaves:
         game.disable()
+    else:
+        until(lambda: "|one|" in send.out(), game)
+        send.start_clock()
     until(send.ended, game)
     assert send.returncode == 1 and "|one|" in send.out()
     assert "1 of 2 replies" in send.err() and words in send.err()

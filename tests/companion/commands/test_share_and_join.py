@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from companion.cli import vgc
 from companion.commands import join
 from companion.traffic.diagnose import explain
-from support import Log, free_port, run_vgc, until
+from support import PATIENCE, Log, free_port, run_vgc, until
 from support.stand_in import HEADER
 from vgc_multiplayer.pipe.transports.endpoint import Connect, Listen
 from vgc_multiplayer.reasons import Code, Status
@@ -118,7 +118,7 @@ def test_any_command_can_share_and_a_wrong_code_ends_any_that_joins(spawn, relay
     done = run_vgc("join", wrong, f"listen:127.0.0.1:{free_port()}")
     assert done.returncode == 1 and "wrong code" in done.stderr
     until(lambda: "wrong code" in echo.err())
-    assert run_vgc("ping", f"join:{invitation}", "--count", 3).returncode == 0
+    assert run_vgc("ping", f"join:{invitation}", "--count", 3, "--wait", PATIENCE).returncode == 0
 
 
 @pytest.mark.parametrize(

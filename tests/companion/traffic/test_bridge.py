@@ -109,11 +109,11 @@ def test_any_peer_that_sends_a_console_too_much_is_dropped(
 def test_delay_and_jitter_hold_messages_back_and_keep_their_order(rig):
     rig = rig(delay=0.08, jitter=0.03)
     rig.join()
-    sent_at = time.monotonic()
+    sent_at = time.perf_counter()  # The bridge's clock. On Windows, monotonic may be coarser.
     for number in range(200):
         rig.a.send(bytes([number]))
     rig.wait(lambda: rig.b.log.messages)
-    assert time.monotonic() - sent_at >= 0.05
+    assert time.perf_counter() - sent_at >= 0.05
     rig.wait(lambda: len(rig.b.log.messages) == 200)
     assert rig.b.log.messages == [bytes([number]) for number in range(200)]
 

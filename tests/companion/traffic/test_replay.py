@@ -39,17 +39,28 @@ def test_check_passes_when_the_replies_match_across_connections(console, capture
     [
         ([b"hellO"], "reply 1 (recorded at 0.000 s) differs at byte 4"),
         ([b"hell"], "differs at byte 4"),
-        ([b"hello", b"more"], "reply 2 (recorded at 0.000 s) did not come within 1 s"),
         ([], "reply 1 is not in the capture: 68 65"),
     ],
 )
 def test_check_shows_the_first_difference(console, capture, monkeypatch, replies, words):
     monkeypatch.setattr("companion.traffic.replay._EXTRA_REPLY_WAIT", PATIENCE)  # A reply ends it.
     path = capture((0, "out", b"hello"), *((0, "in", reply) for reply in replies))
-    flags = ["--timeout", "1"] if "did not come" in words else []
-    done = CliRunner().invoke(vgc, ["replay", str(path), console().endpoint, "--check", *flags])
+    done = CliRunner().invoke(vgc, ["replay", str(path), console().endpoint, "--check"])
     assert done.exit_code == 1
     assert words in done.stderr
+
+
+def test_check_names_a_reply_that_does_not_come(spawn_held, link, port, capture):
+    game = link(f"listen:127.0.0.1:{port}")
+    path = capture((0, "in", b"hello"), (0, "out", b"taken"), (0, "in", b"more"))
+    flags = "--side", "out", "--check", "--timeout", 0.2
+    replay = spawn_held("replay", path, f"connect:127.0.0.1:{port}", *flags)
+    assert game.wait_connected(PATIENCE) and game.send(b"hello")
+    assert game.receive(PATIENCE) == b"taken"
+    replay.start_clock()
+    until(replay.ended, game)
+    assert replay.returncode == 1
+    assert "reply 2 (recorded at 0.000 s) did not come within 0.2 s" in replay.err()
 
 
 def test_the_original_timing_is_kept_or_sped_up(spawn, link, port, capture):
@@ -90,20 +101,22 @@ def test_a_terminal_gets_a_progress_bar(spawn, console, capture, pty, monkeypatc
     terminal.expect(b"2/2")
 
 
-def test_the_timeout_bounds_the_wait_for_a_peer_to_return(spawn, link, port, capture):
+def test_the_timeout_bounds_the_wait_for_a_peer_to_return(spawn_held, link, port, capture):
     game = link(f"listen:127.0.0.1:{port}")
     path = capture((0, "out", b"a"), (0, "disconnected"), (0, "out", b"b"))
-    replay = spawn("replay", path, f"connect:127.0.0.1:{port}", "--timeout", 1)
+    replay = spawn_held("replay", path, f"connect:127.0.0.1:{port}", "--timeout", 0.2)
     assert game.wait_connected(20) and game.receive(20) == b"a"
     game.disable()
+    replay.start_clock()
     assert replay.wait(20) == 1
-    assert "no link after 1 s" in replay.err()
+    assert "no link after 0.2 s" in replay.err()
 
 
-def test_c10_it_fails_if_the_console_halts_on_the_last_message(console, capture):
+def test_c10_it_fails_if_the_console_halts_on_the_last_message(spawn_held, console, capture):
     path = capture((0, "out", bytes(2048)), (0, "out", bytes(2100)))
-    done = run_vgc("replay", path, console().endpoint, "--max-message", 2100)
-    assert (done.returncode, done.stdout) == (1, "") and "halted with a panic" in done.stderr
+    replay = spawn_held("replay", path, console().endpoint, "--max-message", 2100)
+    assert (replay.wait(PATIENCE), replay.out()) == (1, "")
+    assert "halted with a panic" in replay.err()
 
 
 def test_c10_it_stops_at_a_message_that_could_halt_the_console(console, capture):
@@ -177,11 +190,12 @@ def test_a_desktops_capture_checks_a_console(console, capture):
 
 
 @pytest.mark.slow
-def test_the_timeout_bounds_the_wait_for_a_peer_that_stops_reading(spawn, link, port, capture):
+def test_the_timeout_bounds_the_wait_for_a_peer_that_stops_reading(spawn_held, link, port, capture):
     game = link(f"listen:127.0.0.1:{port}")
     path = capture(*[(0, "out", bytes(65535))] * 200)
-    replay = spawn("replay", path, f"connect:127.0.0.1:{port}", "--timeout", 1)
-    assert game.wait_connected(20)
+    replay = spawn_held("replay", path, f"connect:127.0.0.1:{port}", "--timeout", 1)
+    assert game.receive(20)  # So it has linked too.
+    replay.start_clock()
     assert replay.wait(20) == 1
     assert "the peer read nothing for 1 s" in replay.err()
 
