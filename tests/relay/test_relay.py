@@ -23,7 +23,7 @@ from vgc_multiplayer.pipe.transports.online.protocol import (
 )
 from vgc_multiplayer.relay import RelayLimits, limits
 from vgc_multiplayer.relay.client import READ_SIZE, RelayClient
-from vgc_multiplayer.service.admission import origin_of
+from vgc_multiplayer.service.origins import origin_of
 
 SHARE, JOIN = Role
 _mailboxes = (bytes([n]) * 16 for n in itertools.cycle(range(1, 256)))

@@ -65,7 +65,7 @@ def fetch(url, **options):
 
 
 def without_the_extra(monkeypatch):
-    monkeypatch.setattr("vgc_multiplayer.relay.doorway.find_spec", lambda name: None)
+    monkeypatch.setattr("vgc_multiplayer.relay.upgrade.find_spec", lambda name: None)
 
 
 @pytest.mark.parametrize("kinds", [("ws", "tcp"), ("tcp", "wss"), ("wss", "ws")], ids="-".join)

@@ -115,7 +115,7 @@ def test_a_flood_of_one_kind_is_summed_up_and_hides_no_other(caplog, clock):
         logger.warning("%d joined", number)
         logger.error("closing a room", exc_info=ValueError("oops"))
     logger.warning("something else")
-    limit.sweep(clock())
+    limit.sweep()
     limit.close()
     *lines, other, tracebacks, joins = caplog.messages
     assert len(lines) == pytest.approx(limits.BURST + 10, abs=2) == 2000 - limit.left_out

@@ -118,6 +118,7 @@ class BrowserClient(RelayClient):
         return self._bytes_read + FRAME_COST * self._websocket.frames_received
 
     def _read_socket(self, read: Callable[[int], bytes], size: int) -> bytes:
+        """Stand in for the socket's ``read``, to count its bytes and replay those already read."""
         data, self._first_bytes = self._first_bytes or read(size), b""
         self._bytes_read += len(data)
         return data

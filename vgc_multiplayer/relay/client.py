@@ -147,7 +147,7 @@ class RelayClient:
         self.channel.shut_down()
 
     def keep_alive(self, now: float) -> None:
-        """Show it that the relay is still there. For a plain socket, TCP does that."""
+        """Show it that the relay is still there. A plain socket has TCP's keepalive for that."""
 
     @property
     def is_reading(self) -> bool:
@@ -162,13 +162,13 @@ class RelayClient:
         """Have the loop wait for whatever this paired client can do next."""
         self._watch((READ if self.is_reading else 0) | (WRITE if self._backlog else 0))
 
-    def let_go(self) -> None:
-        """Have no more to do with its socket, but leave that open."""
+    def detach(self) -> None:
+        """Stop serving this client, and leave its socket open."""
         self._watch(0)
         self.stage, self._backlog, self._handler = Stage.CLOSED, b"", None
 
     def close(self) -> None:
-        self.let_go()
+        self.detach()
         self.channel.close()
 
     def _watch(self, mask: int) -> None:

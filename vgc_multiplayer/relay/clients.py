@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from ..pipe.link.loop import Loop
 from ..pipe.transports.online.protocol import HELLO_SIZE, REFUSALS, Reply
-from ..service.admission import origin_of
 from ..service.listener import descriptor_limit
+from ..service.origins import origin_of
 from .client import PARTING_TIME, RelayClient, Stage, relay_channel
 from .limits import Account, Accounts, RelayLimits
 
@@ -24,7 +24,7 @@ IDLE_AFTER = 30.0
 _OTHER_DESCRIPTORS = 32  # For the log, the listeners, Redis and scrapers.
 _PAIRED, _CLOSED = Stage.PAIRED, Stage.CLOSED  # An enum's members are slow to look up.
 
-Step = Callable[[RelayClient, float], None]
+ClientAction = Callable[[RelayClient, float], None]
 """Something that is done for one client, given the time."""
 
 
@@ -53,7 +53,12 @@ class Clients:
     """
 
     def __init__(
-        self, limits: RelayLimits, loop: Loop, totals: RelayTotals, read_hello: Step, on_close: Step
+        self,
+        limits: RelayLimits,
+        loop: Loop,
+        totals: RelayTotals,
+        read_hello: ClientAction,
+        on_close: ClientAction,
     ) -> None:
         self.throttled: list[tuple[float, int, RelayClient]] = []
         """A heap of those that are not being read, by when to try again."""
@@ -61,7 +66,8 @@ class Clients:
         self._read_hello, self._on_close = read_hello, on_close
         self._all: set[RelayClient] = set()
         self._outgoing: set[RelayClient] = set()  # Ours to other relays, which no limit counts.
-        self._idle: dict[Account, dict[RelayClient, None]] = {}  # By address, oldest first.
+        # By address and oldest first, those that carry no game: unpaired, or paired and silent.
+        self._idle: dict[Account, dict[RelayClient, None]] = {}
         self._accounts = Accounts(limits)
         self._tiebreakers = itertools.count()
 
@@ -75,7 +81,7 @@ class Clients:
         """Return whether it is our own connection to another relay."""
         return client in self._outgoing
 
-    def run_for(self, client: RelayClient, step: Step, now: float) -> None:
+    def run_for(self, client: RelayClient, action: ClientAction, now: float) -> None:
         """Do something for a client. If it raises, that client is closed and no other is touched.
 
         Whatever a client can set off passes through here: its socket's events, its timeouts and
@@ -83,27 +89,29 @@ class Clients:
         """
         try:
             if client.stage is not _CLOSED:
-                step(client, now)
+                action(client, now)
         except Exception:
             log.exception("closing %s after an error in the relay", client.channel.name)
             self.close(client, now)
 
     def admit(
-        self, sock: socket.socket, address: tuple[Any, ...], now: float, *, may_keep: bool
+        self, sock: socket.socket, address: tuple[Any, ...], now: float, *, has_descriptor: bool
     ) -> None:
         """Take a new connection, or refuse it if it is past a limit."""
         client = self._add(sock, address, self._accounts.open(origin_of(address[0])), now)
         self._set_idle(client, idle=True)
         if client.account.connections > self._limits.per_address:
             self.refuse(client, Reply.ADDRESS_FULL, now)
-        elif may_keep and (not self._is_overfull() or self._make_room_for(client, now)):
+        elif has_descriptor and (not self._is_overfull() or self._make_room_for(client, now)):
             client.start_reading()
         else:
             self.refuse(client, Reply.FULL, now)
 
     def add_outgoing(self, sock: socket.socket, now: float) -> RelayClient:
         """Take our own connection to another relay."""
-        client = self._add(sock, ("", 0), Account("", RelayLimits(bytes=2**62)), now)
+        # The other relay has already charged these bytes to their sender.
+        unlimited = Account("", RelayLimits(bytes=2**62))
+        client = self._add(sock, ("", 0), unlimited, now)
         self._outgoing.add(client)
         return client
 
@@ -118,7 +126,7 @@ class Clients:
 
     def replace(self, client: RelayClient, successor: RelayClient) -> None:
         """Give a new client's socket and its place in every count to ``successor``."""
-        client.let_go()
+        client.detach()
         self._all.remove(client)
         self._all.add(successor)
         self._set_idle(successor, idle=True)
@@ -226,21 +234,21 @@ class Clients:
 
         So a few addresses cannot keep everyone else out with sockets that carry nothing.
         """
-        crowd = max(self._idle.values(), key=len)
-        if len(crowd) <= len(self._idle[newcomer.account]):
+        idle_clients = max(self._idle.values(), key=len)
+        if len(idle_clients) <= len(self._idle[newcomer.account]):
             return False
         # Choose the oldest that has sent no hello, or else the one that has been idle longest.
-        loser = min(crowd, key=lambda client: client.stage is not Stage.GREETING)
-        if loser.stage is _PAIRED:
-            self.close(loser, now)
+        victim = min(idle_clients, key=lambda client: client.stage is not Stage.GREETING)
+        if victim.stage is _PAIRED:
+            self.close(victim, now)
         else:
-            self.refuse(loser, Reply.FULL, now)
+            self.refuse(victim, Reply.FULL, now)
         return True
 
     def _set_idle(self, client: RelayClient, *, idle: bool) -> None:
         if idle:
             self._idle.setdefault(client.account, {})[client] = None
-        elif client in (crowd := self._idle.get(client.account, {})):
-            del crowd[client]
-            if not crowd:
+        elif client in (idle_clients := self._idle.get(client.account, {})):
+            del idle_clients[client]
+            if not idle_clients:
                 del self._idle[client.account]

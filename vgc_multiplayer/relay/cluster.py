@@ -45,12 +45,14 @@ class RelayCluster:
     ) -> None:
         self._member, self._loop, self._clock = member, loop, clock
         self._clients, self._mailboxes = clients, mailboxes
-        self._in_use: dict[bytes, bytes] = {}  # By key, the mailboxes at which someone waits here.
+        self._occupied: dict[
+            bytes, bytes
+        ] = {}  # By key, the mailboxes at which someone waits here.
         self._unclaimed: set[bytes] = set()  # The keys of those for which the directory was down.
         self._dials: dict[RelayClient, Dial] = {}
 
     def read_introduction(self, client: RelayClient, now: float) -> bool:
-        """If another relay is forwarding this client, take that relay's words off its greeting.
+        """If another relay is forwarding this client, check and remove that one's introduction.
 
         Returns:
             Whether to go on and read its hello.
@@ -73,7 +75,7 @@ class RelayCluster:
 
     def route(self, client: RelayClient, now: float) -> None:
         """Take a client to its mailbox, here or at another relay, once the directory answers."""
-        if (key := mailbox_key(client.hello.mailbox)) in self._in_use:
+        if (key := mailbox_key(client.hello.mailbox)) in self._occupied:
             self._enter_here(client, now)
         else:
             self._member.claim(key, partial(self._on_claim, client))
@@ -92,7 +94,7 @@ class RelayCluster:
         if dial := self._dials.pop(client, None):
             dial.cancel()
         if client.stage is Stage.WAITING:
-            self._review(client.hello.mailbox)
+            self._update_claim(client.hello.mailbox)
         elif self._clients.is_outgoing(client):
             self._member.forwarding -= 1
 
@@ -102,33 +104,33 @@ class RelayCluster:
         return node  # Relays do not even out their load, so they publish none.
 
     def needs_key(self, key: bytes) -> bool:
-        return key in self._in_use
+        return key in self._occupied
 
     def on_key_lost(self, key: bytes) -> None:
         """Another relay has this mailbox. Whoever waits here dials again, and is forwarded."""
-        if key in self._in_use and (client := self._mailboxes.waiting_at(self._in_use[key])):
+        if key in self._occupied and (client := self._mailboxes.waiting_at(self._occupied[key])):
             self._clients.refuse(client, Reply.EXPIRED, self._clock())
 
     def _enter_here(self, client: RelayClient, now: float) -> None:
         self._mailboxes.enter(client, now)
-        self._review(client.hello.mailbox)
+        self._update_claim(client.hello.mailbox)
 
-    def _review(self, mailbox: bytes) -> None:
+    def _update_claim(self, mailbox: bytes) -> None:
         """Note whether anyone waits at a mailbox, and give up our claim to it if not."""
         key = mailbox_key(mailbox)
         if self._mailboxes.waiting_at(mailbox):
-            self._in_use[key] = mailbox
+            self._occupied[key] = mailbox
         else:
-            self._in_use.pop(key, None)
+            self._occupied.pop(key, None)
             self._unclaimed.discard(key)
             self._member.release_if_unused(key)
 
     def _on_claim(self, client: RelayClient, owner: Node | Miss) -> None:
-        self._clients.run_for(client, partial(self._go_to, owner), self._clock())
+        self._clients.run_for(client, partial(self._route_to, owner), self._clock())
 
-    def _go_to(self, owner: Node | Miss, client: RelayClient, now: float) -> None:
+    def _route_to(self, owner: Node | Miss, client: RelayClient, now: float) -> None:
         key = mailbox_key(client.hello.mailbox)
-        if key in self._in_use or (isinstance(owner, Node) and owner.id == self._member.id):
+        if key in self._occupied or (isinstance(owner, Node) and owner.id == self._member.id):
             self._enter_here(client, now)
         elif isinstance(owner, Miss):
             self._unclaimed.add(key)
@@ -142,8 +144,9 @@ class RelayCluster:
             self._ask_to_retry(client, now)
 
     def _on_late_claim(self, key: bytes, owner: Node | Miss) -> None:
+        """Take the answer about a mailbox that was opened while the directory was down."""
         if isinstance(owner, Miss):
-            if key in self._in_use:
+            if key in self._occupied:
                 self._unclaimed.add(key)
         elif owner.id != self._member.id:
             self.on_key_lost(key)
@@ -153,8 +156,8 @@ class RelayCluster:
 
     def _on_dial(self, client: RelayClient, node: Node, channel: SocketChannel | None) -> None:
         del self._dials[client]
-        step = partial(self._forward, node, channel) if channel else self._ask_to_retry
-        self._clients.run_for(client, step, self._clock())
+        action = partial(self._forward, node, channel) if channel else self._ask_to_retry
+        self._clients.run_for(client, action, self._clock())
 
     def _forward(self, node: Node, channel: SocketChannel, client: RelayClient, now: float) -> None:
         """Pair the client with the other relay as if with a friend, so its replies pass through."""

@@ -17,9 +17,9 @@ from ..service.daemon import Daemon
 from ..service.listener import FilePath, Listener, load_certificate, parse_listen
 from .client import RelayClient, Stage
 from .clients import Clients, RelayLoad, RelayTotals, log
-from .doorway import HTTP, TLS, Doorway
 from .limits import RelayLimits
 from .mailboxes import Mailboxes
+from .upgrade import HTTP, TLS, BrowserUpgrader
 
 if TYPE_CHECKING:  # A lone relay with no --metrics loads none of these.
     from prometheus_client.core import Metric
@@ -28,7 +28,7 @@ if TYPE_CHECKING:  # A lone relay with no --metrics loads none of these.
     from .cluster import RelayCluster
 
 HEALING_TIME = 2.0
-"""How long a draining relay outlasts its last pair, in case that was only cut off."""
+"""How long a draining relay outlasts its last pair, in case that was cut off and redials."""
 
 _TIMER_INTERVAL = 0.05  # Well under the gap that the clock takes for a stall.
 _SWEEP_INTERVAL = 0.5
@@ -79,19 +79,20 @@ class Relay(Daemon[RelayLoad]):
 
             port = self._endpoint.port
             self._member = member.ClusterMember("relay", cluster, advertise, port, log, clock)
-        super().__init__(log, self._limits.connections, in_cluster=self._member is not None)
+        super().__init__(log, self._limits.connections, clock, in_cluster=self._member is not None)
         self._totals = RelayTotals()
         self._next_timer = self._next_sweep = self._pair_ended_at = -inf
         # These are made afresh by each start.
         self._loop: Loop
         self._clients: Clients
-        self._doorway: Doorway
+        self._upgrader: BrowserUpgrader
         self._mailboxes: Mailboxes
         self._cluster: RelayCluster | None = None
 
     @property
     def load(self) -> RelayLoad:
         stages = [client.stage for client in self._clients] if self._listener else []
+        # A client that we forward is paired here with our connection to the other relay.
         pairs = max(0, stages.count(Stage.PAIRED) // 2 - self.cluster_load.forwarding)
         refusals = self._totals.refusals.copy().total()
         return RelayLoad(pairs, stages.count(Stage.WAITING), self._totals.pairings, refusals)
@@ -135,7 +136,7 @@ class Relay(Daemon[RelayLoad]):
         end = now + timeout
         while True:
             due = end if end < self._next_timer else self._next_timer
-            if throttled and throttled[0][0] < due:
+            if throttled and throttled[0][0] < due:  # When the first may be read again.
                 due = throttled[0][0]
             ready = select(due - now if due > now else 0)
             now = skip_stalls(read_real_clock())
@@ -171,7 +172,9 @@ class Relay(Daemon[RelayLoad]):
         opened.callback(loop.close)
         loop.watch(listener.tcp.fileno(), READ, partial(self._accept, listener))
         self._clients = Clients(self._limits, loop, self._totals, self._read_hello, self._on_close)
-        self._doorway = Doorway(self._clients, listener.handshakes, self._read_hello)
+        self._upgrader = BrowserUpgrader(
+            self._clients, listener.handshakes, self._read_hello, self._clock
+        )
         self._mailboxes = Mailboxes(self._clients, self._totals, self._limits.mailboxes)
         if member := self._member:
             from .cluster import RelayCluster
@@ -187,8 +190,8 @@ class Relay(Daemon[RelayLoad]):
         return len(self._clients) if self._listener else 0
 
     def _accept(self, listener: Listener, now: float) -> None:
-        for sock, address, may_keep in listener.accept():
-            self._clients.admit(sock, address, now, may_keep=may_keep)
+        for sock, address, has_descriptor in listener.accept():
+            self._clients.admit(sock, address, now, has_descriptor=has_descriptor)
 
     def _read_hello(self, client: RelayClient, now: float) -> None:
         greeting = client.greeting
@@ -197,11 +200,11 @@ class Relay(Daemon[RelayLoad]):
         if problem:
             self._clients.refuse(client, Reply.BAD_HELLO, now, problem)
         elif not client.is_browser and greeting.received.startswith((HTTP, TLS)):
-            self._doorway.enter(client, now)
+            self._upgrader.upgrade(client, now)
         elif not self._cluster or self._cluster.read_introduction(client, now):
             self._parse_hello(client, now)
-        if self._certificate:
-            self._next_timer = min(self._next_timer, self._doorway.due)
+        if self._certificate:  # What was read may have queued a step of a TLS handshake.
+            self._next_timer = min(self._next_timer, self._upgrader.due)
 
     def _parse_hello(self, client: RelayClient, now: float) -> None:
         greeting = client.greeting
@@ -239,11 +242,11 @@ class Relay(Daemon[RelayLoad]):
     def _run_timers(self, now: float) -> None:
         self._clients.resume_throttled(now)
         if now >= self._next_timer:
-            self._doorway.advance(now)
-            self._next_timer = min(now + _TIMER_INTERVAL, self._doorway.due)
+            self._upgrader.advance(now)
+            self._next_timer = min(now + _TIMER_INTERVAL, self._upgrader.due)
             if self._cluster:
                 self._cluster.advance(now)
         if now >= self._next_sweep:
             self._next_sweep = now + _SWEEP_INTERVAL
-            self._log_limit.sweep(now)
+            self._log_limit.sweep()
             self._clients.sweep(now)

@@ -92,7 +92,7 @@ class Server(Daemon[Load]):
         self._lobby = Lobby(
             games, limits, clock(), stall_free=self._stall_free, rooms_elsewhere=elsewhere
         )
-        super().__init__(log, limits.connections, in_cluster=cluster is not None)
+        super().__init__(log, limits.connections, clock, in_cluster=cluster is not None)
         self._players: Players | None = None
         self._coordinator: Coordinator | None = None
         self._drain: Drain | None = None
@@ -244,7 +244,7 @@ class Server(Daemon[Load]):
         self._lobby.expire(now)
         players.sweep(now)
         self._watchdog.sweep()
-        self._log_limit.sweep(monotonic())
+        self._log_limit.sweep()
         if self._coordinator:
             self._coordinator.sweep(now)
         if self._drain:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
+from ..clock import Clock
 from ..pipe.waiting import forking
 from .cluster_load import ClusterLoad
 from .listener import Listener
@@ -23,10 +24,12 @@ class Daemon(ABC, Generic[L_co]):
     It may then be started again. No total is reset by that.
     """
 
-    def __init__(self, log: logging.Logger, max_connections: int, *, in_cluster: bool) -> None:
+    def __init__(
+        self, log: logging.Logger, max_connections: int, clock: Clock, *, in_cluster: bool
+    ) -> None:
         self.log = log
         self._max_connections, self._in_cluster = max_connections, in_cluster
-        self._log_limit = LogLimit(log)
+        self._log_limit = LogLimit(log, clock)
         self._listener: Listener | None = None
         """None unless it has been started."""
         self._opened = ExitStack()

@@ -45,6 +45,7 @@ class Handshakes:
         return AcceptedChannel(inner, self, origin, on_turn, charge)
 
     def add(self, channel: "AcceptedChannel") -> None:
+        """Queue a channel that has input for the next step of its handshake."""
         if channel.answered:
             self._answered.append(channel)
         else:
@@ -61,6 +62,7 @@ class Handshakes:
         self._update_due()
 
     def run_next(self, now: float) -> None:
+        """Run one step, and put off the next in proportion to how long that took."""
         if not (queue := self._answered):
             origin = next(iter(self._by_origin))
             queue = self._by_origin[origin] = self._by_origin.pop(origin)  # To the back.
@@ -74,7 +76,7 @@ class Handshakes:
 
 
 class AcceptedChannel(TlsChannel):
-    """A client's channel. A client that speaks no TLS is written to, and never read.
+    """A client's channel. A client that speaks no TLS can only be told so: its input is dropped.
 
     Args:
         origin: The address whose turns it shares.
@@ -115,6 +117,7 @@ class AcceptedChannel(TlsChannel):
         return super().watch(reading=reading, writing=writing)
 
     def take_turn(self) -> None:
+        """Run one step of the handshake. Only ``Handshakes`` calls it."""
         self._queued = False
         if not self._clear:
             self.answered = self.shake_hands()
@@ -122,7 +125,11 @@ class AcceptedChannel(TlsChannel):
         self._on_turn()
 
     def is_clear(self, *, timed_out: bool = False) -> bool:
-        """Whether it spoke without TLS, or timed out in silence as an SDK desktop build does."""
+        """Whether the client speaks no TLS, so that our goodbye must go unencrypted.
+
+        One that has ``timed_out`` in silence counts too, since an SDK desktop build waits for us
+        to speak first.
+        """
         if timed_out and not self._handshake_size:
             self._become_clear()
         return self._clear

@@ -1,4 +1,4 @@
-"""The server's two listening sockets."""
+"""The listening sockets of a server or a relay: TCP, and for a server UDP too."""
 
 import contextlib
 import errno
@@ -57,7 +57,11 @@ def descriptor_limit() -> float:
 
 
 class Listener:
-    """Raises ``OSError``, in plain words, if the TCP port cannot be had. UDP is optional."""
+    """Binds the ports. If only the UDP one cannot be had, ``udp_failure`` says why.
+
+    Raises:
+        OSError: The TCP port cannot be had. Its text is fit to show to the operator.
+    """
 
     def __init__(
         self,

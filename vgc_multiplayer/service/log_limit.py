@@ -47,9 +47,9 @@ class LogLimit(logging.Filter):
         self._latest[kind] = record.levelno, record.getMessage()
         return False
 
-    def sweep(self, now: float) -> None:
+    def sweep(self) -> None:
         """Log how many lines were left out, if it is time to. Call it regularly."""
-        if self._unreported and now >= self._summary_due:
+        if self._unreported and (now := self._clock()) >= self._summary_due:
             self._summary_due = now + _SUMMARY_INTERVAL
             self._summarize()
 

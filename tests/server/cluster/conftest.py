@@ -140,8 +140,8 @@ class Cluster:
         """End a node as SIGKILL would: with no goodbye, and still in the directory."""
         self.nodes.remove(node)
         directory = node._member._directory
-        if session := getattr(directory, "_session", None):
-            session.leave = session._disconnect
+        if registration := getattr(directory, "_registration", None):
+            registration.leave = registration._disconnect
             directory.close()
         directory.close = directory.release = directory.beat = lambda *_: None
         if isinstance(node, Server):
@@ -192,7 +192,7 @@ class _Polled:
 def _brisk(monkeypatch, caplog):
     caplog.set_level(logging.INFO, "vgc_multiplayer")
     monkeypatch.setattr("vgc_multiplayer.service.cluster.member.BEAT_INTERVAL", 0.04)
-    monkeypatch.setattr("vgc_multiplayer.service.cluster.member._ASK_AGAIN", 0.02)
+    monkeypatch.setattr("vgc_multiplayer.service.cluster.member._ASK_AGAIN_AFTER", 0.02)
     monkeypatch.setattr(f"{CLUSTER}.matchmaker.CLAIM_INTERVAL", 0.05)
     monkeypatch.setattr(f"{CLUSTER}.displaced.CLAIM_INTERVAL", 0.05)
     monkeypatch.setattr("vgc_multiplayer.client.client._RETRY_PAUSE", 0.05)
@@ -209,7 +209,7 @@ def nodes(_brisk, monkeypatch, stack):
     """Nodes that share a directory in memory, for what does not depend on its kind."""
     nodes, tables = Cluster("memory", stack), {}
 
-    def directory_at(url, realm):
+    def directory_at(url, realm, clock):
         nodes.table = tables.setdefault(realm, MemoryTable())
         return MemoryDirectory(nodes.table)
 

@@ -22,7 +22,7 @@ from vgc_multiplayer.service.cluster.member import directory_at
 from vgc_multiplayer.service.cluster.node import Node, read_card
 
 KEY, OTHER_KEY = key_for(b"one"), key_for(b"two")
-SESSION = "vgc_multiplayer.service.cluster.redis_directory"
+IN_REDIS = "vgc_multiplayer.service.cluster.redis_directory"
 
 
 class Handle:
@@ -132,7 +132,7 @@ def test_a_view_of_a_large_cluster_is_bounded(node, monkeypatch):
     monkeypatch.setattr(contract, "MAX_VIEW", 2)
     handles = [node() for _ in range(4)]
     if not isinstance(handles[0].directory, MemoryDirectory):
-        monkeypatch.setattr(f"{SESSION}.MAX_VIEW", 2)
+        monkeypatch.setattr(f"{IN_REDIS}.MAX_VIEW", 2)
     view = handles[0].beat()
     assert (view.nodes, len(view.others)) == (4, 2)
 
@@ -156,7 +156,7 @@ def test_nothing_is_taken_twice_after_redis_has_lost_everything(in_redis, redis,
     a, b = in_redis().settled(), in_redis().settled()
     a.ask("claim", KEY)
     a.ask("claim", OTHER_KEY)
-    monkeypatch.setattr(f"{SESSION}.SETTLE_TIME", 60)
+    monkeypatch.setattr(f"{IN_REDIS}.SETTLE_TIME", 60)
     if how == "restart":
         redis.kill()
         assert a.ask("find", KEY) is Miss.DOWN and b.beat() is None and b.directory.trouble
@@ -188,7 +188,7 @@ def test_a_redis_that_hangs_holds_nobody_up_and_its_queue_is_bounded(in_redis, r
 
 @pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="needs SIGSTOP")
 def test_a_redis_that_hangs_is_given_up_on(redis, monkeypatch):
-    monkeypatch.setattr(f"{SESSION}.TIMEOUT", 0.05)
+    monkeypatch.setattr(f"{IN_REDIS}.TIMEOUT", 0.05)
     redis.process.send_signal(signal.SIGSTOP)
     try:
         with pytest.raises(DirectoryError, match="Timeout"):

@@ -6,15 +6,25 @@ from types import SimpleNamespace
 import pytest
 
 from support import RawPeer, frame, free_port, manager_of, needs_linux, shake
-from support.servers import MenuPlayer, context_of, fallbacks_of, messages_in, metric, opening
+from support.servers import (
+    A_PING,
+    MenuPlayer,
+    context_of,
+    fallbacks_of,
+    messages_in,
+    metric,
+    opening,
+)
+from tests.server.cluster.memory_directory import MemoryDirectory
 from vgc_multiplayer import Code, Link
 from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.netcode.protocol import PING, Can, Forward, Kind, Seated
-from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye
+from vgc_multiplayer.netcode.protocol.goodbye import make_goodbye, read_goodbye
 from vgc_multiplayer.pipe.link import pool
 from vgc_multiplayer.server.cluster import tunnel
 from vgc_multiplayer.server.cluster.keys import game_of, room_key
+from vgc_multiplayer.server.cluster.player import MAX_HELD
 from vgc_multiplayer.server.cluster.router import NO_NODE
 from vgc_multiplayer.service.cluster import tickets
 
@@ -66,9 +76,7 @@ def test_a_forwarded_client_hears_the_owners_refusal_and_its_kick(nodes):
 
 
 @pytest.mark.parametrize("fate", ["dies", "hangs"])
-def test_a_forwarded_client_is_tbare_to_try_again_when_its_owner_goes(
-    nodes, raw, monkeypatch, fate
-):
+def test_a_forwarded_client_is_told_to_try_again_when_its_owner_goes(nodes, raw, monkeypatch, fate):
     a, b = nodes.node(), nodes.node()
     raw(a, opening(room="den"))
     peer = raw(b, opening(room="den"))
@@ -97,6 +105,15 @@ def test_a_forwarded_console_keeps_its_tunnel_while_its_player_is_in_the_menu(no
     consoles[1].in_menu = False
     wait(lambda: not metric(a, "away_players"))
     assert a.load.players == 2 and not metric(a, "drops_total")
+
+
+def test_a_client_that_sends_too_much_while_its_room_is_found_may_try_again(
+    nodes, raw, monkeypatch
+):
+    monkeypatch.setattr(MemoryDirectory, "claim", lambda *_, **__: None)
+    peer = raw(nodes.node(), opening(room="den") + frame(A_PING) * (MAX_HELD + 1))
+    reason = read_goodbye(*messages_in(peer, Kind.GOODBYE))
+    assert reason.code is Code.TRY_AGAIN and "too much" in reason
 
 
 def test_a_stranger_is_seated_where_it_dialled_if_the_other_node_is_gone(nodes, raw):
@@ -271,7 +288,7 @@ def test_a_client_behind_a_bridge_to_tls_is_never_sent_around_it(nodes, certific
     assert not fallbacks_of(guest) and not guest.session.figures.udp
 
 
-def test_a_node_with_another_certificate_than_it_published_is_tbare_nothing(
+def test_a_node_with_another_certificate_than_it_published_is_told_nothing(
     nodes, certificate, monkeypatch, caplog
 ):
     monkeypatch.setattr("vgc_multiplayer.server.cluster.coordinator.pin_of", lambda der: bytes(32))

@@ -1,5 +1,7 @@
 """Nodes that come back, and views that are out of date."""
 
+import gc
+import weakref
 from functools import partial
 
 import pytest
@@ -7,11 +9,13 @@ import pytest
 from support.servers import lobby_of
 from tests.server.cluster.memory_directory import MemoryDirectory
 from vgc_multiplayer import Code
+from vgc_multiplayer.clock import monotonic
 from vgc_multiplayer.games import maze, pong
 from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
+from vgc_multiplayer.server.cluster.keys import game_of, room_key
 from vgc_multiplayer.server.cluster.player import ClusterPlayer
-from vgc_multiplayer.service.cluster.node import Node
+from vgc_multiplayer.service.cluster.node import Node, read_card
 
 
 def start_as(nodes, address, make, endpoint=None):
@@ -183,3 +187,32 @@ def test_a_match_whose_name_was_taken_goes_on_and_takes_it_back_unasked(nodes, c
     nodes.leave(older[1])
     nodes.together(older[0], nodes.join(b, room="den"))
     assert (a.load.players, b.load.players) == (2, 0)
+
+
+def test_a_claim_may_be_the_first_to_show_that_another_node_has_taken_a_key(cluster, redis):
+    a, b = cluster.node(), cluster.node()
+    first, key = cluster.join(a, maze, name="first"), room_key(game_of(maze.RULES), "")
+    cards = (read_card(card, 0.0) for card in redis.call("HVALS", "vgc:1:clear:cards"))
+    usurper = next(card for card in cards if card.address == b.address)
+    redis.call("HSET", "vgc:1:clear:owners", key, usurper.id)  # No heartbeat reports this.
+    cluster.nodes.remove(a)
+    second = cluster.join(b, maze, name="second")
+    cluster.nodes.append(a)
+    cluster.together(first, second)
+
+
+def test_rooms_that_close_during_an_outage_are_not_kept_until_its_end(cluster, redis):
+    node = cluster.node()
+    redis.kill()
+    cluster.wait(lambda: not node.cluster_load.directory_up)
+    player = cluster.join(node)
+    state = weakref.ref(lobby_of(node).rooms[1].state)
+    cluster.leave(player)
+    cluster.wait(lambda: not node.load.rooms)
+    cluster.join(node)  # The watchdog refers to whichever room ran last.
+    cluster.wait(lambda: (gc.collect(), state() is None)[-1])
+
+
+def test_nodes_meet_whatever_time_their_clocks_began_at(cluster):
+    a, b = (cluster.node(clock=lambda: monotonic() + 10**6) for _ in range(2))
+    cluster.together(*(cluster.join(node, room="den", name=node.address) for node in (a, b)))

@@ -315,7 +315,7 @@ def test_nobody_is_sent_to_a_node_that_has_gone_quiet(nodes, monkeypatch):
     nodes.wait(lambda: len(nodes.keys_of(a)) == 2)
     monkeypatch.setattr(member, "QUIET_AFTER", 0.05)
     nodes.nodes.remove(a)
-    nodes.wait(lambda: not b._member.with_space(game_of(pong.RULES)))
+    nodes.wait(lambda: not b._member.nodes_with_space(game_of(pong.RULES)))
     friend = nodes.dial(b, room="den")
     nodes.wait(lambda: friend.status.code is Code.TRY_AGAIN)
     nodes.join(b)

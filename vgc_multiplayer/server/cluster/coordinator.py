@@ -25,11 +25,11 @@ from .tunnel import Tunnels, pin_of
 if TYPE_CHECKING:
     from ...service.certificate import Certificate
 
-_FALLBACKS_PER_SWEEP = 32
+_FALLBACKS_PER_SWEEP = 32  # Players who are sent new fallbacks at once, so that no tick is late.
 
 
 class Coordinator:
-    """Speaks for the server in the directory, and moves players who have been left apart."""
+    """The server's ``NodeService``. It also moves players who wait apart, on several nodes."""
 
     def __init__(
         self,
@@ -58,9 +58,9 @@ class Coordinator:
         self._displaced = DisplacedRooms(member, self._reunite)
         self._private_rooms: dict[bytes, HostedRoom] = {}  # By key.
         self._players: dict[Seat, ClusterPlayer] = {}
-        self._owed_fallbacks: deque[ClusterPlayer] = deque()
-        self._announced: object = None
-        self._reported_mix = False
+        self._awaiting_fallbacks: deque[ClusterPlayer] = deque()
+        self._announced_status: object = None
+        self._reported_mixed_versions = False
 
     def start(self) -> None:
         """Join the cluster. Raises ``OSError`` if that cannot be done."""
@@ -77,11 +77,12 @@ class Coordinator:
         self._member.close()
 
     def sweep(self, stall_free_now: float) -> None:
-        """Do what depends only on the time. The directory's time counts stalls, as others do."""
+        """Do what depends only on the time. Only the tunnels go by the clock that skips stalls."""
         member, now = self._member, self._member.clock()
-        urgent = self._lobby.draining, self._certificate and self._certificate.der
-        if urgent != self._announced:
-            self._announced = urgent
+        # The other nodes must hear at once that we are draining, or have a new certificate.
+        status = self._lobby.draining, self._certificate and self._certificate.der
+        if status != self._announced_status:
+            self._announced_status = status
             member.beat_soon()
         member.advance(now)
         for key in [key for key, room in self._private_rooms.items() if room.closed]:
@@ -92,11 +93,11 @@ class Coordinator:
         self._displaced.advance(now)
         self.tunnels.sweep(stall_free_now)
         if self.neighbours.advance(list(self._router.games), now):
-            self._owed_fallbacks = deque(self._players.values())
-        for _ in range(min(len(self._owed_fallbacks), _FALLBACKS_PER_SWEEP)):
-            self._owed_fallbacks.popleft().offer_fallbacks(even_if_none=True)
-        if not self._reported_mix and (problem := self._mixed_versions()):
-            self._reported_mix = True
+            self._awaiting_fallbacks = deque(self._players.values())
+        for _ in range(min(len(self._awaiting_fallbacks), _FALLBACKS_PER_SWEEP)):
+            self._awaiting_fallbacks.popleft().offer_fallbacks(even_if_none=True)
+        if not self._reported_mixed_versions and (problem := self._mixed_versions()):
+            self._reported_mixed_versions = True
             log.error("%s", problem)
 
     def describe(self, node: Node) -> Node:
@@ -161,6 +162,6 @@ class Coordinator:
     def _reunite(self, room: HostedRoom, node: Node) -> None:
         """Send a displaced room's players to its key's owner, unless that would end a match."""
         rules = room.rules
-        open_ended = rules.join is not None and not rules.min_players
-        if self._lobby.is_waiting(room) or (open_ended and room.is_open):
+        is_endless = rules.join is not None and not rules.min_players
+        if self._lobby.is_waiting(room) or (is_endless and room.is_open):
             self._move(room, node)

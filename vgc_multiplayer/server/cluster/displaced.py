@@ -30,12 +30,13 @@ class DisplacedRooms:
 
     def advance(self, now: float) -> None:
         member = self._member
-        if not (self._claim_at and member.load.directory_up):
-            return
+        is_up = member.load.directory_up
         for (key, room), due in list(self._claim_at.items()):
-            if room.closed or member.holds(key) or not (room.name or room.is_open):
+            # A full public room needs no key, but it may have a seat again when the outage ends.
+            is_resolved = is_up and (member.holds(key) or not (room.name or room.is_open))
+            if room.closed or is_resolved:
                 del self._claim_at[key, room]
-            elif now >= due:
+            elif is_up and now >= due:
                 self._claim_at[key, room] = inf
                 member.claim(key, partial(self._on_answer, key, room))
 

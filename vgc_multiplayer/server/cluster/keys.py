@@ -14,10 +14,12 @@ Nodes of two versions have no game in common, so they never send each other play
 
 
 def game_asked_for(hello: Hello) -> str:
-    return _game(hello.game, hello.version, hello.state_size, hello.input_size)
+    """Return the id of the game that a client wants."""
+    return _game_id(hello.game, hello.version, hello.state_size, hello.input_size)
 
 
 def game_of(rules: Rules[Any, Any]) -> str:
+    """Return the id of a game that we serve."""
     return game_asked_for(make_hello(rules, 0, host=False, name="", room=""))
 
 
@@ -27,7 +29,7 @@ def room_key(game: str, name: str) -> bytes:
 
 
 @lru_cache(256)
-def _game(name: str, version: int, state_size: int, input_size: int) -> str:
-    """A game's id. Copies that cannot play each other have different ones."""
+def _game_id(name: str, version: int, state_size: int, input_size: int) -> str:
+    """A game's id, from what a hello says of it. Each version of a game has its own."""
     description = f"{KEY_VERSION}: {version} {state_size} {input_size} {name}"
     return key_for(b"game", description.encode())[:8].hex()

@@ -17,12 +17,13 @@ CLAIM_INTERVAL = 0.5
 class Matchmaker:
     """Claims one game's key for as long as this node has a public seat to fill. One node gets it.
 
-    The key's owner is sent the newcomers of nodes that have no such seat, and the players whom
-    other nodes have kept waiting from one claim to the next. It never sends any away, so none go
-    in circles.
+    The other nodes send their strangers to the key's owner: newcomers at once, if they have no seat
+    for them, and waiting players once two claims in a row have failed. The owner sends nobody
+    away, so nobody goes in circles.
 
-    A node leaves the key to another that has a waiting player who cannot be moved, or to any with
-    space once it is nearly full. It does neither while it has such a player itself.
+    A player who cannot be moved is *stranded*, so the others must come to them. A node therefore
+    gives way, by not claiming the key, to a node with a stranded player. It also gives way when it
+    is nearly full. It does neither while it has a stranded player itself.
 
     Args:
         move: Sends a room's players to a node, if they can all be moved.
@@ -73,7 +74,7 @@ class Matchmaker:
 
     def _has_better_node(self) -> bool:
         member, game = self._member, self.game
-        if self._connection_share >= 1 - RESERVE and member.with_space(game):
+        if self._connection_share >= 1 - RESERVE and member.nodes_with_space(game):
             return True
         return any(game in n.stranded and member.can_send_to(n) for n in member.others.values())
 

@@ -22,21 +22,21 @@ class Neighbours:
         self._sources: set[str] = set()
         self._view: dict[bytes, Node] = {}
 
-    def advance(self, games: list[str], now: float) -> list[str]:
-        """Follow the view, and return the games whose fallbacks have changed."""
+    def advance(self, games: list[str], now: float) -> bool:
+        """Follow the view, and return whether any game's fallbacks have changed."""
         member = self._member
         if member.others is self._view:
-            return []
+            return False
         self._view = member.others
         # A large cluster's view is a new sample each time, which is no reason to tell every client.
         if member.load.nodes > len(self._view) + 1 and now < self._chosen_at + _SAMPLE_LIFE:
-            return []
+            return False
         before, self._chosen_at = self._fallbacks, now
         self._fallbacks = {game: self._choose(game, before.get(game, [])) for game in games}
-        return [game for game in games if self._fallbacks[game] != before.get(game, [])]
+        return any(self._fallbacks[game] != before.get(game, []) for game in games)
 
     def fallbacks(self, game: str) -> list[str]:
-        """In a random order, so that a dead node's players spread out."""
+        """Return the addresses in a random order, so that a dead node's players spread out."""
         addresses = self._fallbacks.get(game, [])
         return random.sample(addresses, len(addresses))
 
@@ -49,12 +49,13 @@ class Neighbours:
     def calls_from(self, host: str) -> bool:
         """Whether a connection from this address may be another node's."""
         plain, nodes = host.removeprefix("::ffff:"), self._member.others.values()
+        # The test for a substring spares most callers the parsing of every node's address.
         return host in self._sources or any(
             plain in node.address and plain == split_address(node.address)[0] for node in nodes
         )
 
     def _choose(self, game: str, before: list[str]) -> list[str]:
-        """Prefer the nodes that were chosen before, then those with space. Fit one message."""
+        """Pick as many as a console can be sent: those chosen before, then those with space."""
         nodes = [node for node in self._view.values() if game in node.games]
         nodes.sort(key=lambda node: (node.address not in before, node.fill >= 1, random.random()))
         chosen = list(dict.fromkeys(node.address for node in nodes))[:MAX_FALLBACKS]

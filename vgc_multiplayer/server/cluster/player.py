@@ -11,11 +11,11 @@ from ...netcode.authority.handshake import JoinRequest
 from ...netcode.authority.room import Seat
 from ...netcode.protocol.goodbye import RefusedError
 from ...reasons import Code, Reason
-from ...service.admission import origin_of
 from ...service.cluster import tickets
 from ...service.cluster.directory import Miss
 from ...service.cluster.member import ClusterMember
 from ...service.cluster.node import Node
+from ...service.origins import origin_of
 from ..players.player import Context, Player
 from .neighbours import Neighbours
 from .router import (
@@ -36,7 +36,7 @@ MAX_HELD = 512
 """Messages from a client that may wait while its room is found."""
 
 _MOVING = Reason(Code.TRY_AGAIN, "other players are waiting at another server")
-_TOO_MANY_HELD = Reason(Code.REFUSED, "too fast: the client sent too much before it had a seat")
+_TOO_MANY_HELD = Reason(Code.TRY_AGAIN, "too fast: the client sent too much before it had a seat")
 _CLIENT_LEFT = Reason(Code.LEFT, "the client left")
 _BAD_FORWARD = "the server did not accept a forwarded connection"
 
@@ -81,7 +81,7 @@ class ClusterPlayer(Player):
         return bool(request and guest and (request.can_redial or guest.seat.token))
 
     def move_to(self, node: Node) -> None:
-        """Give up its seat for one at that node. If it cannot redial, it comes through us anew."""
+        """Give up its seat for one at that node. If it cannot redial, it is told to try again."""
         request, guest = self._request, self.guest
         if not (request and guest) or guest.closed:
             return
@@ -168,7 +168,7 @@ class ClusterPlayer(Player):
                 member.retries += reason in (NO_DIRECTORY, NO_NODE, NO_SEAT)
                 self.refuse(RefusedError(reason.code, reason, own_reason), now)
             case Ask.FIND_SEAT:
-                member.find_node(request.issuer or b"", partial(self._on_seat_owner, request))
+                member.find_node(request.seated_by or b"", partial(self._on_seat_owner, request))
             case question:
                 ask = member.claim if question is Ask.CLAIM_ROOM else member.find
                 ask(request.key, partial(self._on_room_owner, request), cautious=bool(request.room))
@@ -230,7 +230,7 @@ class ClusterPlayer(Player):
         elif not goodbye:
             self._cluster.member.retries += 1
             self.drop(NO_NODE, now)
-        elif goodbye.code is Code.SHUTTING_DOWN:  # The client has no fallbacks, but we go on.
+        elif goodbye.code is Code.SHUTTING_DOWN:  # Which is final, though we could seat it.
             self.drop(Reason(Code.TRY_AGAIN, goodbye), now)
         else:
             self.drop(goodbye, now)

@@ -27,19 +27,18 @@ _ALL_FULL = Reason(Code.FULL, "every server that has this game is full, or stopp
 
 
 class ClusterRequest(JoinRequest):
-    """What a client asks for, and what has been found out for it so far.
-
-    One who names a room is called a friend, and one who will play with anyone a stranger.
-    """
+    """What a client asks for, and what has been found out for it so far."""
 
     def __init__(
         self, asked: JoinRequest, address: str, *, can_redial: bool, no_new_seat: Reason | None
     ) -> None:
         super().__init__(asked.hello, asked.join)
-        self.address, self.can_redial, self.no_new_seat = address, can_redial, no_new_seat
+        self.address, self.can_redial = address, can_redial
+        self.no_new_seat = no_new_seat
+        """If set, it may only rejoin, and is otherwise refused with this."""
         self.game = game_asked_for(self.hello)
         self.key = room_key(self.game, self.room)
-        self.issuer = self.join.token[:ID_SIZE] if any(self.join.token) else None
+        self.seated_by = self.join.token[:ID_SIZE] if any(self.join.token) else None
         """If it is rejoining, the id of the node that seated it."""
         self.hops = 0
         """How many nodes have sent it on."""
@@ -117,9 +116,9 @@ class JoinRouter:
         if kick := self._lobby.kick_for(request, request.address, now):
             return Refuse(kick)
         if request.forward_failed:  # Only a stranger is as well off here as there.
-            stays = not (request.room or request.issuer) and self._can_seat_stranger(request)
+            stays = not (request.room or request.seated_by) and self._can_seat_stranger(request)
             return SeatHere() if stays else Refuse(NO_NODE)
-        seated_elsewhere = request.issuer not in (None, self._member.id) and not request.hops
+        seated_elsewhere = request.seated_by not in (None, self._member.id) and not request.hops
         if seated_elsewhere and request.seat_owner is not Miss.NOBODY:
             return self._follow_token(request)
         if request.no_new_seat:
@@ -149,8 +148,9 @@ class JoinRouter:
         lobby, member, owner = self._lobby, self._member, request.room_owner
         rules = self.games.get(request.game)
         room = lobby.named_room(rules, request.room) if rules else None
-        if room and lobby.draining and not room.is_open and member.with_space(request.game):
+        if room and lobby.draining and not room.is_open and member.nodes_with_space(request.game):
             return Refuse(NO_SEAT)  # The name is free again when this match has ended.
+        # A key that we hold with no room may be about to be released, so it is claimed afresh.
         if rules and member.holds(request.key) and (room or owner is not None):
             return SeatHere()
         # If the room is here, another node has taken its name, and the friends may be there.
@@ -192,14 +192,16 @@ class JoinRouter:
         # While the directory is down, a node that looks emptier may have died long ago.
         if can_stay and (self._was_sent_here(request) or not self._member.load.directory_up):
             return None
-        fullest = fill - IMBALANCE if can_stay and fill < 1 else 1.0
-        nodes = [node for node in self._member.with_space(request.game) if node.fill < fullest]
+        max_fill = fill - IMBALANCE if can_stay and fill < 1 else 1.0
+        nodes = [
+            node for node in self._member.nodes_with_space(request.game) if node.fill < max_fill
+        ]
         # The emptier of two at random, since every node would pick the very emptiest at once.
         return min(nodes[:2], key=lambda node: node.fill, default=None)
 
     def _was_sent_here(self, request: ClusterRequest) -> bool:
         """Whether another node chose this one for a new seat, and not for an old one."""
-        return bool(request.hops) and request.issuer != self._member.id
+        return bool(request.hops) and request.seated_by != self._member.id
 
     def _can_make_room(self, request: ClusterRequest) -> bool:
         has_space = len(self._lobby.rooms) < self._limits.rooms and not self._lobby.draining

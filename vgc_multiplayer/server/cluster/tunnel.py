@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...clock import Clock
-from ...netcode.protocol import TIMEOUT, goodbye, hello
+from ...netcode.protocol import MAGIC, TIMEOUT, Kind, goodbye
 from ...pipe.link.pool import Pool, PooledPeer
 from ...pipe.transports.base import Channel
 from ...pipe.transports.sockets import SocketChannel
@@ -24,7 +24,7 @@ SILENCE = TIMEOUT - 0.5
 
 _NO_ANSWER = Reason(Code.NO_ANSWER, "no answer")
 _WRONG_CERTIFICATE = Reason(Code.TLS_FAILED, "its certificate is not the one in the directory")
-_HELLO_START = hello.SERVER_HELLO[:5]
+_HELLO_START = bytes([Kind.HELLO]) + MAGIC
 
 
 class TunnelPlan(NamedTuple):
@@ -41,6 +41,7 @@ class TunnelPlan(NamedTuple):
 
 
 def pin_of(certificate: bytes) -> bytes:
+    """Return the hash by which a node's card names its certificate."""
     return hashlib.sha256(certificate).digest()
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...rate_limit import TokenBucket
 from ...reasons import Code, Reason
-from ...service.admission import origin_of
+from ...service.origins import origin_of
 from ..limits import Limits
 from ..rooms.seats_by_address import SeatsByAddress
 

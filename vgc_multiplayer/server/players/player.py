@@ -15,8 +15,8 @@ from ...pipe.link.pool import BYTES_PER_MESSAGE, Pool, PooledPeer
 from ...pipe.transports.sockets import tcp_channel
 from ...rate_limit import TokenBucket
 from ...reasons import Code, Reason
-from ...service.admission import origin_of
 from ...service.listener import Listener
+from ...service.origins import origin_of
 from ..limits import Limits
 from ..log import log
 from ..rooms.lobby import Lobby, room_of

@@ -50,8 +50,8 @@ local function remove(node)
   redis.call('HDEL', listings, node)
 end
 
--- Every heartbeat renews the pulse. Without it, Redis is new or was out of every node's reach, so
--- a key that looks free may belong to a node that has yet to register again.
+-- Every heartbeat renews the key `pulse`. If that is gone, Redis is new or was out of every node's
+-- reach, so a key that looks free may belong to a node that has yet to register again.
 local function is_settling()
   return redis.call('EXISTS', pulse) == 0 or redis.call('EXISTS', settling) == 1
 end

@@ -20,14 +20,14 @@ from .tickets import TicketChecker
 BEAT_INTERVAL = 1.0
 QUIET_AFTER = 3.0
 """Seconds without a heartbeat after which a node, though not yet dead, is sent nobody new."""
-PATIENCE = 4.0
-"""Seconds that a question may wait: longer than the directory settles, less than a client waits."""
+QUESTION_TIMEOUT = 4.0
+"""Seconds. It is longer than the directory takes to settle, and shorter than a client waits."""
 MAX_QUESTIONS = 4096
 """Questions that may wait for a slow directory. Past it, callers are told to try again."""
 MAX_HOPS = 3
 """How many nodes may send one client on."""
 
-_ASK_AGAIN = 0.25
+_ASK_AGAIN_AFTER = 0.25  # Seconds, when the answer was that the directory is settling.
 
 
 class NodeService(Protocol):
@@ -36,26 +36,29 @@ class NodeService(Protocol):
     def describe(self, node: Node) -> Node:
         """Return the node with what it offers now filled in, for a heartbeat."""
 
-    def needs_key(self, key: bytes) -> bool: ...
+    def needs_key(self, key: bytes) -> bool:
+        """Whether the room or the mailbox that this key stands for is still here."""
 
     def on_key_lost(self, key: bytes) -> None:
         """Another node took this key while ours was out of touch."""
 
 
 class _Question:
+    """A request to the directory, which ``ask`` sends and whose outcome goes to ``answer``."""
+
     def __init__(
         self, key: bytes, ask: Callable[[Answer], None], answer: Answer, now: float
     ) -> None:
         self.key, self.ask, self.answer = key, ask, answer
-        self.give_up_at = now + PATIENCE
+        self.give_up_at = now + QUESTION_TIMEOUT
         self.ask_again_at = self.give_up_at
 
 
-def directory_at(url: str, realm: str) -> Directory:
+def directory_at(url: str, realm: str, clock: Clock = monotonic) -> Directory:
     require("server", "--cluster", "redis")
     from .redis_directory import RedisDirectory
 
-    return RedisDirectory(url, realm)
+    return RedisDirectory(url, realm, clock)
 
 
 class ClusterMember:
@@ -93,11 +96,11 @@ class ClusterMember:
             self._address = parse_advertise(advertise, port)
         except ValueError as error:
             raise ValueError(f"bad address to advertise: {error}") from None
-        self._directory = directory_at(cluster, realm)
+        self._directory = directory_at(cluster, realm, clock)
         self.clock = clock
         self.id = b""
         self.others: dict[bytes, Node] = {}
-        """The last view, which is kept while the directory is down."""
+        """The other nodes by id. Each view is a new dict, and the last is kept in an outage."""
         self.redirects = self.forwards = self.forwarding = self.retries = 0
         self._log = log
         self._up, self._nodes = True, 1
@@ -130,6 +133,7 @@ class ClusterMember:
             table.clear()
 
     def advance(self, now: float) -> None:
+        """Send the heartbeat if it is due, and repeat or give up on the questions that wait."""
         # From the loop and not from the worker, so that a node whose loop is stuck counts as dead.
         if now >= self._next_beat and not self._beating:
             self._next_beat, self._beating = now + BEAT_INTERVAL, True
@@ -152,6 +156,7 @@ class ClusterMember:
         self._ask(key, partial(self._directory.claim, key, cautious=cautious), answer)
 
     def find(self, key: bytes, answer: Answer, *, cautious: bool = True) -> None:
+        """Like ``claim``, but a key that is free is left so."""
         self._ask(key, partial(self._directory.find, key, cautious=cautious), answer)
 
     def find_node(self, node_id: bytes, answer: Answer) -> None:
@@ -180,7 +185,7 @@ class ClusterMember:
         elsewhere = node.id != self.id and node.address != self._address
         return elsewhere and self._viewed_at - node.heard_at <= QUIET_AFTER
 
-    def with_space(self, game: str) -> list[Node]:
+    def nodes_with_space(self, game: str) -> list[Node]:
         """The other nodes that would take a new room of this game, in a random order."""
         nodes = self.others.values()
         found = [n for n in nodes if game in n.games and n.fill < 1 and self.can_send_to(n)]
@@ -206,7 +211,11 @@ class ClusterMember:
         self._report_duplicate_address(view.others)
         self.others = {node.id: node for node in view.others}
         for key in view.lost:
-            self._held.discard(key)
+            self._lose(key)
+
+    def _lose(self, key: bytes) -> None:
+        if key in self._held:
+            self._held.remove(key)
             self._service.on_key_lost(key)
 
     def _report_duplicate_address(self, others: list[Node]) -> None:
@@ -239,8 +248,10 @@ class ClusterMember:
         key = question.key
         if isinstance(found, Node) and found.id == self.id:
             self._held.add(key)
+        elif isinstance(found, Node):  # After a long stall, this can come before any heartbeat.
+            self._lose(key)
         if found is Miss.SETTLING:
-            question.ask_again_at = min(self.clock() + _ASK_AGAIN, question.give_up_at)
+            question.ask_again_at = min(self.clock() + _ASK_AGAIN_AFTER, question.give_up_at)
         else:
             self._conclude(question, found)
         self._asked[key] -= 1

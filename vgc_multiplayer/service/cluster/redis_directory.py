@@ -8,7 +8,7 @@ from importlib.resources import files
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from ...clock import monotonic
+from ...clock import Clock
 from ...pipe.waiting.waker import Waker
 from . import directory
 from .directory import MAX_VIEW, Answer, ClusterView, Directory, DirectoryError, Miss
@@ -42,19 +42,24 @@ class _Beat(NamedTuple):
 
 
 class RedisDirectory(Directory):
-    """Nodes see each other only within one ``realm``. Raises ``ValueError`` for a bad URL."""
+    """Raises ``ValueError`` for a bad URL.
 
-    def __init__(self, url: str, realm: str) -> None:
-        self._url, self._realm = url, realm
+    Args:
+        realm: Nodes see only those of the same one.
+        clock: Dates the other nodes' heartbeats. The worker thread reads it.
+    """
+
+    def __init__(self, url: str, realm: str, clock: Clock) -> None:
+        self._url, self._realm, self._clock = url, realm, clock
         self._address = address_of(client_for(url, TIMEOUT))
 
     def open(self, node: Node) -> ClusterView:
         # Nothing is reused from an earlier open, whose worker may still be waiting for Redis.
-        self._session = session = _Session(self._url, self._realm)
+        self._registration = registration = _Registration(self._url, self._realm, self._clock)
         self._answers: deque[Callable[[], None]] = deque()
         self.trouble = ""
-        if not (view := session.beat(node)):
-            raise DirectoryError(f"cannot use Redis at {self._address}: {session.trouble}")
+        if not (view := registration.beat(node)):
+            raise DirectoryError(f"cannot use Redis at {self._address}: {registration.trouble}")
         self._work: SimpleQueue[_Request | _Beat | None] = SimpleQueue()
         self._waker = Waker()
         [self.fd] = self._waker.watch
@@ -98,42 +103,48 @@ class RedisDirectory(Directory):
             self._work.put(request)
 
     def _run(self) -> None:
-        session, work, ready, waker = self._session, self._work, self._answers, self._waker
+        """Send whatever requests have gathered as one batch, until a None says to leave."""
+        registration, work, ready, waker = (
+            self._registration,
+            self._work,
+            self._answers,
+            self._waker,
+        )
         batch: list[_Request] = []
         while True:
             if isinstance(item := work.get(), _Request):
                 batch.append(item)
                 if len(batch) < _BATCH and not work.empty():
                     continue
-            results = zip(batch, session.ask(batch), strict=True)
+            results = zip(batch, registration.ask(batch), strict=True)
             answers = [partial(asked.answer, found) for asked, found in results if asked.answer]
             batch.clear()
             if item is None:
-                session.leave()
+                registration.leave()
                 return
             if isinstance(item, _Beat):
-                answers.append(partial(item.answer, session.beat(item.node)))
-            if session is self._session:
-                self.trouble = session.trouble
+                answers.append(partial(item.answer, registration.beat(item.node)))
+            if registration is self._registration:
+                self.trouble = registration.trouble
             if answers:
                 ready += answers
                 waker.wake()
 
 
-class _Session:
+class _Registration:
     """Runs ``directory.lua`` for one node. Every call waits for Redis.
 
     After a failure or a new connection it asks nothing until a heartbeat has registered all of the
     node's keys afresh. So it does not matter which of the requests that failed took effect.
     """
 
-    def __init__(self, url: str, realm: str) -> None:
+    def __init__(self, url: str, realm: str, clock: Clock) -> None:
         self.trouble = "not connected yet"
         """Empty while the node is registered."""
         self._redis = client_for(url, TIMEOUT, self._on_connect)
         source = (files(__package__) / "directory.lua").read_text("utf-8")
         self._script, self._prefix = self._redis.register_script(source), f"vgc:1:{realm}:"
-        self._node_id = b""
+        self._node_id, self._clock = b"", clock
         self._held: set[bytes] = set()
 
     def beat(self, node: Node) -> ClusterView | None:
@@ -178,7 +189,8 @@ class _Session:
             for name, key, cautious, _ in requests:
                 pipeline.evalsha(self._script.sha, 0, *self._arguments(name, key, int(cautious)))
             replies = pipeline.execute(raise_on_error=False)  # Its errors would quote each request.
-        return [Miss.DOWN if self.trouble else _read_answer(reply) for reply in replies]
+        now = self._clock()
+        return [Miss.DOWN if self.trouble else _read_answer(reply, now) for reply in replies]
 
     def _arguments(self, *request: Any) -> list[Any]:
         return [self._prefix, self._node_id, round(1000 * directory.NODE_LIFE), *request]
@@ -193,7 +205,7 @@ class _Session:
             case [int(count), list(entries), list(lost)]:
                 others = []
                 for entry in entries[:MAX_VIEW]:
-                    node = _read_node(entry)
+                    node = _read_node(entry, self._clock())
                     if node and node.id != self._node_id:
                         listing = entry[-1]
                         fits = isinstance(listing, bytes) and len(listing) <= MAX_LISTING
@@ -210,17 +222,17 @@ class _Session:
         self._redis.connection_pool.disconnect()
 
 
-def _read_node(entry: object) -> Node | None:
+def _read_node(entry: object, now: float) -> Node | None:
     match entry:
         case [bytes(card), int(age), *_]:
-            return read_card(card, monotonic() - min(max(age, 0) / 1000, directory.NODE_LIFE))
+            return read_card(card, now - min(max(age, 0) / 1000, directory.NODE_LIFE))
     return None
 
 
-def _read_answer(reply: object) -> Node | Miss:
+def _read_answer(reply: object, now: float) -> Node | Miss:
     """Read one reply. A malformed card spoils only the answers that name its node."""
     if isinstance(reply, Exception):
         raise reply
     if isinstance(reply, int):
         return _MISSES.get(reply, Miss.DOWN)
-    return _read_node(reply) or Miss.DOWN
+    return _read_node(reply, now) or Miss.DOWN

@@ -42,6 +42,7 @@ class TicketChecker:
         while spent and spent[oldest := next(iter(spent))] < clock:
             del spent[oldest]
         stamp, hops, _ = _BODY.unpack(body)
+        # A signed difference, since the stamp wraps.
         age = ((int(10 * clock) - stamp + _WRAP // 2) % _WRAP - _WRAP // 2) / 10
         if abs(age) >= TICKET_LIFE or body in spent or len(spent) >= MAX_SPENT:
             return 0

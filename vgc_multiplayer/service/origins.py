@@ -1,10 +1,10 @@
-"""What the limits on an address count as one, at the game server and the relay."""
+"""Origins: the groups of IP addresses that share one allowance, at a server or a relay."""
 
 import ipaddress
 
 
 def origin_of(host: str) -> str:
-    """What counts as one address. With IPv6 that is a /64, since every home has at least one."""
+    """Return an IPv4 address itself, and for IPv6 its /64, since every home has at least one."""
     host = host.removeprefix("::ffff:") if "." in host else host
     if ":" not in host:
         return host

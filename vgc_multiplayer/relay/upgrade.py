@@ -1,16 +1,17 @@
-"""Telling a browser from a Python player by its first byte. It needs no extra."""
+"""Taking on a client whose first byte shows it to be a browser. Importing this needs no extra."""
 
 from importlib.util import find_spec
 from math import inf
 from typing import TYPE_CHECKING
 
+from ..clock import Clock
 from ..extras import missing_extra
 from ..pipe.transports.online.protocol import Reply
 from ..pipe.transports.records import RecordChannel
 from ..pipe.transports.sockets import SocketChannel
-from ..service.admission import origin_of
+from ..service.origins import origin_of
 from .client import MAX_GREETING, RelayClient
-from .clients import Clients, Step
+from .clients import ClientAction, Clients
 
 if TYPE_CHECKING:
     from ..service.handshakes import Handshakes
@@ -29,18 +30,25 @@ _NO_EXTRA_RESPONSE = (
 ).encode()
 
 
-class Doorway:
+class BrowserUpgrader:
     """Turns a new client into a ``BrowserClient``, or tells it why it cannot be one.
 
     Args:
         handshakes: Given if the relay has a certificate.
         read_hello: Called when a browser may have more of its hello to read.
+        clock: The relay's own, which skips stalls.
     """
 
-    def __init__(self, clients: Clients, handshakes: "Handshakes | None", read_hello: Step) -> None:
+    def __init__(
+        self,
+        clients: Clients,
+        handshakes: "Handshakes | None",
+        read_hello: ClientAction,
+        clock: Clock,
+    ) -> None:
         self._clients, self._handshakes, self._read_hello = clients, handshakes, read_hello
         self._has_extra = find_spec("websockets") is not None
-        self._now = -inf
+        self._clock = clock
 
     @property
     def due(self) -> float:
@@ -49,16 +57,15 @@ class Doorway:
 
     def advance(self, now: float) -> None:
         if self._handshakes and now >= self._handshakes.due:
-            self._now = now
             self._handshakes.run_next(now)
 
-    def enter(self, client: RelayClient, now: float) -> None:
+    def upgrade(self, client: RelayClient, now: float) -> None:
         """Take a client whose first byte is ``HTTP`` or ``TLS``."""
         is_tls = client.greeting.received.startswith(TLS)
         if is_tls and not self._handshakes:
             self._clients.refuse(client, Reply.BAD_HELLO, now, "wss needs --cert and --key")
         elif not self._has_extra:
-            self._explain(client, now)
+            self._refuse_without_extra(client, now)
         else:
             from .browser import BrowserClient
 
@@ -66,7 +73,8 @@ class Doorway:
             self._clients.replace(client, browser)
             self._clients.run_for(browser, self._read_hello, now)
 
-    def _explain(self, client: RelayClient, now: float) -> None:
+    def _refuse_without_extra(self, client: RelayClient, now: float) -> None:
+        """Answer once the whole request has come, or closing would reset the connection."""
         greeting = client.greeting
         if greeting.read_up_to(MAX_GREETING) or greeting.ended or b"\r\n\r\n" in greeting.received:
             self._clients.refuse(client, Reply.BAD_HELLO, now, _NO_EXTRA, _NO_EXTRA_RESPONSE)
@@ -76,6 +84,6 @@ class Doorway:
         return self._handshakes.wrap(
             tcp,
             origin_of(client.host),
-            on_turn=lambda: self._clients.run_for(client, self._read_hello, self._now),
+            on_turn=lambda: self._clients.run_for(client, self._read_hello, self._clock()),
             charge=lambda count: None,  # A browser is charged for every byte off its socket.
         )
