@@ -1,5 +1,6 @@
 """Random structs, laid out and filled in by real compilers, against ours."""
 
+import io
 import platform
 import random
 import re
@@ -24,6 +25,7 @@ SHAPES = 160
 COMPILERS = {
     "console": ["arm-none-eabi-g++", "-mcpu=cortex-m33", "-DPICO_BUILD"],
     "desktop": ["c++"],
+    "web": ["em++"],
 }
 
 PREAMBLE = """
@@ -183,17 +185,50 @@ def compile_data(compiler, folder, definitions):
     ]
     (folder / "data.cpp").write_text('#include "all.hpp"\n' + "\n".join(lines))
     subprocess.run([*compiler, "-std=gnu++17", "-w", "-c", "data.cpp"], cwd=folder, check=True)
-    elf = (folder / "data.o").read_bytes()
+    built = (folder / "data.o").read_bytes()
+    found = wasm_segments(built) if built.startswith(b"\0asm") else elf_sections(built)
+    return [found[b".v%d" % number] for number in range(len(definitions))]
+
+
+def elf_sections(elf):
     wide = elf[4] == 2
     (table,) = struct.unpack_from("<Q" if wide else "<I", elf, 40 if wide else 32)
     step, count, names = struct.unpack_from("<3H", elf, 58 if wide else 46)
     form = "<I20xQQ" if wide else "<I12xII"
     sections = [struct.unpack_from(form, elf, table + step * index) for index in range(count)]
-    found = {
+    return {
         elf[sections[names][1] + name :].split(b"\0", 1)[0]: elf[start : start + size]
         for name, start, size in sections
     }
-    return [found[b".v%d" % number] for number in range(len(definitions))]
+
+
+def wasm_segments(wasm):
+    """An object's data segments, by the names that its linking section gives them."""
+
+    def number(stream):
+        byte = stream.read(1)[0]
+        return byte & 127 | (number(stream) << 7 if byte & 128 else 0)
+
+    def blob(stream):
+        return stream.read(number(stream))
+
+    def parts(stream):
+        while kind := stream.read(1):
+            yield kind[0], io.BytesIO(blob(stream))
+
+    segments, names = [], []
+    for kind, section in parts(io.BytesIO(wasm[8:])):
+        if kind == 11:
+            for _ in range(number(section)):
+                section.read(2), number(section), section.read(1)  # Its address.
+                segments.append(blob(section))
+        elif kind == 0 and blob(section) == b"linking":
+            number(section)  # The version.
+            listed = dict(parts(section))[5]
+            for _ in range(number(listed)):
+                names.append(blob(listed))
+                number(listed), number(listed)  # Its alignment and flags.
+    return dict(zip(names, segments, strict=True))
 
 
 def needs_compiler(target):
@@ -314,4 +349,4 @@ struct Stamp {
 def test_a_header_that_asks_for_its_compiler_hears_of_gcc(tmp_path):
     (path := tmp_path / "all.hpp").write_text(ASKS_FOR_ITS_COMPILER)
     sizes = {target: found["Stamp"].size for target, found in read_header(path).structs.items()}
-    assert sizes == {"console": 9, "desktop": 9, "windows": 16}
+    assert sizes == {"console": 9, "desktop": 9, "windows": 16, "web": 16}

@@ -8,7 +8,7 @@ import pytest
 from support import DATA, run_python
 from vgc_multiplayer.messages import DecodeError
 from vgc_multiplayer.messages.catalogue import Catalogue
-from vgc_multiplayer.messages.convert import ConvertError
+from vgc_multiplayer.messages.convert import ConvertError, UnknownTypeError
 from vgc_multiplayer.messages.headers import read_header
 from vgc_multiplayer.messages.headers.writer import write_module
 
@@ -286,8 +286,9 @@ def test_a_message_is_rewritten_for_the_other_machine_and_back(risky, console, t
     ],
 )
 def test_what_cannot_be_rewritten_is_refused_in_words(risky, source, hexed, words):
-    with pytest.raises(ConvertError, match=words):
+    with pytest.raises(ConvertError, match=words) as caught:
         risky.convert(bytes.fromhex(hexed), source, "desktop" if source == "console" else "console")
+    assert isinstance(caught.value, UnknownTypeError) == ("no type" in words)
 
 
 def test_the_types_with_two_layouts_are_named(risky, catalogue):
@@ -314,7 +315,7 @@ def test_a_plain_enum_that_is_a_type_byte_only_on_the_console_converts_both_ways
 def test_a_struct_of_varying_size_does_not_rewrite_what_its_hint_disowns(catalogue):
     known = catalogue("struct Say { long type = 1; char text[]; };")
     assert known.convert(struct.pack("<q2s", 1, b"hi"), "desktop", "console") == b"\1\0\0\0hi"
-    with pytest.raises(ConvertError, match="only Say fits 10 bytes, and type is not 1"):
+    with pytest.raises(UnknownTypeError, match="only Say fits 10 bytes, and type is not 1"):
         known.convert(struct.pack("<q2s", 2, b"hi"), "desktop", "console")
 
 
@@ -324,3 +325,29 @@ def test_a_tag_never_selects_a_unions_member_by_name(catalogue):
         "struct Paint { char tag; union { short brush; char fill; }; };  // vgc: tag=9\n"
     )
     assert known.encode("Paint(brush=5)", "console") == bytes([9, 0, 5, 0])
+
+
+def test_a_web_build_has_the_consoles_long_and_a_desktops_enum(catalogue):
+    known = catalogue(
+        "#ifdef __EMSCRIPTEN__\n#include <emscripten.h>\n"
+        "EM_JS(void, shout, (int n), { if (n === 1) alert(`${n}`); });\n#endif\n"
+        "#ifndef SEATS\n#define SEATS 1\n#endif\n"
+        "enum Team { Red, Blue };\n"
+        "struct Seat { Team team; uint8_t ready; long score; size_t shots[SEATS]; };\n"
+        "struct Best { long score; };\n"
+    )
+    web = struct.pack("<IB3xiI", 1, 1, -5, 7)
+    assert known.decode(web, "web").text == "Seat(team=Team.Blue, ready=1, score=-5, shots=[7])"
+    assert known.convert(web, "web", "console") == struct.pack("<BB2xiI", 1, 1, -5, 7)
+    assert known.convert(web, "web", "desktop") == struct.pack("<IB3xqQ", 1, 1, -5, 7)
+    assert known.differing("console", "web") == ["Seat"]
+    assert known.differing("desktop", "web") == ["Seat", "Best"]
+
+
+def test_no_other_layout_stands_in_for_a_web_builds(catalogue):
+    known = catalogue(
+        "#ifdef __EMSCRIPTEN__\n#error no\n#endif\n"
+        "struct Best { long score; }; struct Key { int16_t code; };"
+    )
+    assert list(known.layouts("web")) == ["Key"]
+    assert known.lacking("web") == known.differing("console", "web") == ["Best"]

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ..prefix import PREFIX
 from ..userfiles import SourceError, compile_file, run_module
 from .codecs import DecodeError
-from .convert import ConvertError, convert, needs_converting
+from .convert import ConvertError, UnknownTypeError, convert, needs_converting
 from .decoded import Decoded, source_name
 from .headers import read_header
 from .headers.model import HeaderError
@@ -20,8 +20,8 @@ from .message import Message
 from .parser import parse
 from .text import identity_of, name_of
 
-Target = Literal["console", "desktop", "windows"]
-"""Whose layout: the console's, 64-bit Linux's and macOS's, or 64-bit Windows'."""
+Target = Literal["console", "desktop", "windows", "web"]
+"""Whose layout: the console's, 64-bit Linux's and macOS's, 64-bit Windows', or wasm32's."""
 
 NATIVE: Target = "windows" if sys.platform == "win32" else "desktop"
 """The layout of a desktop build on the system that we run on."""
@@ -70,11 +70,13 @@ class Catalogue:
             return [layout for cls, layout in declared.items() if cls in wanted]
 
         everything, parts = list(declared.values()), listed("PARTS", [])
-        desktop = listed("DESKTOP", everything)
+        console, desktop = listed("CONSOLE", everything), listed("DESKTOP", everything)
         self._matchers = {
-            "console": Matcher(listed("CONSOLE", everything), parts),
+            "console": Matcher(console, parts),
             "desktop": Matcher(desktop, parts),
             "windows": Matcher(listed("WINDOWS", desktop), parts),
+            # A web build has the console's long and a desktop's enum, so neither stands in for it.
+            "web": Matcher(listed("WEB", [each for each in desktop if each in console]), parts),
         }
         self._identities = {
             target: {identity_of(layout): layout for layout in matcher.layouts}
@@ -87,12 +89,24 @@ class Catalogue:
         return {name_of(layout): layout for layout in self._matchers[target].layouts}
 
     def differing(self, one: Target, other: Target) -> list[str]:
-        """The names of the types that these two machines lay out differently."""
+        """The names of the types that these two machines lay out differently, or may."""
+        if one == other:
+            return []
         theirs = self._identities[other]
         names = (
             name_of(layout)
             for identity, layout in self._identities[one].items()
             if identity in theirs and needs_converting(layout, theirs[identity])
+        )
+        return list(dict.fromkeys([*names, *self.lacking(one), *self.lacking(other)]))
+
+    def lacking(self, target: Target) -> list[str]:
+        """The names of the types that a console and a desktop have, with no layout for this one."""
+        console, desktop = self._identities["console"], self._identities["desktop"]
+        names = (
+            name_of(layout)
+            for identity, layout in console.items()
+            if identity in desktop and identity not in self._identities[target]
         )
         return list(dict.fromkeys(names))
 
@@ -134,7 +148,9 @@ class Catalogue:
         a message of the C++ library.
 
         Raises:
-            ConvertError: A value does not fit, or the message's type is unknown.
+            UnknownTypeError: Its type is unknown, or the receiver has no such type.
+            ConvertError: The receiver would misread it: a value does not fit, or its type or a
+                union's member is in doubt.
         """
         if data.startswith(PREFIX):
             return data
@@ -151,13 +167,13 @@ class Catalogue:
         results = set()
         for layout in best:
             if not (other := self._identities[target].get(identity_of(layout))):
-                raise ConvertError(f"{name_of(layout)} does not exist in the {target} layout")
-            converted = convert(data, layout, other)
-            if converted != data and layout.tail:
+                raise UnknownTypeError(f"{name_of(layout)} does not exist in the {target} layout")
+            if layout.tail and needs_converting(layout, other):
                 _require_hints(layout, data)
-            results.add(converted)
+            results.add(convert(data, layout, other))
         if len(results) != 1:  # Types that cannot be told apart may still convert alike.
-            raise ConvertError(str(failure or self._matchers[source].explain_mismatch(data, best)))
+            problem = str(failure or self._matchers[source].explain_mismatch(data, best))
+            raise ConvertError(problem) if results else UnknownTypeError(problem)
         if len(result := results.pop()) > _MAX_MESSAGE:
             raise ConvertError(f"it would grow to {len(result):,} bytes, and the limit is 65,535")
         return result
@@ -197,6 +213,6 @@ def _require_hints(layout: Layout, data: bytes) -> None:
     for hint in layout.hints:
         if not hint.passes(data):
             expected = getattr(hint.value, "name", hint.value)
-            raise ConvertError(
+            raise UnknownTypeError(
                 f"only {name_of(layout)} fits {len(data)} bytes, and {hint.path} is not {expected}"
             )

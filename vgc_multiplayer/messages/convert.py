@@ -19,6 +19,10 @@ class ConvertError(Error, ValueError):
     """A message cannot be rewritten without changing its meaning. The text says why."""
 
 
+class UnknownTypeError(ConvertError):
+    """A message is of no type that both machines have, so it has no second layout."""
+
+
 def convert(data: bytes, source: Layout, target: Layout) -> bytes:
     """Rewrite a message of the type ``source``. Raises ``ConvertError``."""
     try:

@@ -9,7 +9,7 @@ from typing import Any
 from .codecs import Array, Codec, FieldError
 from .layout import Compound, Field, Layout, UnionLayout
 
-SUFFIXES = {"console": "", "desktop": "OnDesktop", "windows": "OnWindows"}
+SUFFIXES = {"console": "", "desktop": "OnDesktop", "windows": "OnWindows", "web": "OnWeb"}
 """What ends the name of a further generated class, for a machine whose layout differs."""
 
 HEADER_SUFFIX = "WithHeader"

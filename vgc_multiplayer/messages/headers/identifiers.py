@@ -11,7 +11,7 @@ from .model import Enumeration, Struct, Union, held_by, innermost
 Named = Enumeration | Struct | Union
 
 _VARIABLES = {"CONSOLE", "DESKTOP"}
-_OPTIONAL_VARIABLES = {"WINDOWS", "PARTS"}
+_OPTIONAL_VARIABLES = {"WINDOWS", "WEB", "PARTS"}
 
 
 class ClassNames:

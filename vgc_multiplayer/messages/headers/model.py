@@ -17,6 +17,7 @@ TARGETS = {
     "console": [*_ARM, *_AS_GCC, "-DPICO_BUILD=1"],
     "desktop": ["--target=x86_64-linux-gnu", *_AS_GCC],
     "windows": ["--target=x86_64-pc-windows-msvc", "-U__clang__"],
+    "web": ["--target=wasm32-unknown-emscripten", "-DEMSCRIPTEN=1"],
 }
 
 MAX_SIZE = 0xFFFF

@@ -16,7 +16,12 @@ from .model import (
     innermost,
 )
 
-_MACHINES = {"console": "the console", "desktop": "64-bit Linux", "windows": "64-bit Windows"}
+_MACHINES = {
+    "console": "the console",
+    "desktop": "64-bit Linux",
+    "windows": "64-bit Windows",
+    "web": "a web build",
+}
 
 
 def warnings(header: Header) -> list[str]:
@@ -166,5 +171,6 @@ def _bytes(count: int) -> str:
 def _compare(values: dict[str, str]) -> str:
     machines: dict[str, list[str]] = {}
     for target, value in values.items():
-        machines.setdefault(value, []).append(_MACHINES[target])
+        if target != "web" or value not in machines:  # Few games have one, so name it sparingly.
+            machines.setdefault(value, []).append(_MACHINES[target])
     return ", but ".join(f"{value} on {' and '.join(names)}" for value, names in machines.items())

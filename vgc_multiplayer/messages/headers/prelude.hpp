@@ -15,7 +15,7 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t, ssize_t;
 typedef __SIZE_TYPE__ size_t;
 typedef __INT64_TYPE__ time_t;
 
-// The C library chooses these, and clang's own idea of them matches none of the three.
+// The C library chooses these, and clang's own idea of them matches none of them.
 #if defined(__arm__)
 typedef int int_fast8_t, int_fast16_t, int_fast32_t;
 typedef unsigned uint_fast8_t, uint_fast16_t, uint_fast32_t;
@@ -30,6 +30,13 @@ typedef unsigned long uint_fast16_t, uint_fast32_t;
 #ifdef PICO_BUILD
 #define __not_in_flash_func(name) name
 #define __no_inline_not_in_flash_func(name) name
+#endif
+
+// From emscripten.h. The body of an EM_JS is JavaScript, which would not parse.
+#ifdef __EMSCRIPTEN__
+#define EMSCRIPTEN_KEEPALIVE
+#define EM_JS(returns, name, parameters, ...) returns name parameters;
+#define EM_ASYNC_JS EM_JS
 #endif
 
 #define CHAR_BIT 8

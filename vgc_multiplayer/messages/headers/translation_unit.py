@@ -29,7 +29,9 @@ COMMENT_OR_LITERAL = re.compile(
 )
 DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(\w+)((?:.*\\\n)*.*)", re.MULTILINE)
 NAME = re.compile(rb"\b[A-Za-z_]\w*")
-STANDARD = re.compile(r"\w+|(std\w+|string|math|limits|assert|inttypes|float|ctype|time|pico)\.h")
+STANDARD = re.compile(
+    r"\w+|(std\w+|string|math|limits|assert|inttypes|float|ctype|time|pico|emscripten[/\w]*)\.h"
+)
 """Includes that the prelude stands in for, so that they never count as missing."""
 
 _PRELUDE = str(Path(__file__).with_name("prelude.hpp"))

@@ -23,7 +23,7 @@ def read(path: Path, flags: Sequence[str]) -> Header:
         try:
             readings[target] = _read(TranslationUnit(path.absolute(), [*own, *flags], sources))
         except HeaderError:
-            if target != "windows":  # A header need not compile for Windows.
+            if target in ("console", "desktop"):  # A header need not compile for the others.
                 raise
     labels = {target: label(reading) for target, reading in readings.items()}
     left_out: dict[str, LeftOutError] = readings["desktop"].left_out | readings["console"].left_out

@@ -32,7 +32,7 @@ _MODULES = {
     "builtins": ["bool", "bytes", "float", "list", "range", "str"],
 }
 _PACKAGE = "vgc_multiplayer.messages"
-_MACHINES = {"desktop": "a 64-bit desktop", "windows": "64-bit Windows"}
+_MACHINES = {"desktop": "a 64-bit desktop", "windows": "64-bit Windows", "web": "a web build"}
 _BYTE = Primitive("u8", 1)
 
 
@@ -87,6 +87,8 @@ class _Writer:
             parts |= {self._classes[s]: None for s in sent if labels[s.name].part}
         if listed.get("WINDOWS") == listed["DESKTOP"]:
             del listed["WINDOWS"]
+        if listed.get("WEB") == listed["DESKTOP"] == listed["CONSOLE"]:
+            del listed["WEB"]
         lists = [f"{name} = {_bracket(items, 10)}" for name, items in listed.items()]
         if parts:
             lists += ["# Parts of other messages, which give way to them."]
