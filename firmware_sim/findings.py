@@ -12,7 +12,7 @@ FIXES = {
     "bootloader-baud": "Open the port at 115200 baud.",
     "message-too-large": "Keep messages small: up to 512 bytes is safe on every console.",
     "not-reading": "Keep reading (polling) for as long as the port is open, or close it.",
-    "not-converted": "Declare and tag every message in the types, and keep values in range.",
+    "not-converted": "Declare and tag every message in the types.",
 }
 
 

@@ -68,11 +68,6 @@ class Pair:
     def consoles(self) -> dict[str, Console]:
         return {side: each.console for side, each in self.players.items() if each.console}
 
-    @property
-    def has_two_layouts(self) -> bool:
-        """A console plays a desktop build, so a struct may differ between them."""
-        return len(self.consoles) == 1
-
     def why_not_linked(self) -> list[str]:
         """A sentence for each program that has not enabled multiplayer."""
         sentences = (player.not_enabled for player in self.players.values())

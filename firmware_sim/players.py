@@ -22,6 +22,7 @@ from vgc_multiplayer.pipe.transports.tcp import LOOPBACK
 from vgc_multiplayer.pipe.wire.opening import PeerRole
 from vgc_multiplayer.reasons import Code, Status
 from vgc_multiplayer.runtime.buttons import check_button
+from vgc_multiplayer.targets import Target
 
 from .console import Console, press
 from .errors import GameError
@@ -83,6 +84,8 @@ class Player(ABC):
     link: GatedLink
     console: Console | None = None
     """The simulated console that it runs on, if any. The caller may show this in a window."""
+    layout: Target | None = None
+    """How it lays out its structs. None is as this system does."""
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
@@ -131,6 +134,7 @@ class Player(ABC):
 
 class ConsolePlayer(Player):
     console: Console
+    layout = "console"
 
     def __init__(
         self, name: str, console: Console, new_link: Callable[[str], GatedLink], *, forwarded: bool
@@ -217,6 +221,8 @@ class DesktopPlayer(Player):
 
 class PagePlayer(Player):
     """It runs in the user's browser, which shows its output. Closing the tab is a disconnect."""
+
+    layout = "web"
 
     def __init__(self, name: str, new_link: Callable[[str], GatedLink]) -> None:
         try:

@@ -12,7 +12,7 @@ import pytest
 from support import ROOT
 
 PACKAGES = "vgc_multiplayer", "firmware_sim", "companion"
-EVERYWHERE = {"clock", "errors", "extras", "prefix", "rate_limit", "reasons", "text"}
+EVERYWHERE = {"clock", "errors", "extras", "prefix", "rate_limit", "reasons", "targets", "text"}
 BELOW = {layer: set() for layer in (*EVERYWHERE, "wire", "userfiles")}
 BELOW["waiting"] = set()
 BELOW["transports"] = {"waiting", "wire", "userfiles"}

@@ -8,8 +8,9 @@ from vgc_multiplayer.pipe.transports.endpoint import Auto, Serial, parse_endpoin
 from ..terminal.ports import holds_port
 from ..traffic.runner import Runner
 from ..traffic.self_link import kept_apart
-from .bridging import bridge_options, convert_option, open_bridge, require_one_layout
-from .options import ENDPOINT, baud_option, max_message_option, take_types, timeout_option
+from .bridging import bridge_options, open_bridge
+from .layouts import end_at, take_types_for
+from .options import ENDPOINT, baud_option, max_message_option, timeout_option
 
 
 @click.command("bridge")
@@ -17,7 +18,6 @@ from .options import ENDPOINT, baud_option, max_message_option, take_types, time
 @click.argument("b", type=ENDPOINT)
 @baud_option("a", "b")
 @max_message_option
-@convert_option
 @bridge_options
 @timeout_option(None)
 def command(a: str, b: str, max_message: int, timeout: float | None, **options: Any) -> None:
@@ -35,15 +35,10 @@ def command(a: str, b: str, max_message: int, timeout: float | None, **options: 
         )
     if first == second and isinstance(first, Serial) and first.which:
         raise click.UsageError("the two ends are one port; a game cannot be its own peer.")
-    if options["convert"] and options["layout"]:
-        raise click.UsageError("--convert tells each side's layout by its port; drop --layout.")
     left, right = (GatedLink(finder, max_message=max_message) for finder in kept_apart(a, b))
     links = {"A": left, "B": right}
     ports = [link for link, endpoint in ((left, a), (right, b)) if holds_port(endpoint)]
-    types = take_types(options)
-    consoles = [isinstance(end, Serial) and end.console for end in (first, second)]
-    if types and options["convert"] is None and ports and not all(consoles):
-        require_one_layout(types)
+    types = take_types_for(end_at(a, left), end_at(b, right), options)
     with open_bridge(links, types, **options) as session, left, right:
         runner = Runner(links, session.stop, timeout, session.say, connections=options["as_json"])
         session.run(lambda wait: runner.poll(min(wait, session.bridge.forward())), ports=ports)

@@ -14,7 +14,8 @@ from vgc_multiplayer.pipe.link.gated import GatedLink
 
 from ..terminal.ports import offer_release
 from ..terminal.watcher import open_watcher
-from ..traffic.decode import Converter, Types
+from ..traffic.converter import Converter
+from ..traffic.decode import Types
 from ..traffic.runner import STOP_CHECK, Stop
 from ..traffic.tap import Tap
 from .options import FiniteRange, combined, compile_filter, display_options, record_options
@@ -39,25 +40,13 @@ def _require_window(ctx: click.Context, param: click.Parameter, wanted: bool) ->
     return wanted
 
 
-convert_option = click.option(
-    "--convert/--no-convert",
-    default=None,
-    help="Whether to rewrite structs to the receiver's layout, where --types shows two.",
-)
-
-
-def require_one_layout(types: Types) -> None:
-    """Refuse to guess a layout. A socket may lead to a desktop build, or to a bridged console."""
-    if names := types.with_two_layouts():
-        raise click.UsageError(
-            f"a console and a desktop build lay out {', '.join(names)} differently. Add --convert "
-            "if one plays the other, or --no-convert if both ends have the console's layout, as "
-            "a second console or a Python tool has."
-        )
-
-
 # The options that ``open_bridge`` needs.
 bridge_options = combined(
+    click.option(
+        "--convert/--no-convert",
+        default=None,
+        help="Whether to rewrite structs to the receiver's layout, where --types shows two.",
+    ),
     click.option("--delay", **_LAG, help="Lag to add each way."),
     click.option("--jitter", **_LAG, help="Vary it by up to this much."),
     click.option("--show", is_flag=True, help="Print every message too."),
@@ -135,7 +124,7 @@ def open_bridge(
     jitter: float,
     show: bool,
     gui: bool,
-    convert: bool | None = None,
+    convert: bool | None,
     names: dict[str, str] = _NAMES,
     routine: bool = True,
     **display: Any,
@@ -144,8 +133,6 @@ def open_bridge(
 
     Without ``routine``, a match's buttons are left out of the messages that are printed.
     """
-    if convert and types is None:
-        raise click.UsageError("--convert needs --types, to know the messages' layouts.")
     filter_text, record = display["filter"] or "", display["record"]
     display["filter"] = compile_filter(filter_text, types)
     show = show or display["as_json"] or display["full"]

@@ -15,6 +15,7 @@ from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE
 from vgc_multiplayer.pipe.transports.endpoint import Serial, parse_baud, parse_endpoint, parse_relay
 from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
+from vgc_multiplayer.targets import LAYOUTS
 
 from ..endpoints import typed_endpoint
 from ..terminal.output import say
@@ -223,8 +224,8 @@ types_options = combined(
     ),
     click.option(
         "--layout",
-        type=click.Choice(["console", "desktop", "windows"]),
-        help="Whose struct layout to use.  [default: the console's on a console port]",
+        type=click.Choice(LAYOUTS),
+        help="Whose struct layout to use; with --convert, the far end's.  [default: the peer's]",
     ),
     compiler_options,
 )

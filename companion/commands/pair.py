@@ -8,8 +8,9 @@ from firmware_sim.programs.desktop.process import ScreenKind
 
 from ..gui.windows import has_display, has_windows
 from ..traffic.pair import PairWatch
-from .bridging import bridge_options, convert_option, open_bridge, require_one_layout
-from .options import SECONDS, UserPath, max_message_option, take_types
+from .bridging import bridge_options, open_bridge
+from .layouts import End, take_types_for
+from .options import SECONDS, UserPath, max_message_option
 from .sim import game_errors, report_finding, report_usage, saves_option, seed_option
 
 _HEADLESS_TIMEOUT = 10.0
@@ -36,7 +37,6 @@ class _Command(click.Command):
 @saves_option
 @seed_option
 @max_message_option
-@convert_option
 @bridge_options
 @click.option(
     "--timeout",
@@ -87,9 +87,8 @@ def command(
             )
         except ValueError as error:
             raise click.UsageError(f"{error}.") from None
-        types = take_types(options)
-        if types and options["convert"] is None and pair.has_two_layouts:
-            require_one_layout(types)
+        a, b = (End([player.layout]) for player in pair.players.values())
+        types = take_types_for(a, b, options)
         for console in pair.consoles.values():
             console.finding_recorded = report_finding
         shown = pair.consoles if pair.consoles and not headless and has_windows() else None

@@ -5,7 +5,9 @@ from typing import Any, BinaryIO
 import click
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.pipe.link.base import peer_layout
 from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
+from vgc_multiplayer.targets import Target
 from vgc_multiplayer.text import printable
 
 from ..terminal.formatter import Formatter
@@ -67,10 +69,10 @@ def command(
     types, link = take_types(options), Link(endpoint, max_message=max_message)
     data = file.read(MAX_MESSAGE + 1) if file else None
 
-    def build(*, console: bool) -> bytes:
+    def build(layout: Target | None) -> bytes:
         try:
             if types and text is not None:
-                if (typed := types.encode(text, console=console)) is None:
+                if (typed := types.encode(text, layout)) is None:
                     raise ValueError("with --types, write the message as Name(field=value, ...)")
                 return check_size(typed, link)
             if data is not None:
@@ -79,10 +81,10 @@ def command(
         except ValueError as error:
             raise click.UsageError(f"{error}.") from None
 
-    try:  # The layout is unknown until linked. Fail early if the message suits neither.
-        build(console=False)
+    try:  # A port's layout is unknown until linked. Fail early if the message suits neither.
+        build(peer_layout(link))
     except click.UsageError:
-        build(console=True)
+        build("console")
 
     replies = Selection(types, compile_filter(options["filter"], types))
     replies.limit = wait
@@ -96,7 +98,7 @@ def command(
     panic = PanicWatch(link)
     with run_link(link, timeout) as runner:
         runner.wait_connected()
-        message = build(console=link.is_console)
+        message = build(peer_layout(link))
         link.send(message)
         failure = _wait_for_replies(link, runner, replies, panic, timeout)
         panic.wait(runner, len(message))

@@ -14,12 +14,12 @@ from ..terminal.ports import holds_port
 from ..traffic.round_trip import RoundTripReporter
 from ..traffic.runner import Runner
 from .bridging import bridge_options, open_bridge
+from .layouts import end_at, take_types_for
 from .options import (
     RELAY,
     RELAY_VARIABLE,
     endpoint_argument,
     max_message_option,
-    take_types,
     timeout_option,
 )
 
@@ -87,7 +87,8 @@ def play_with_friend(
 ) -> None:
     """Bridge a game to a ``share`` or ``join`` endpoint, until a signal comes."""
     game, friend = GatedLink(game_endpoint, max_message=max_message), GatedLink(friend_endpoint)
-    links, types = {"A": game, "B": friend}, take_types(options)
+    links = {"A": game, "B": friend}
+    types = take_types_for(end_at(game_endpoint, game), end_at(friend_endpoint, friend), options)
     with open_bridge(links, types, names=_NAMES, **options) as session, friend:
         say = session.say
         if friend.invitation:
@@ -96,12 +97,6 @@ def play_with_friend(
                 say("send your friend that link, to open in a browser or give to vgc join")
             else:
                 say(f"tell your friend to run: vgc join {friend.invitation}")
-        if types and (names := types.with_two_layouts()):
-            say(
-                f"a console and a desktop build lay out {', '.join(names)} differently, and this "
-                "converts nothing: play console against console, or desktop against desktop, or "
-                "use `vgc bridge usb join:INVITATION --convert` on the console's side"
-            )
         named = {"game": game, "friend": friend}
         runner = Runner(named, session.stop, timeout, say, connections=options["as_json"])
         round_trip = RoundTripReporter(friend, say)

@@ -63,7 +63,7 @@ class PromptCompleter(Completer):
     def _in_message(self, before: str) -> Iterable[str]:
         if not self._types:
             return []
-        layouts = self._types.catalogue.layouts(self._types.target(console=False))
+        layouts = self._types.catalogue.layouts(self._types.target())
         if not before.strip():
             return [f"{name}(" for name in layouts]
         # For each bracket still open: its struct, and the fields given so far, the last one last.

@@ -14,6 +14,7 @@ import webencodings
 
 from vgc_multiplayer.errors import Error
 from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
+from vgc_multiplayer.targets import LAYOUTS, Target
 
 from ..failures import failure_reporter
 from ..privacy import open_private
@@ -43,6 +44,15 @@ class Record(NamedTuple):
     text: str = ""
     """A ``text`` record's line, or the reason for a connect or a disconnect."""
     extra: dict[str, Any] | None = None
+
+    def layout(self, otherwise: Target | None = None) -> Target | None:
+        """The struct layout of the peer that connected, or of a message's sender, if it says."""
+        extra = self.extra or {}
+        if "layout" in extra:
+            return extra["layout"] if extra["layout"] in LAYOUTS else None
+        if "console" in extra:
+            return "console" if extra["console"] else None
+        return otherwise
 
     def to_json(self) -> str:
         if self.kind == "message" and not self.extra:  # Several times faster than json.dumps.

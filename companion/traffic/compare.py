@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from vgc_multiplayer.targets import Target
 from vgc_multiplayer.text import printable
 
 from .capture import Record
@@ -14,7 +15,6 @@ from .decode import Types
 from .preview import as_hex
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.messages.catalogue import Target
     from vgc_multiplayer.messages.decoded import Decoded
 
 _SHOWN_BYTES = 24
@@ -24,20 +24,20 @@ _INDEX = re.compile(r"\[\d+\]")
 
 
 class Comparer:
-    """Compares bytes. Its methods take ``console``: whether the live peer is one."""
+    """Compares bytes. Its methods take ``peer``: the layout that the live peer shows."""
 
     def note(self, record: Record) -> None:
         """Called with each record that is not a message, in order."""
 
-    def outgoing(self, record: Record, *, console: bool) -> bytes:
+    def outgoing(self, record: Record, peer: Target | None) -> bytes:
         """The bytes to send for a recorded message."""
         return record.data
 
-    def show(self, message: Record | bytes, *, console: bool) -> str:
+    def show(self, message: Record | bytes, peer: Target | None) -> str:
         """A recorded or a live message, for an error."""
         return as_hex(message.data if isinstance(message, Record) else message, _SHOWN_BYTES)
 
-    def difference(self, record: Record, reply: bytes, *, console: bool) -> str | None:
+    def difference(self, record: Record, reply: bytes, peer: Target | None) -> str | None:
         """The rest of a sentence that says how the reply differs, or None if it does not."""
         if reply == record.data:
             return None
@@ -76,8 +76,8 @@ class FieldComparer(Comparer):
     def note(self, record: Record) -> None:
         self._types.note_connection(record)
 
-    def outgoing(self, record: Record, *, console: bool) -> bytes:
-        live = self._types.target(console=console)
+    def outgoing(self, record: Record, peer: Target | None) -> bytes:
+        live = self._types.target(peer)
         decoded, recorded = self._decode_recorded(record, live)
         if not decoded or recorded == live:
             return record.data
@@ -87,23 +87,20 @@ class FieldComparer(Comparer):
             problem = f"the message recorded at {record.t:.3f} s has no {live} layout: {error}"
             raise click.ClickException(printable(problem)) from None
 
-    def show(self, message: Record | bytes, *, console: bool) -> str:
-        live = self._types.target(console=console)
+    def show(self, message: Record | bytes, peer: Target | None) -> str:
+        live = self._types.target(peer)
         if isinstance(message, Record):
             decoded = self._decode_recorded(message, live)[0]
         else:
             decoded = self._decode(message, live)
-        return _clipped(decoded.text) if decoded else super().show(message, console=console)
+        return _clipped(decoded.text) if decoded else super().show(message, peer)
 
-    def difference(self, record: Record, reply: bytes, *, console: bool) -> str | None:
-        live = self._types.target(console=console)
+    def difference(self, record: Record, reply: bytes, peer: Target | None) -> str | None:
+        live = self._types.target(peer)
         (expected, recorded), got = self._decode_recorded(record, live), self._decode(reply, live)
         if not (expected or got):
-            return super().difference(record, reply, console=console)
-        both = (
-            f"  expected {self.show(record, console=console)}\n"
-            f"  got      {self.show(reply, console=console)}"
-        )
+            return super().difference(record, reply, peer)
+        both = f"  expected {self.show(record, peer)}\n  got      {self.show(reply, peer)}"
         # A type byte on the console may be a field on a desktop, so compare in the wider layout.
         if recorded == "console" != live:
             expected = self._decode_converted(record.data, live) or expected
@@ -123,7 +120,7 @@ class FieldComparer(Comparer):
             lines[_SHOWN_FIELDS:] = [f"  and {len(lines) - _SHOWN_FIELDS} more fields"]
         return "\n".join([f"differs\n{both}", *lines])
 
-    def _decode_recorded(self, record: Record, live: "Target") -> "tuple[Decoded | None, Target]":
+    def _decode_recorded(self, record: Record, live: Target) -> "tuple[Decoded | None, Target]":
         """Decode in the layout that the capture names, or if it names none, the live peer's."""
         named = [self._types.sender(record)] if self._types.has_connection else []
         for target in [*named, live]:
@@ -131,14 +128,14 @@ class FieldComparer(Comparer):
                 return decoded, target
         return None, live
 
-    def _decode_converted(self, data: bytes, target: "Target") -> "Decoded | None":
+    def _decode_converted(self, data: bytes, target: Target) -> "Decoded | None":
         """Decode a console's message as a desktop build would have sent it."""
         try:
             return self._decode(self._types.catalogue.convert(data, "console", target), target)
         except ValueError:
             return None
 
-    def _decode(self, data: bytes, target: "Target") -> "Decoded | None":
+    def _decode(self, data: bytes, target: Target) -> "Decoded | None":
         try:
             return self._types.catalogue.decode(data, target)
         except ValueError:

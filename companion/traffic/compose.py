@@ -3,7 +3,7 @@
 import re
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.pipe.link.base import TooLargeError
+from vgc_multiplayer.pipe.link.base import TooLargeError, peer_layout
 from vgc_multiplayer.pipe.wire.frames import MAX_MESSAGE
 
 from .decode import Types
@@ -26,7 +26,7 @@ def parse_hex(text: str) -> bytes:
 
 def compose(text: str, link: Link, types: Types | None, *, as_hex: bool) -> bytes:
     """Hex, or ``Name(field=value)`` if there are types and it has that form, or else plain text."""
-    if types and not as_hex and (typed := types.encode(text, console=link.is_console)) is not None:
+    if types and not as_hex and (typed := types.encode(text, peer_layout(link))) is not None:
         return check_size(typed, link)
     return check_size(parse_hex(text) if as_hex else text.encode(errors="surrogateescape"), link)
 

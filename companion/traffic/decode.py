@@ -1,7 +1,7 @@
 """``--types``: showing, sending and converting messages by their fields."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -14,13 +14,13 @@ from vgc_multiplayer.files.protocol import is_of_files
 from vgc_multiplayer.games import SAMPLES
 from vgc_multiplayer.match.protocol import is_of_match
 from vgc_multiplayer.prefix import PREFIX
+from vgc_multiplayer.targets import LAYOUTS, Target
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.userfiles import SourceError
 
 from .capture import Record
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.messages.catalogue import Target
     from vgc_multiplayer.messages.decoded import Decoded
     from vgc_multiplayer.messages.layout import Compound
     from vgc_multiplayer.netcode import Rules
@@ -33,8 +33,6 @@ NETCODE = "netcode"
 
 _TYPED = re.compile(r"\s*[A-Za-z_][\w:]*\(.*", re.DOTALL)
 
-MAX_REPORTS = 100
-
 
 class TypesError(click.ClickException, Error):
     """The types cannot be read. The text names the cause."""
@@ -43,7 +41,7 @@ class TypesError(click.ClickException, Error):
 class Types:
     """The types of a header, module or game, decoded in the layout of each message's sender."""
 
-    def __init__(self, path: Path, flags: Sequence[str], layout: "Target | None") -> None:
+    def __init__(self, path: Path, flags: Sequence[str], layout: Target | None) -> None:
         from vgc_multiplayer.messages.catalogue import NATIVE, Catalogue
 
         sample = None if path.is_file() else SAMPLES.get(str(path))
@@ -55,19 +53,18 @@ class Types:
         """The file, or a sample's name."""
         self.left_out = self.catalogue.left_out
         self._layout, self._native = layout, NATIVE
-        self._consoles: dict[str | None, bool] = {}  # By a bridge's side, or None for one link.
+        self._peers: dict[str | None, Target | None] = {}  # By a bridge's side, or None for a link.
 
     @property
     def has_connection(self) -> bool:
         """Whether any ``connected`` record has been noted."""
-        return bool(self._consoles)
+        return bool(self._peers)
 
     def note_connection(self, record: Record) -> None:
-        """Remember from a ``connected`` record whether the peer is a console."""
+        """Remember from a ``connected`` record what it shows of the peer's layout."""
         if record.kind == "connected":
-            extra = record.extra or {}
-            side = extra.get("side")
-            self._consoles[side if side in ("A", "B") else None] = bool(extra.get("console"))
+            side = (record.extra or {}).get("side")
+            self._peers[side if side in ("A", "B") else None] = record.layout()
 
     @cached_property
     def rules(self) -> "Rules[Any, Any] | None":
@@ -89,25 +86,23 @@ class Types:
         """The names of the types and their fields."""
         from .schema import Schema
 
-        targets: list[Target] = ["console", "desktop", "windows"]
-        named = [pair for target in targets for pair in self.catalogue.layouts(target).items()]
+        named = [pair for target in LAYOUTS for pair in self.catalogue.layouts(target).items()]
         complete = not self.catalogue.has_hook
         netcode = self.netcode.layouts() if self.rules else ()
         return Schema([*netcode, *named], others=_own_layouts(), complete=complete)
 
-    def target(self, *, console: bool) -> "Target":
-        """The layout that a peer uses, unless ``--layout`` overrides it."""
-        return self._layout or ("console" if console else self._native)
+    def target(self, shown: Target | None = None) -> Target:
+        """A peer's layout: that of ``--layout``, or the one that it shows, or this system's."""
+        return self._layout or shown or self._native
 
-    def with_two_layouts(self) -> list[str]:
-        """The names of the types whose layout on a console differs from this system's."""
-        return self.catalogue.differing("console", self._native)
+    def differing(self, one: Target | None, other: Target | None) -> list[str]:
+        """The names of the types that two peers lay out differently, whatever ``--layout`` says."""
+        return self.catalogue.differing(one or self._native, other or self._native)
 
-    def sender(self, record: Record) -> "Target":
+    def sender(self, record: Record) -> Target:
         """The layout of a message record, given the connections noted so far."""
         side = "A" if record.direction == "in" else "B"
-        console = self._consoles.get(side, self._consoles.get(None, False))
-        return self.target(console=bool((record.extra or {}).get("console", console)))
+        return self.target(record.layout(self._peers.get(side, self._peers.get(None))))
 
     def decode(self, record: Record) -> "Decoded":
         """Decode a message record. Raises ``ValueError``, saying why it cannot."""
@@ -117,7 +112,7 @@ class Types:
             return _decode_netcode(record, self.netcode)
         return self.decode_as(record.data, self.sender(record))
 
-    def decode_as(self, data: bytes, target: "Target") -> "Decoded":
+    def decode_as(self, data: bytes, target: Target) -> "Decoded":
         """Decode bytes in one machine's layout. Raises ``ValueError``, saying why it cannot."""
         try:
             return self.catalogue.decode(data, target)
@@ -136,11 +131,11 @@ class Types:
         except ValueError as error:
             return printable(str(error)), False
 
-    def encode(self, text: str, *, console: bool) -> bytes | None:
+    def encode(self, text: str, layout: Target | None = None) -> bytes | None:
         """Encode ``Name(field=value)``. None for text that is not of that form at all."""
         if not _TYPED.fullmatch(text):
             return None
-        return self.catalogue.encode(text, self.target(console=console))
+        return self.catalogue.encode(text, self.target(layout))
 
 
 def decode(record: Record, types: Types | None) -> "Decoded | None":
@@ -208,39 +203,3 @@ def _is_netcode(record: Record) -> bool:
 def _decode_netcode(record: Record, decoder: "NetcodeDecoder") -> "Decoded":
     mark = (record.extra or {})[NETCODE]
     return decoder.decode(record.data, bytes.fromhex(mark) if isinstance(mark, str) else None)
-
-
-class Converter:
-    """``bridge --convert``: rewrites each message from its sender's layout to its receiver's.
-
-    One that cannot be converted is reported and passed on as it is, so that none is lost.
-    """
-
-    def __init__(self, types: Types, say: Callable[[str], None]) -> None:
-        self.failures = 0
-        self._types, self._say = types, say
-        self._reported: set[str] = set()
-
-    def convert(self, message: bytes, sender: str, from_console: bool, to_console: bool) -> bytes:
-        source = self._types.target(console=from_console)
-        target = self._types.target(console=to_console)
-        if source == target:
-            self._report(f"nothing to convert: both games have the {source} layout")
-            return message
-        try:
-            return self._types.catalogue.convert(message, source, target)
-        except ValueError as error:
-            self.failures += 1
-            self._report(f"not converted: a message from {sender} was passed on unchanged: {error}")
-            return message
-
-    def summarise(self) -> None:
-        if self.failures:
-            self._say(f"messages passed on unconverted: {self.failures:,}")
-
-    def _report(self, text: str) -> None:
-        if text not in self._reported and len(self._reported) < MAX_REPORTS:
-            self._reported.add(text)
-            self._say(text)
-            if len(self._reported) == MAX_REPORTS:
-                self._say("further messages that cannot be converted are only counted")

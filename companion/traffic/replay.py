@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import click
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.pipe.link.base import peer_layout
+from vgc_multiplayer.targets import Target
 
 from .capture import Record
 from .compare import Comparer
@@ -36,7 +38,7 @@ class Replay:
 
     sent: int = 0
     matched: int = 0
-    _console: bool = False
+    _layout: Target | None = None
     _largest: int = 0
 
     def play(self, records: Iterable[Record]) -> None:
@@ -81,7 +83,7 @@ class Replay:
         if self.sent % _POLL_EVERY == 0:
             self.runner.poll(0)
         self._drain(_MAX_QUEUED)
-        data = self.comparer.outgoing(record, console=self._console)
+        data = self.comparer.outgoing(record, self._layout)
         try:
             if self.link.stats.connections != connection or not self.link.send(data):
                 raise self._ended()
@@ -99,9 +101,9 @@ class Replay:
         title = f"reply {self.matched + 1} (recorded at {record.t:.3f} s)"
         if reply is None:
             why = f"within {self.timeout:g} s" if self.link.connected else "before the end"
-            expected = self.comparer.show(record, console=self._console)
+            expected = self.comparer.show(record, self._layout)
             raise click.ClickException(f"{title} did not come {why}\n  expected {expected}")
-        if difference := self.comparer.difference(record, reply, console=self._console):
+        if difference := self.comparer.difference(record, reply, self._layout):
             raise click.ClickException(f"{title} {difference}")
         self.matched += 1
 
@@ -112,7 +114,7 @@ class Replay:
         if self.check and not self.allow_extra:
             self._wait(time.perf_counter() + _EXTRA_REPLY_WAIT, lambda: self.link.has_waiting)
             if (extra := self.link.receive(0)) is not None:
-                shown = self.comparer.show(extra, console=self._console)
+                shown = self.comparer.show(extra, self._layout)
                 raise click.ClickException(
                     f"reply {self.matched + 1} is not in the capture: {shown}\n"
                     "If the game never stops talking, add --allow-extra."
@@ -141,7 +143,7 @@ class Replay:
 
     def _wait_connected(self) -> None:
         self.runner.wait_connected()
-        self._console = self.link.is_console  # Kept, since replies are still read once it leaves.
+        self._layout = peer_layout(self.link)  # Kept, since replies are still read once it leaves.
 
     def _wait(self, deadline: float, done: Callable[[], bool]) -> None:
         self.runner.poll_until(deadline, lambda: done() or bool(self.runner.stop))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from vgc_multiplayer.targets import Target
+
 from .capture import Record
 from .decode import Types
 from .filter import Filter
@@ -25,7 +27,7 @@ class Selection:
         """Once ``passed`` reaches this, nothing else passes."""
         self._types, self._connections = types, connections
         self._follow = Follower(types).follow
-        self._consoles: dict[str, bool] = {}  # By direction, where the filter hid the connect.
+        self._hidden: dict[str, Target | None] = {}  # By direction, the layout of a hidden connect.
 
     @property
     def full(self) -> bool:
@@ -39,15 +41,15 @@ class Selection:
         status = self._connections and record.kind in ("connected", "disconnected")
         shown = not self.full and (status or test is None or test(record))
         if record.kind == "connected":
-            extra = record.extra or {}
-            side = extra.get("side")
+            side = (record.extra or {}).get("side")
             for direction in ["in"] if side == "A" else ["out"] if side == "B" else ["in", "out"]:
-                self._consoles[direction] = not shown and bool(extra.get("console"))
+                self._hidden[direction] = None if shown else record.layout()
         if not shown:
             return None
         self.passed += record.direction == "in"
-        if self._consoles.get(record.direction):  # So that filtered JSON still decodes.
-            return record._replace(extra={"console": True} | (record.extra or {}))
+        if layout := self._hidden.get(record.direction):  # So that filtered JSON still decodes.
+            mark = {"console": True} if layout == "console" else {"layout": layout}
+            return record._replace(extra={**mark, **(record.extra or {})})
         return record
 
     def over(self, records: Iterable[Record]) -> Iterator[Record]:

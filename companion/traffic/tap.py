@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.pipe.link.base import peer_layout
 
 from .capture import Record
 
@@ -49,6 +50,8 @@ class Tap:
     def describe_change(self, link: Link, connected: bool, reason: str, **extra: Any) -> Record:
         if connected and link.is_console:
             extra["console"] = True
+        elif connected and (layout := peer_layout(link)):
+            extra["layout"] = layout
         kind = "connected" if connected else "disconnected"
         return Record(self.now, kind, text=reason, extra=extra or None)
 

@@ -6,13 +6,14 @@ import os
 import queue
 import threading
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from vgc_multiplayer import Link, poll_all
 from vgc_multiplayer.match.desync import DesyncWatch
 from vgc_multiplayer.pipe.link.base import CONSOLE_MAX_MESSAGE
 from vgc_multiplayer.pipe.link.bridge import Bridge
 from vgc_multiplayer.pipe.waiting.descriptors import countdown
+from vgc_multiplayer.targets import Target
 
 from ..pair import Pair
 from ..programs.desktop.layouts import TypesSource, load_types
@@ -20,9 +21,6 @@ from ..programs.desktop.process import Arguments
 from ..programs.saves import Folder
 from .programs import ProgramUnderTest, port_lock, problem_of
 from .traffic import Traffic
-
-if TYPE_CHECKING:
-    from vgc_multiplayer.messages.catalogue import Target
 
 _STEP = 0.01
 _KEPT_NOTES = 20
@@ -108,14 +106,14 @@ class PairRunner:
             raise AssertionError("the test expected a desync, and there was none")
 
     def _check_so_far(self) -> None:
-        """Raise ``AssertionError`` for a desync, a crash, a finding or a bridge that stopped."""
+        """Raise ``AssertionError`` for a desync, a crash, a finding or a bridge that failed."""
         __tracebackhide__ = True
         if self._desync.problem and not self._expects_desync:
             raise AssertionError(self._desync.problem)
         if self._stopping.is_set():
             return
         if self._failure:
-            raise AssertionError(f"the bridge stopped: {self._failure}") from self._failure
+            raise AssertionError(f"the bridge failed: {self._failure}") from self._failure
         for side, player in self._pair.players.items():
             if problem := problem_of(player):
                 raise AssertionError(f"{side}: {problem}\n{self._traffic!r}")
@@ -127,7 +125,7 @@ class PairRunner:
 
     def message(self, direction: str, data: bytes) -> None:
         sender = self._pair.players["A" if direction == "in" else "B"]
-        layout = self._layout(sender.console is not None) if self._types else None
+        layout = self._target(sender.layout) if self._types else None
         self._desync.add(data)
         self._traffic.add(time.perf_counter() - self._began, direction, data, layout)
 
@@ -137,31 +135,39 @@ class PairRunner:
     def change(self, link: Link, connected: bool, reason: str, *, side: str) -> None:
         self._note(f"{side}: {reason}")
 
-    def convert(self, message: bytes, sender: str, from_console: bool, to_console: bool) -> bytes:
+    def convert(
+        self, message: bytes, sender: str, source: Target | None, target: Target | None
+    ) -> bytes:
+        from vgc_multiplayer.messages.convert import ConvertError, UnknownTypeError
+
         assert self._types
         try:
-            return self._types.convert(message, *map(self._layout, (from_console, to_console)))
-        except ValueError as error:
+            return self._types.convert(message, self._target(source), self._target(target))
+        except UnknownTypeError as error:
             self._note(f"a message from {sender} was passed on unchanged: {error}")
             return message
+        except ConvertError as error:
+            self._failure = self._failure or error
+            raise
 
     @staticmethod
-    def _layout(on_console: bool) -> "Target":
+    def _target(layout: Target | None) -> Target:
         from vgc_multiplayer.messages.catalogue import NATIVE
 
-        return "console" if on_console else NATIVE
+        return layout or NATIVE
 
     def _choose_conversion(self, convert: bool | None) -> bool:
         if convert and not self._types:
             raise ValueError("convert=True needs types, to know the messages' layouts")
-        if not (self._types and self._pair.has_two_layouts):
+        if not self._types:
             return False
-        if convert is None and (names := self._types.differing("console", self._layout(False))):
+        a, b = (self._target(player.layout) for player in self._pair.players.values())
+        if convert is None and (names := self._types.differing(a, b)):
             raise ValueError(
-                f"a console and a desktop build lay out {', '.join(names)} differently; pass "
+                f"the {a} and {b} builds lay out {', '.join(names)} differently; pass "
                 "convert=True to translate, or convert=False to test them as they are"
             )
-        return bool(convert)
+        return bool(convert) and a != b
 
     def _wait_linked(self, timeout: float) -> None:
         __tracebackhide__ = True

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 from vgc_multiplayer.match import words
 from vgc_multiplayer.match.protocol import is_of_match
+from vgc_multiplayer.targets import Target
 from vgc_multiplayer.text import printable
 
 from ..errors import GameError
 from .link import TIMEOUT, describe_message, wait_until
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.messages.catalogue import Catalogue, Target
+    from vgc_multiplayer.messages.catalogue import Catalogue
 
 T = TypeVar("T")
 
@@ -124,14 +125,14 @@ class Traffic(Sequence[Sent]):
             raise ValueError(f"a cut cannot last {seconds} seconds")
         self._cut(seconds)
 
-    def add(self, t: float, direction: str, data: bytes, layout: "Target | None") -> None:
+    def add(self, t: float, direction: str, data: bytes, layout: Target | None) -> None:
         """For the fixture: note a message. Raises ``GameError`` past the limit."""
         self._size += len(data) + _MESSAGE_OVERHEAD
         if self._size > KEPT_LIMIT:
             raise GameError("the games sent over 64 MiB, which is more than a test keeps")
         self._sent.append(Sent(t, direction, data, *self._decode(data, layout)))
 
-    def _decode(self, data: bytes, layout: "Target | None") -> tuple[str | None, dict[str, Any]]:
+    def _decode(self, data: bytes, layout: Target | None) -> tuple[str | None, dict[str, Any]]:
         try:
             if is_of_match(data):
                 decoded = words.decode(data)

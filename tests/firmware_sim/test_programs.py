@@ -116,6 +116,21 @@ def test_with_types_the_pc_sees_the_consoles_layouts(linked):
     assert [finding.kind for finding in sim.findings] == ["not-converted"]  # "score" has no type.
 
 
+@pytest.mark.slow
+def test_with_types_a_message_that_would_be_misread_halts_the_game(linked, tmp_path):
+    (types := tmp_path / "narrow.py").write_text(
+        "from vgc_multiplayer.messages import Message, i8, i32\n"
+        "class Score(Message):\n    points: i32\n"
+        "class ScoreOnDesktop(Message):\n    points: i8\n"
+        "CONSOLE, DESKTOP = [Score], [ScoreOnDesktop]\n"
+    )
+    sim, pc, log = linked(types=types)
+    pc.send(struct.pack("<i", 300))
+    until(lambda: sim.error and not pc.connected, pc)
+    assert "Score.points: 300 does not fit" in str(sim.error)
+    assert struct.pack("<i", 300) not in log.messages
+
+
 def test_one_that_never_enables_multiplayer_is_named(program, console, monkeypatch, caplog):
     monkeypatch.setattr("firmware_sim.console._PROGRAM_START_TIME", 0)
     monkeypatch.setattr("firmware_sim.programs.desktop.program.ENABLE_PATIENCE", 0)

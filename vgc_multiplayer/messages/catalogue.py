@@ -4,9 +4,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any
 
 from ..prefix import PREFIX
+from ..targets import Target
 from ..userfiles import SourceError, compile_file, run_module
 from .codecs import DecodeError
 from .convert import ConvertError, UnknownTypeError, convert, needs_converting
@@ -19,9 +20,6 @@ from .matcher import Matcher
 from .message import Message
 from .parser import parse
 from .text import identity_of, name_of
-
-Target = Literal["console", "desktop", "windows", "web"]
-"""Whose layout: the console's, 64-bit Linux's and macOS's, 64-bit Windows', or wasm32's."""
 
 NATIVE: Target = "windows" if sys.platform == "win32" else "desktop"
 """The layout of a desktop build on the system that we run on."""

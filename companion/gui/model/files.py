@@ -156,7 +156,7 @@ class SaveJob:
         out.writelines(f"{record.to_json()}\n" for record in self._connects)
         for record in self._records():
             if record.kind == "message" and record.extra:
-                extra = {key: value for key, value in record.extra.items() if key != "console"}
+                extra = {k: v for k, v in record.extra.items() if k not in ("console", "layout")}
                 record = record._replace(extra=extra)
             out.write(f"{record.to_json()}\n")
 

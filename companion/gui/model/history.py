@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from vgc_multiplayer.messages.decoded import Decoded
+from vgc_multiplayer.targets import Target
 
 from ...traffic.capture import Record
 from ...traffic.decode import Types, decode
@@ -55,7 +56,7 @@ class History:
         self._test: Filter | None = None
         self._filtered_to = 0
         self._follow = Follower(types).follow
-        self._consoles: dict[object, bool] = {}
+        self._layouts: dict[object, Target | None] = {}
 
     @property
     def progress(self) -> float:
@@ -147,12 +148,12 @@ class History:
 
     def _prepare(self, record: Record) -> Record:
         """Give a message what it needs from earlier records, so that it decodes by itself."""
-        extra, consoles = record.extra or {}, self._consoles
+        layouts = self._layouts
         if record.kind == "message":
-            usual = consoles.get("A" if record.direction == "in" else "B", consoles.get(None))
-            record = with_layout(record, bool(extra.get("console", usual)))
+            usual = layouts.get("A" if record.direction == "in" else "B", layouts.get(None))
+            record = with_layout(record, record.layout(usual))
         elif record.kind == "connected":
-            consoles[_side(record)] = bool(extra.get("console"))
+            layouts[_side(record)] = record.layout()
         return self._follow(record)
 
     def _batch_end(self, first: int) -> int:

@@ -11,21 +11,24 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from vgc_multiplayer.targets import LAYOUTS, Target
+
 from ...traffic.capture import Record
 
 IN, OUT, EVENT, TEXT = range(4)
 """The values of ``Store.kind``. An event is a connect or a disconnect."""
 DIRECTIONS = ("in", "out")
 
-_FROM_CONSOLE, _AS_JSON = 1, 2
-_LAYOUTS = ({"console": False}, {"console": True})
-_DERIVED = ("console", "decoded", "type", "fields")  # Keys that are worked out again when needed.
+_AS_JSON = 0x80  # A row's other flags are the index of its layout.
+_INDEXES = {layout: index for index, layout in enumerate([None, *LAYOUTS])}
+_MARKS = [{"layout": layout} for layout in _INDEXES]
+_DERIVED = ("console", "layout", "decoded", "type", "fields")  # Worked out again when needed.
 
 
-def with_layout(record: Record, console: bool) -> Record:
-    """Mark whether a console sent a message, so that it decodes without the connect before it."""
-    layout = _LAYOUTS[console]
-    extra = record.extra | layout if record.extra else layout
+def with_layout(record: Record, layout: Target | None) -> Record:
+    """Mark a message with its sender's layout, so that it decodes without the connect before it."""
+    mark = _MARKS[_INDEXES[layout]]
+    extra = record.extra | mark if record.extra else mark
     return Record(record.t, "message", record.direction, record.data, "", extra)
 
 
@@ -92,18 +95,18 @@ class Store:
         kinds, flags, payloads = [], [], []
         for record in records:
             message, extra = record.kind == "message", record.extra
-            console = bool(message and extra and extra["console"])
+            layout = _INDEXES[extra["layout"]] if message and extra else 0
             if message:
                 kinds.append(IN if record.direction == "in" else OUT)
-                plain = not extra or extra is _LAYOUTS[console]
+                plain = not extra or extra is _MARKS[layout]
                 extra = None if plain else _without_derived(extra or {})
             else:
                 kinds.append(TEXT if record.kind == "text" else EVENT)
             if message and not extra:
-                flags.append(int(console))
+                flags.append(layout)
                 payloads.append(record.data)
             else:
-                flags.append(console | _AS_JSON)
+                flags.append(layout | _AS_JSON)
                 parts = record.kind, record.direction, record.data.hex(), record.text, extra
                 payloads.append(json.dumps(parts).encode())
         times = np.array([self._last_t, *(record.t for record in records)], np.float64)
@@ -125,7 +128,7 @@ class Store:
         columns = self._t, self.kind, self._flags, self._starts
         parts = *(column.values[at] for column in columns), self._starts.values[at + 1]
         for t, kind, flags, start, end in zip(*(part.tolist() for part in parts), strict=True):
-            payload, layout = self._read(start, end), _LAYOUTS[flags & _FROM_CONSOLE]
+            payload, layout = self._read(start, end), _MARKS[flags & ~_AS_JSON]
             if flags & _AS_JSON:
                 name, direction, hexed, text, extra = json.loads(payload)
                 extra = extra | layout if name == "message" else extra

@@ -6,6 +6,7 @@ from imgui_bundle import imgui
 
 from vgc_multiplayer.messages.decoded import Decoded
 from vgc_multiplayer.messages.layout import compounds_in
+from vgc_multiplayer.pipe.link.base import peer_layout
 from vgc_multiplayer.runtime.geometry import Rect
 from vgc_multiplayer.text import printable
 
@@ -107,7 +108,7 @@ class SendBox:
         imgui.end_popup()
 
     def _draw_form(self, box: Rect, types: Types) -> None:
-        target = types.target(console=self._controller.link.is_console)
+        target = types.target(peer_layout(self._controller.link))
         if self._opening:
             self._opening = False
             imgui.open_popup("form")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from vgc_multiplayer.targets import Target
 from vgc_multiplayer.text import printable
 from vgc_multiplayer.userfiles import SourceError
 
@@ -12,7 +13,7 @@ from ...errors import GameError
 from ...findings import Finding
 
 if TYPE_CHECKING:
-    from vgc_multiplayer.messages.catalogue import Catalogue, Target
+    from vgc_multiplayer.messages.catalogue import Catalogue
 
 TypesSource: TypeAlias = "str | os.PathLike[str] | Catalogue"
 
@@ -30,7 +31,10 @@ def load_types(types: TypesSource) -> "Catalogue":
 
 
 class Layouts:
-    """Converts each message. One that cannot be converted is a finding, and passes unchanged."""
+    """Converts each message. One of no known type is a finding, and passes unchanged.
+
+    One that its receiver would misread raises ``GameError``, which halts the game.
+    """
 
     def __init__(self, types: TypesSource, report: Callable[[Finding], None]) -> None:
         from vgc_multiplayer.messages.catalogue import NATIVE
@@ -45,12 +49,17 @@ class Layouts:
     def for_pc(self, message: bytes) -> bytes:
         return self._convert(message, self._native, "console", "the game")
 
-    def _convert(self, message: bytes, source: "Target", target: "Target", sender: str) -> bytes:
+    def _convert(self, message: bytes, source: Target, target: Target, sender: str) -> bytes:
+        from vgc_multiplayer.messages.convert import ConvertError, UnknownTypeError
+
         try:
             return self._catalogue.convert(message, source, target)
-        except ValueError as error:
+        except UnknownTypeError as error:
             cause = f"A message from {sender} was passed on unchanged: {printable(str(error))}."
             if len(self._reported) < _MAX_REPORTS:
                 self._reported.add(cause)
                 self._report(Finding("not-converted", cause))
             return message
+        except ConvertError as error:
+            problem = f"a message from {sender} cannot be converted: {error}"
+            raise GameError(printable(problem)) from None

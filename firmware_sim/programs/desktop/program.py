@@ -9,13 +9,14 @@ import contextlib
 import os
 import socket
 import time
+from collections.abc import Callable
 
 from vgc_multiplayer.pipe.waiting.descriptors import countdown
 from vgc_multiplayer.pipe.wire.decoder import Decoder
 from vgc_multiplayer.pipe.wire.events import Handshake
 from vgc_multiplayer.pipe.wire.frames import ANNOUNCE, LEAVE, handshake_frame, message_frame
 
-from ...errors import ProgramError
+from ...errors import GameError, ProgramError
 from ..base import Game, Host, Program, log
 from ..saves import Folder
 from . import listener
@@ -117,7 +118,7 @@ class DesktopGame(Game):
             self._warn("an empty message was kept from the game: a desktop build disconnects on it")
             return
         if self._layouts:
-            message = self._layouts.for_program(message)
+            message = self._convert(self._layouts.for_program, message)
         self._tell_connection()
         self._outgoing += message_frame(message)
         self._write(self._socket)
@@ -213,8 +214,16 @@ class DesktopGame(Game):
     def _send(self, message: bytes) -> None:
         if not self._stale:
             if self._layouts:
-                message = self._layouts.for_pc(message)
+                message = self._convert(self._layouts.for_pc, message)
             self._firmware.send(message)
+
+    def _convert(self, convert: Callable[[bytes], bytes], message: bytes) -> bytes:
+        try:
+            return convert(message)
+        except GameError:  # The game halts, and the PC must see the gap as a disconnect.
+            self._close_sockets()
+            self._firmware.set_enabled(False)
+            raise
 
     def _close_sockets(self) -> None:
         for sock in (self._listener, self._socket):

@@ -12,7 +12,6 @@ from companion.cli import vgc
 from companion.commands import join
 from companion.traffic.diagnose import explain
 from support import PATIENCE, Log, free_port, run_vgc, until
-from support.stand_in import HEADER
 from vgc_multiplayer.pipe.transports.endpoint import Connect, Listen
 from vgc_multiplayer.reasons import Code, Status
 
@@ -179,7 +178,7 @@ def test_at_a_terminal_join_asks_again_and_leaves_the_shell_none_of_the_paste(
         (["play", "pong", "--join", "111111-22222"], "this one has 11"),
         (["join", "111111-222222", "nowhere"], "no kind of endpoint"),
         (["share", "--relay", "host:0"], "a port is"),
-        (["share", "--convert"], "No such option"),
+        (["share", "--convert"], "--convert needs --types"),
         (["relay", "auto"], "listen["),
         (["relay", "--max-wait", "0"], "--max-wait"),
         (["relay", "--max-bytes", "0"], "--max-bytes"),
@@ -188,12 +187,6 @@ def test_at_a_terminal_join_asks_again_and_leaves_the_shell_none_of_the_paste(
 def test_bad_arguments(arguments, words):
     result = invoke(*arguments)
     assert result.exit_code == 2 and words in result.stderr and "22222" not in result.stderr
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="a long is as wide here as on the console")
-def test_share_says_that_it_cannot_convert_between_two_layouts(port):
-    result = invoke("share", f"auto:{port}", "--types", HEADER, "--timeout", 0)
-    assert "lay out" in result.stderr and "converts nothing" in result.stderr
 
 
 def test_doctor_walks_an_invitation(doctor, spawn, relay, port):

@@ -25,7 +25,7 @@ def capture(tmp_path):
     def capture(*items):
         lines = []
         for t, item in enumerate(items):
-            data = TYPES.encode(item, console=False) if isinstance(item, str) else item
+            data = TYPES.encode(item) if isinstance(item, str) else item
             lines.append(item if isinstance(item, Record) else Record(t, "message", "in", data))
         (tmp_path / "c.jsonl").write_text("".join(line.to_json() + "\n" for line in lines))
         return tmp_path / "c.jsonl"
@@ -96,7 +96,7 @@ def test_a_hooks_columns_are_found_and_guarded_and_have_a_limit(capture, tmp_pat
 
 def test_csv_of_every_type_keeps_each_types_columns_together():
     texts = ["Path(points=[Point()])", "Say(who='a')", "Path(points=[Point(), Point()])"]
-    records = [Record(0, "message", "in", TYPES.encode(text, console=False)) for text in texts]
+    records = [Record(0, "message", "in", TYPES.encode(text)) for text in texts]
     out = io.StringIO()
     assert export.write_csv(records, out, TYPES) == 3
     assert out.getvalue().split("\n")[0] == (
@@ -166,7 +166,7 @@ def test_read_capture_raises_our_own_errors(capture):
 
 @pytest.mark.parametrize("name", ["Say", "Path"])
 def test_csv_keeps_no_rows_in_memory(name, tmp_path):
-    data = TYPES.encode(f"{name}()", console=False)
+    data = TYPES.encode(f"{name}()")
 
     def peak(count):
         records = (Record(t, "message", "in", data) for t in range(count))

@@ -20,6 +20,14 @@ def numbered(first, end):
     return [Record(n / 100, "message", "in", n.to_bytes(4, "little")) for n in range(first, end)]
 
 
+def test_each_side_keeps_its_own_layout():
+    kept = history.History(None, live=True)
+    connects = {"side": "A", "layout": "web"}, {"side": "B", "console": True}
+    kept.add([Record(0, "connected", extra=extra) for extra in connects])
+    kept.add([Record(1, "message", "in", b"a"), Record(1, "message", "out", b"b", extra={"x": 1})])
+    assert [kept.store.record(row).layout() for row in (2, 3)] == ["web", "console"]
+
+
 def test_the_link_stamps_and_records_while_the_window_takes_nothing(console, tmp_path, monkeypatch):
     monkeypatch.setattr(controller, "MAX_WAITING", 1000)
     ours = controller.Controller(console("player").endpoint)
@@ -43,7 +51,7 @@ def test_a_live_history_is_bounded_and_its_filter_and_plots_keep_step(monkeypatc
     assert not kept.catch_up(math.inf) and 900 < len(kept.group) <= 1000
     assert (kept.total, kept.matches) == (2500, 500)
     assert series.values[0].values.tolist() == list(range(kept.store.first - 1, 2500))
-    assert kept.store.record(kept.store.first).extra == {"console": True}
+    assert kept.store.record(kept.store.first).layout() == "console"
     monkeypatch.setattr(history, "MAX_BYTES", 200_000)
     kept.add([Record(30, "message", "in", bytes(65535))] * 5)
     assert len(kept.group) == 3

@@ -15,7 +15,7 @@ ROBOT = Types(DATA / "robot.py", [], None)
 
 
 def message(t, direction, text):
-    return Record(t, "message", direction, ROBOT.encode(text, console=False))
+    return Record(t, "message", direction, ROBOT.encode(text))
 
 
 RECORDS = {

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol, Self
 from ...clock import Clock, monotonic
 from ...errors import Error
 from ...reasons import Code, Reason, Status
+from ...targets import Target
 from ..transports import finder_for
 from ..transports.base import Finder
 from ..transports.endpoint import parse_endpoint
@@ -80,6 +81,7 @@ class BaseLink:
         self._told_connected = False  # The last change that was delivered was a connect.
         self._messages_received = self._bytes_received = 0
         self._connections = 0
+        self._assumed_layout: Target | None = None
 
     @classmethod
     def pair(cls) -> tuple[Self, Self]:
@@ -342,3 +344,10 @@ def as_bytes(data: "Sendable") -> bytes:
             hint = "; use .encode()" if isinstance(data, str) else ""
             raise TypeError(f"a message is bytes, not {type(data).__name__}{hint}") from None
     return data.encode()
+
+
+def peer_layout(link: BaseLink) -> Target | None:
+    """How the peer, or else the last one, lays out its structs. None if nothing says."""
+    if link.is_console:
+        return "console"
+    return link._manager.finder.layout or link._assumed_layout  # noqa: SLF001

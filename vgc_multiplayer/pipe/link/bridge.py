@@ -10,8 +10,9 @@ from math import inf
 from typing import Protocol
 
 from ...reasons import Code, Reason
+from ...targets import Target
 from ..wire.gate import Gate, PeerPresence
-from .base import TooLargeError
+from .base import TooLargeError, peer_layout
 from .gated import GatedLink
 
 QUEUE_LIMIT = 8 << 20
@@ -36,8 +37,9 @@ class Converter(Protocol):
     """Rewrites a message from its sender's struct layout to its receiver's."""
 
     def convert(
-        self, message: bytes, sender: str, from_console: bool, to_console: bool
-    ) -> bytes: ...
+        self, message: bytes, sender: str, source: Target | None, target: Target | None
+    ) -> bytes:
+        """Raises ``ValueError`` if the receiver would misread it, which disconnects the sender."""
 
 
 class _Queue:
@@ -199,9 +201,14 @@ class Bridge:
     def _send(self, target: _Side, message: bytes) -> None:
         source = target.other
         if self.converter:  # Only now is it known what kind of machine the receiver is.
-            message = self.converter.convert(
-                message, source.name, source.link.is_console, target.link.is_console
-            )
+            layouts = peer_layout(source.link), peer_layout(target.link)
+            try:
+                message = self.converter.convert(message, source.name, *layouts)
+            except ValueError as error:
+                problem = f"its message cannot be converted for {target.name}: {error}"
+                self._say(f"disconnecting {source.name}: {problem}")
+                self._drop(source, Reason(Code.DROPPED, problem))
+                return
         try:
             target.link.send(message)
         except TooLargeError as error:

@@ -1,5 +1,6 @@
 """The link on each side of a bridge."""
 
+from ...targets import Target
 from ..wire.gate import Gate, PeerPresence
 from .link import Link
 
@@ -22,6 +23,10 @@ class GatedLink(Link):
         """The latest to the peer, in seconds, on a channel that measures it."""
         stream = self._manager.chosen
         return stream.channel.round_trip if stream else None
+
+    def assume_layout(self, layout: Target | None) -> None:
+        """Take the user's word for the layout of a peer that does not show its own."""
+        self._assumed_layout = layout
 
     def set_gate(self, gate: Gate) -> None:
         """Let it link once, or take that back."""

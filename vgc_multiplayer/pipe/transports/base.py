@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from math import inf
 
 from ...reasons import Code, Reason, Status
+from ...targets import Target
 from ..waiting.descriptors import READ, WRITE, Watch
 from ..wire.connection import Medium
 from ..wire.opening import PeerRole
@@ -98,6 +99,8 @@ class Finder(ABC):
 
     is_host = False
     finds_only_consoles = False
+    layout: Target | None = None
+    """How its peers lay out their structs, if it finds only one kind of build."""
     is_online = False
     """Its peer is a friend with an invitation, who may be anywhere and run anything."""
     invitation: str | None = None

@@ -38,6 +38,7 @@ class WebFinder(Finder):
     """
 
     is_host = True
+    layout = "web"
 
     def __init__(self, page: Path) -> None:
         self.deadline = 0.0
