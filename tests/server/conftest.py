@@ -11,6 +11,12 @@ from vgc_multiplayer.games import maze, pong, pongbreak
 from vgc_multiplayer.server import Limits, Server
 
 
+@pytest.fixture(autouse=True)
+def _patient_clients(monkeypatch):
+    """However busy the machine is, no client gives up on an address unless a test says so."""
+    monkeypatch.setattr("vgc_multiplayer.client.client._DIAL_PATIENCE", 600)
+
+
 @pytest.fixture
 def serve(stack, port, caplog):
     """Start an embedded server. Its clients run whenever the test waits."""

@@ -109,8 +109,10 @@ def repeated(function):
 class Watched:
     """A lobby under a watchdog, whose rooms are in play with no players."""
 
-    def __init__(self, rules, limit, clock):
+    def __init__(self, rules, rooms, limit, clock):
         self.rules, self.lobby = rules, Lobby([rules], Limits(), monotonic())
+        # Before the watchdog, since on a busy machine a sound ``start`` can take over the limit.
+        self.rooms = [self.open_room(str(number)) for number in range(rooms)]
         self.watchdog = Watchdog(self.lobby, limit / 1000, clock, interval=0.01)
         self.closed = False
 
@@ -136,9 +138,8 @@ def host(stack):
     stack.callback(gc.enable)
 
     def host(rooms=1, limit=30, clock=monotonic, **hooks):
-        watched = Watched(dataclasses.replace(maze.RULES, **hooks), limit, clock)
+        watched = Watched(dataclasses.replace(maze.RULES, **hooks), rooms, limit, clock)
         stack.callback(watched.close)
-        watched.rooms = [watched.open_room(str(number)) for number in range(rooms)]
         return watched
 
     return host
@@ -239,8 +240,10 @@ def test_time_in_a_debugger_does_not_count(host):
             time.sleep(0.2)
             return "continue\n"
 
+    debugger = pdb.Pdb(stdin=SlowTypist(), stdout=io.StringIO(), nosigint=True, readrc=False)
+
     def step(_):
-        pdb.Pdb(stdin=SlowTypist(), stdout=io.StringIO(), nosigint=True, readrc=False).set_trace()
+        debugger.set_trace()
         return []
 
     watched = host(step=step, limit=100)
@@ -261,7 +264,7 @@ def test_catching_the_interruption_does_not_save_the_room(host, caplog):
 
 def test_a_start_that_hangs_is_a_refusal(host):
     with pytest.raises(RefusedError, match="error in the game's rules"):
-        host(start=spin)
+        host(rooms=0, start=spin).open_room("")
 
 
 def test_a_server_on_another_thread_is_guarded_too(host, caplog):

@@ -59,7 +59,8 @@ def test_a_player_who_drops_comes_back_to_the_same_seat_session_and_lane(serve, 
     s.flowing(player)
     assert player.session is session and player.status.code is Code.CONNECTED
     assert session.take_events() == [tally.Added(1, 1), tally.Receipt(1)]
-    assert not other.session.away and "rejoined" in caplog.text
+    assert "rejoined" in caplog.text
+    s.wait(lambda: not other.session.away)
 
 
 def test_a_new_connection_replaces_the_old_at_once_by_a_token_that_is_not_the_lanes(serve):

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from companion.traffic.netcode.decoder import NetcodeDecoder
-from support import frame, free_port, needs_linux, shake, tally
+from support import channel_of, frame, free_port, needs_linux, shake, tally
 from support.servers import (
     A_PING,
     context_of,
@@ -212,8 +212,8 @@ def test_a_silent_or_stalled_client_loses_its_slot(
 @pytest.mark.parametrize("junk", [b"\x16\x03\x01\x00\x05junk!", b"\x16\x03\x01\x40\x00" * 4000])
 def test_a_bad_or_endless_handshake_is_refused_and_logged(s, dial, port, caplog, junk):
     dial(port).write(junk)
-    s.wait(lambda: "refused" in caplog.text)
-    assert "TLS" in caplog.messages[-1] and not context_of(s.server).pool.peers
+    (line,) = s.wait(lambda: [line for line in caplog.messages if line.startswith("refused")])
+    assert "TLS" in line and not context_of(s.server).pool.peers
 
 
 def test_openssls_memory_is_freed_as_soon_as_a_client_has_gone(s, dial, port, client_hello):
@@ -288,7 +288,7 @@ def test_handshakes_get_only_their_share_of_the_time(
 
 def test_reloading_changes_the_certificate_of_new_connections_alone(serve, authority, certificate):
     def shown(player):
-        channel = pipes_of(player).link._manager.active.channel
+        channel = channel_of(pipes_of(player).link)
         assert isinstance(channel, TlsChannel)
         return channel.peer_certificate
 

@@ -117,7 +117,9 @@ def test_a_flood_of_one_kind_is_summed_up_and_hides_no_other(caplog, clock):
     logger.warning("something else")
     limit.sweep()
     limit.close()
-    *lines, other, tracebacks, joins = caplog.messages
+    *lines, other, tracebacks, joins = (
+        text for name, _, text in caplog.record_tuples if name == logger.name
+    )
     assert len(lines) == pytest.approx(limits.BURST + 10, abs=2) == 2000 - limit.left_out
     assert other == "something else" and tracebacks.startswith("left out 990 lines")
     assert joins.endswith("like this one: 999 joined") and not logger.filters

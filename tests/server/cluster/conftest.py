@@ -17,6 +17,7 @@ from vgc_multiplayer.netcode.guest.connection import JoinOptions
 from vgc_multiplayer.netcode.protocol import Can
 from vgc_multiplayer.relay import Relay, RelayLimits
 from vgc_multiplayer.server import Limits, Server
+from vgc_multiplayer.service.cluster.node import read_card
 
 CLUSTER = "vgc_multiplayer.server.cluster"
 
@@ -42,6 +43,8 @@ def redis(_redis_server, monkeypatch):
     """An empty Redis, which settles at once, and for which a busy machine is never too slow."""
     monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_directory.SETTLE_TIME", 0.001)
     monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_directory.TIMEOUT", 20)
+    # Or a worker that was slow to leave could register its node in the next test's cluster.
+    monkeypatch.setattr("vgc_multiplayer.service.cluster.redis_directory._CLOSE_TIME", 20)
     monkeypatch.delenv("VGC_REDIS_PASSWORD", raising=False)
     if _redis_server.process.poll() is not None:
         _redis_server.start()
@@ -52,8 +55,9 @@ def redis(_redis_server, monkeypatch):
 class Cluster:
     """Nodes and their clients in this process. All of them run whenever the test waits."""
 
-    def __init__(self, url, stack):
-        self.url, self.nodes, self.players, self.polled = url, [], [], []
+    def __init__(self, stack, redis=None):
+        self.url, self._redis = redis.url if redis else "memory", redis
+        self.nodes, self.players, self.polled = [], [], []
         self.scheme, self._stack = "connect", stack
         stack.callback(self._close)
 
@@ -155,8 +159,13 @@ class Cluster:
         return [key for key, owner in self.table.owners.items() if owner == self.card_of(node).id]
 
     def card_of(self, node):
-        """A node as the directory in memory has it."""
-        return next(card for card in self.table.nodes.values() if card.address == node.address)
+        """A node as the directory has it, with the key of its tickets."""
+        if redis := self._redis:
+            stored = (redis.call("HVALS", key) for key in redis.call("KEYS", "vgc:1:*:cards"))
+            cards = [read_card(card, monotonic()) for realm in stored for card in realm]
+        else:
+            cards = self.table.nodes.values()
+        return next(card for card in cards if card.address == node.address)
 
     @contextlib.contextmanager
     def out_of_touch(self, node):
@@ -201,13 +210,13 @@ def _brisk(monkeypatch, caplog):
 @pytest.fixture
 def cluster(_brisk, redis, stack):
     """Nodes that share a real Redis."""
-    return Cluster(redis.url, stack)
+    return Cluster(stack, redis)
 
 
 @pytest.fixture
 def nodes(_brisk, monkeypatch, stack):
     """Nodes that share a directory in memory, for what does not depend on its kind."""
-    nodes, tables = Cluster("memory", stack), {}
+    nodes, tables = Cluster(stack), {}
 
     def directory_at(url, realm, clock):
         nodes.table = tables.setdefault(realm, MemoryTable())

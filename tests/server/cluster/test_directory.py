@@ -6,6 +6,8 @@ import os
 import signal
 import socket
 import threading
+from functools import partial
+from math import inf
 
 import pytest
 
@@ -62,13 +64,28 @@ def in_redis(redis, stack):
     return lambda realm="test": Handle(directory_at(redis.url, realm), stack)
 
 
+def silence_in(redis, handle):
+    """Put a node's last heartbeat long in the past."""
+    redis.call("ZADD", "vgc:1:test:alive", 0, handle.id)
+
+
 @pytest.fixture(params=["memory", "redis"])
 def node(request, stack):
+    """Makes a ``Handle``. ``node.silence(handle)`` puts its last heartbeat long in the past."""
     if request.param == "memory":
         table = MemoryTable()
-        return lambda: Handle(MemoryDirectory(table), stack)
-    in_redis = request.getfixturevalue("in_redis")
-    return lambda: in_redis().settled()
+
+        def node():
+            return Handle(MemoryDirectory(table), stack)
+
+        node.silence = lambda old: table.nodes.update({old.id: old.node._replace(heard_at=-inf)})
+    else:
+
+        def node():
+            return request.getfixturevalue("in_redis")().settled()
+
+        node.silence = partial(silence_in, request.getfixturevalue("redis"))
+    return node
 
 
 def test_nodes_see_what_the_others_last_said(node):
@@ -115,15 +132,13 @@ def test_a_node_that_closes_takes_its_keys_with_it(node):
     assert b.beat() == (1, [], [])
 
 
-def test_a_silent_node_loses_its_keys_and_gets_back_those_that_nobody_took(node, monkeypatch):
+def test_a_silent_node_loses_its_keys_and_gets_back_those_that_nobody_took(node):
     a, b = node(), node()
     assert a.ask("claim", KEY) == a.ask("claim", OTHER_KEY) == a.id
-    with monkeypatch.context() as patch:
-        patch.setattr(contract, "NODE_LIFE", 0.2)
-        until(lambda: b.beat().nodes == 1 and b.ask("claim", KEY) == b.id)
-        assert not b.beat().others and b.ask("find_node", a.id) != a.id
-        until(lambda: b.beat() and b.ask("find", OTHER_KEY) is Miss.NOBODY)
-    b.beat()
+    node.silence(a)
+    assert b.beat().nodes == 1 and b.ask("claim", KEY) == b.id
+    assert not b.beat().others and b.ask("find_node", a.id) is Miss.NOBODY
+    assert b.ask("find", OTHER_KEY) is Miss.NOBODY
     assert a.beat().lost == [KEY] and a.beat().lost == []
     assert (a.ask("find", KEY), b.ask("find", OTHER_KEY)) == (b.id, a.id)
 
@@ -142,13 +157,13 @@ def test_realms_do_not_see_each_other(in_redis):
     assert (a.ask("claim", KEY), b.ask("claim", KEY), a.beat().nodes) == (a.id, b.id, 1)
 
 
-def test_a_dead_nodes_entries_are_deleted_and_every_key_expires(in_redis, redis, monkeypatch):
+def test_a_dead_nodes_entries_are_deleted_and_every_key_expires(in_redis, redis):
     a, b = in_redis().settled(), in_redis().settled()
     a.ask("claim", KEY)
     assert all(redis.call("PTTL", key) != -1 for key in redis.call("KEYS", "*"))
-    monkeypatch.setattr(contract, "NODE_LIFE", 0.2)
-    until(lambda: b.beat() and not redis.call("HLEN", "vgc:1:test:owners"))
-    assert redis.call("HKEYS", "vgc:1:test:cards") in ([b.id], [])
+    silence_in(redis, a)
+    assert b.beat() and not redis.call("HLEN", "vgc:1:test:owners")
+    assert redis.call("HKEYS", "vgc:1:test:cards") == [b.id]
 
 
 @pytest.mark.parametrize("how", ["restart", "flush"])

@@ -19,7 +19,6 @@ from vgc_multiplayer.pipe.transports.online.protocol import (
     short_mailbox,
 )
 from vgc_multiplayer.relay.introduction import Introduction, introduce
-from vgc_multiplayer.service.cluster.node import read_card
 
 SHARE, JOIN = Role
 OWNERS = "vgc:1:relay:owners"
@@ -51,12 +50,6 @@ def paired(cluster, peer):
 
 def is_empty(relay):
     return relay.load[:2] == (0, 0) and not relay.cluster_load.forwarding
-
-
-def card_of(relay, redis):
-    """The relay as the other nodes see it, with the key of its tickets."""
-    cards = (read_card(card, monotonic()) for card in redis.call("HVALS", "vgc:1:relay:cards"))
-    return next(card for card in cards if card.address == relay.address)
 
 
 def test_friends_who_dial_different_relays_meet(cluster, redis, link):
@@ -181,7 +174,7 @@ def test_nothing_that_clients_or_other_relays_send_harms_a_cluster(
         call(relay, role, b"bystanders' own!") for relay, role in zip(relays, Role, strict=True)
     )
     assert paired(cluster, first) and paired(cluster, second)
-    cards = [card_of(relay, redis) for relay in relays]
+    cards = [cluster.card_of(relay) for relay in relays]
     hosts = "192.0.2.7", "::1", "::ffff:1.2.3.4", "1.2", "", "é", "\x1b[2J", ":", "1" * 48, "a\0b"
 
     def introduction(hello):
@@ -198,9 +191,9 @@ def test_nothing_that_clients_or_other_relays_send_harms_a_cluster(
     assert " through " in caplog.text and sum(each.cluster_load.forwards for each in relays) > 2
 
 
-def test_an_introduction_cannot_be_forged_or_replayed(cluster, redis, call):
+def test_an_introduction_cannot_be_forged_or_replayed(cluster, call):
     a = cluster.relay()
-    node, who = card_of(a, redis), Introduction("192.0.2.7", 0)
+    node, who = cluster.card_of(a), Introduction("192.0.2.7", 0)
 
     def new(node=node):
         return introduce(node, RelayHello(SHARE, MAILBOX, bytes(16)), who, monotonic())

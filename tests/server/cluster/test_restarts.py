@@ -15,7 +15,7 @@ from vgc_multiplayer.relay import Relay
 from vgc_multiplayer.server import Server
 from vgc_multiplayer.server.cluster.keys import game_of, room_key
 from vgc_multiplayer.server.cluster.player import ClusterPlayer
-from vgc_multiplayer.service.cluster.node import Node, read_card
+from vgc_multiplayer.service.cluster.node import Node
 
 
 def start_as(nodes, address, make, endpoint=None):
@@ -192,9 +192,9 @@ def test_a_match_whose_name_was_taken_goes_on_and_takes_it_back_unasked(nodes, c
 def test_a_claim_may_be_the_first_to_show_that_another_node_has_taken_a_key(cluster, redis):
     a, b = cluster.node(), cluster.node()
     first, key = cluster.join(a, maze, name="first"), room_key(game_of(maze.RULES), "")
-    cards = (read_card(card, 0.0) for card in redis.call("HVALS", "vgc:1:clear:cards"))
-    usurper = next(card for card in cards if card.address == b.address)
-    redis.call("HSET", "vgc:1:clear:owners", key, usurper.id)  # No heartbeat reports this.
+    redis.call(
+        "HSET", "vgc:1:clear:owners", key, cluster.card_of(b).id
+    )  # No heartbeat reports this.
     cluster.nodes.remove(a)
     second = cluster.join(b, maze, name="second")
     cluster.nodes.append(a)

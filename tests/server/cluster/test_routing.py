@@ -299,10 +299,11 @@ def test_a_dead_nodes_players_meet_again_at_a_fallback(cluster, redis, monkeypat
     pair = [cluster.join(a, room="den", name=name) for name in "xy"]
     others = cluster.node(), cluster.node()  # They came later, so the fallbacks must be sent again.
     cluster.wait(lambda: all(len(fallbacks_of(player)) == 2 for player in pair))
+    dead = cluster.card_of(a)
     cluster.kill(a)
     monkeypatch.setattr("vgc_multiplayer.client.client._DIAL_PATIENCE", 0.05)
     cluster.wait(lambda: sum(node.cluster_load.redirects for node in others) > 10)  # In vain.
-    redis.call("ZADD", "vgc:1:clear:alive", 0, a._member.id)  # Its last heartbeat is long past.
+    redis.call("ZADD", "vgc:1:clear:alive", 0, dead.id)  # Its last heartbeat is long past.
     cluster.wait(lambda: sorted(node.load.players for node in others) == [0, 2])
     cluster.together(*pair)
     assert not any(player.ended for player in pair)
