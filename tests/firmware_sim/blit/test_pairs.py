@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from firmware_sim.testing.desktop_pair import PairRunner
 from support import PATIENCE, builds, until
 from support.stand_in import HEADER
 
@@ -78,6 +79,21 @@ def test_against_a_desktop_build_the_user_chooses_whether_to_convert(
     assert traffic.from_a[0].data == struct.pack("<B3xi", 1, -9)
     traffic.cut(0.1)
     traffic.wait_until(lambda: b.output.count("points -9") == 2, PATIENCE)
+
+
+@pytest.mark.slow
+def test_a_message_that_cannot_be_converted_fails_the_test(greeter, program, tmp_path):
+    (types := tmp_path / "unsigned.py").write_text(
+        "from vgc_multiplayer.messages import Message, i32, u8, u64\n"
+        "class Score(Message):\n    kind: u8\n    points: i32\n"
+        "class ScoreOnDesktop(Message):\n    kind: u8\n    points: u64\n"
+        "CONSOLE, DESKTOP = [Score], [ScoreOnDesktop]\n"
+    )
+    with (
+        pytest.raises(AssertionError, match=r"Score\.points: -9 does not fit"),
+        PairRunner(greeter, program, types=types, convert=True) as (_, b, traffic),
+    ):
+        traffic.wait_until(lambda: "points" in b.output, PATIENCE)
 
 
 @pytest.mark.slow
