@@ -78,6 +78,11 @@ class Tail(Message):
     cards: list[u8]
 
 
+class Line(Message):
+    length: Annotated[u8, Measure(0, 1)]
+    text: str
+
+
 class Buttons(Message):
     held: Annotated[Held, u8]
 
@@ -92,9 +97,10 @@ CASES = {
     "Words.words": (Words(["a?", "\u4e00"]), Words(["a", "caf\udce9"])),
     "Cards.count": (Cards(4, [1, 2, 3, 4]), Cards(5, [1, 2, 3, 4])),
     "Tail.count": (Tail(2, [1, 2]), Tail(3, [1, 2])),
+    "Line.length": (Line(3, "hi"), Line(4, "hi")),
     "Buttons.held": (Buttons(Held.B), Buttons(Held.A | Held.B)),
 }
-FIXED_SIZE = [field for field in CASES if field != "Tail.count"]
+FIXED_SIZE = [field for field in CASES if field not in ("Tail.count", "Line.length")]
 
 
 def play(rules, control, tamper, command=None):

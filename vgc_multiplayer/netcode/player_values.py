@@ -54,7 +54,8 @@ def _faults_in_struct(struct: Any, layout: Layout, path: str) -> Iterator[str]:
             yield from _faults(value, field.codec, inner)
     if payload := layout.payload:
         array = payload.array
-        most = array.count or (len(data) - payload.offset) // array.step
+        terminator = isinstance(array, String)  # Which a length may count, and decoding drops.
+        most = array.count or (len(data) - payload.offset) // array.step + terminator
         counts = [each for each in layout.size_fields if each.per_item and not each.hint]
         if counts and not any(0 <= each.items(data, array) <= most for each in counts):
             yield f"{path}.{counts[0].path} is no length that {payload.path} can have"
