@@ -159,10 +159,14 @@ def test_sim_runs_one_and_prints_its_peaks(blit, spawn, link, monkeypatch, tmp_p
 def test_pair_plays_two(greeter, spawn, monkeypatch, flags):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     pair = spawn("pair", greeter, "--types", HEADER, *flags)
-    until(lambda: (pair.out().count("points=-9") == 2 and "B: drew" in pair.out()) or pair.ended())
+    until(
+        lambda: (pair.out().count("points=-9") >= 2 and "B: drew" in pair.out()) or pair.ended(),
+        timeout=3 * PATIENCE,  # Three Pythons start, one after another.
+    )
     pair.send_signal(signal.SIGTERM)
     assert pair.wait(PATIENCE) == 0 and "B: peak memory" in pair.err(), pair.err()
     assert [pair.out().count(line) for line in ("A: booted", "B: booted", "B: drew")] == [1, 1, 1]
+    assert pair.out().count("points=-9") == 2
 
 
 @pytest.mark.slow
