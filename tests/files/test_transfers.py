@@ -130,6 +130,17 @@ def test_a_put_that_fails_is_never_reported_or_served_and_the_next_works(game, p
     assert get(pc, "level.bin") == LEVEL[:5000] and len(arrivals(log)) == 1
 
 
+@pytest.mark.parametrize("size", [0, 100])
+def test_a_put_that_was_cut_into_another_files_name_leaves_that_file_alone(game, pc, size):
+    put(pc, "level.bin", b"as it was")
+    log = Log(pc)
+    game.meddle = lambda data: data[3] == 0x10 and data.replace(b"level.bix", b"level.bin")
+    with pytest.raises(TransferError, match="did not answer" if size else "damaged"):
+        put(pc, "level.bix", bytes(size), timeout=0.2 if size else 20)
+    game.meddle = lambda data: data
+    assert get(pc, "level.bin") == b"as it was" and b"arrived\0\0" not in log.messages
+
+
 def test_a_name_that_is_removed_in_mid_transfer_is_touched_no_more(game, pc):
     game.meddle = at(Kind.PIECE, PIECE_SIZE, lambda data: game.deliver(b"R") or data)
     with pytest.raises(TransferError, match="withdrew the name"):
@@ -224,7 +235,7 @@ def test_the_companion_shows_every_message_in_words(game, pc, tmp_path):
     shown = run("show", capture).stdout
     assert "\x1b" not in shown and all(" File" in line for line in shown.splitlines())
     for words in (
-        f"FilePut(name='inbox', length=3, crc={zlib.crc32(b'abc')}, transfer=",
+        f"FilePut(name='inbox', length=3, crc={zlib.crc32(b'inboxabc')}, transfer=",
         *("FilePiece(offset=0, count=3,", "FileTaken(received=3,", "FileGet(name='save',"),
         *("FileSize(length=1000,", "FileRead(offset=492,", "FileData(offset=984, count=16,"),
         *("FileCheck(offset=0, crc=0,", f"FileSum(checked=1000, crc={zlib.crc32(SAVE)},"),

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from support.match.rig import Command, Event, Fault, in_step
-from vgc_multiplayer.match.protocol import Flag, crc8, parse
+from vgc_multiplayer.match.protocol import Flag, parse, seal
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -61,8 +61,8 @@ def test_a_later_protocol_plays_if_it_still_speaks_ours(world, oldest, phase):
     def from_the_future(data):
         if data[3] != 0:
             return data
-        data = data[:4] + bytes([7, oldest, data[6] | 0x80]) + data[7:-1] + b"more fields"
-        return data + bytes([crc8(0, data)])
+        data = data[:4] + bytes([7, oldest, data[6] | 0x80]) + data[7:-4] + b"more fields"
+        return seal(data)
 
     net = world()
     net.damage = from_the_future

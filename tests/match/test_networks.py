@@ -159,6 +159,20 @@ def test_a_frame_that_the_pipe_filled_with_other_bytes_is_sent_again(world):
     assert in_step(a, b) > 300
 
 
+@pytest.mark.parametrize("rest", [bytes(30), b"32BLMLTI\x01" * 4], ids=["zeros", "handshakes"])
+def test_no_frame_that_is_cut_and_filled_is_taken(world, rest):
+    net = world()
+    a, b = net.pair()
+
+    def cut_most(data):
+        is_cut = data[3] >= 8 and net.dice.random() < 0.7
+        return (data[: net.dice.randrange(4, len(data))] + rest)[: len(data)] if is_cut else data
+
+    net.damage = cut_most
+    net.run(40)
+    assert in_step(a, b) > 1000 and "Desync" not in (a.phase, b.phase)
+
+
 @both_kinds
 @pytest.mark.parametrize("seen", [True, False])
 @pytest.mark.parametrize("seed", [None, 5], ids=["", "with the same random numbers"])

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from companion.cli import vgc
 from companion.traffic.match.recording import find_matches
 from support.match.rig import Command, Fault, capture_of
+from vgc_multiplayer.match.protocol import Buttons, key_of, parse
 from vgc_multiplayer.messages.catalogue import Catalogue
 
 
@@ -59,6 +60,14 @@ def test_no_message_is_converted_as_one_of_the_games_own(short_match, tmp_path):
     assert len(catalogue.convert(bytes(8), "console", "desktop")) == 16
     assert 8 in {len(record.data) for record in short_match}
     assert all(catalogue.convert(r.data, "console", "desktop") == r.data for r in short_match)
+
+
+def test_no_ending_of_text_or_zeros_seals_a_message_and_one_other_does():
+    whole = Buttons(500, (1, 2)).encode(key := key_of(7, 1 << 31))
+    endings = (number.to_bytes(2, "little") for number in range(1 << 16))
+    read = [(parse(whole[:-2] + ending, key, due=500), ending) for ending in endings]
+    assert all(ending[-1] >= 0x80 for message, ending in read if message)
+    assert [ending for message, ending in read if message and message[0] == 500] == [whole[-2:]]
 
 
 def test_filters_know_the_names(show, short_match):

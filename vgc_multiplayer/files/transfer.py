@@ -73,8 +73,8 @@ def put(
     if len(data) > MAX_SIZE:
         raise ValueError(f"a file has at most {MAX_SIZE >> 20} MiB")
     with _transfer(link, "put", name, timeout, progress) as transfer:
-        transfer.size = len(data)
-        transfer.ask(Kind.PUT, len(data), WORD.pack(zlib.crc32(data)) + encoded, Kind.TAKEN)
+        transfer.size, crc = len(data), zlib.crc32(data, zlib.crc32(encoded))
+        transfer.ask(Kind.PUT, len(data), WORD.pack(crc) + encoded, Kind.TAKEN)
         step = min(PIECE_SIZE, link.max_message - HEADER_SIZE)
         pieces = ((offset, data[offset : offset + step]) for offset in range(0, len(data), step))
         for answer in transfer.ask_all(Kind.PIECE, pieces, Kind.TAKEN):

@@ -2,6 +2,7 @@
 
 import enum
 import struct
+import zlib
 from typing import NamedTuple
 
 from ..prefix import PREFIX
@@ -19,6 +20,8 @@ _WIDE, _WITH_CHECKSUM, _BOTH_PLAYERS = 1, 2, 4
 _HELLO_START = struct.Struct("<4B5IB")
 _CHECKSUM = struct.Struct("<IbB")
 _WORD = struct.Struct("<I")
+_HEADING_SIZE = len(PREFIX) + 1
+_SEAL_SIZE, _SHORT_SEAL_SIZE, _SHORT_MESSAGE = 4, 2, _HEADING_SIZE + 2
 
 
 class Flag(enum.IntFlag):
@@ -44,19 +47,19 @@ class Hello(NamedTuple):
         body = _HELLO_START.pack(*self[:9], len(self.name)) + self.name
         if self.flags & Flag.IS_REPLAY:
             body += _WORD.pack(self.recorded_nonce)
-        return _seal(_HELLO, body, 0)
+        return seal(PREFIX + bytes([_HELLO]) + body)
 
 
 class Goodbye(NamedTuple):
     nonce: int
 
     def encode(self) -> bytes:
-        return _seal(_GOODBYE, _WORD.pack(self.nonce), 0)
+        return seal(PREFIX + bytes([_GOODBYE]) + _WORD.pack(self.nonce))
 
 
 class Buttons(NamedTuple):
-    low_tick: int
-    """The low byte of the first tick."""
+    first_tick: int
+    """It is part of the seal, so it is 0 in a message that was parsed without the key."""
     held: tuple[int, ...]
     replayed: tuple[int, ...] = ()
     """In a replay, the buttons of the player whom the receiver stands for."""
@@ -69,13 +72,14 @@ class Buttons(NamedTuple):
         both = zip(self.held, self.replayed, strict=True)
         values = [value for pair in both for value in pair] if self.replayed else self.held
         kind = _BUTTONS | (_BOTH_PLAYERS if self.replayed else 0)
-        body = bytes([self.low_tick])
+        body = b""
         if self.checksum is not None:
             kind |= _WITH_CHECKSUM
             body += _CHECKSUM.pack(self.checksum, self.lead, self.pace)
         if max(values, default=0) > 0xFF:
-            return _seal(kind | _WIDE, body + struct.pack(f"<{len(values)}H", *values), key)
-        return _seal(kind, body + bytes(values), key)
+            kind |= _WIDE
+        body += struct.pack(f"<{len(values)}{'H' if kind & _WIDE else 'B'}", *values)
+        return seal(PREFIX + bytes([kind]) + body, key, self.first_tick)
 
 
 class Digests(NamedTuple):
@@ -101,29 +105,37 @@ def is_routine(data: bytes) -> bool:
 
 def key_of(nonce: int, other: int) -> int:
     """What the CRC of a match's messages starts from."""
-    return (nonce ^ other) & 0xFF
+    return nonce ^ other
 
 
-def parse(data: bytes, key: int | None = None) -> MatchMessage | None:
-    """None unless it is whole and of a known kind. Without the key, a CRC may go unchecked."""
-    if not is_of_match(data) or len(data) < len(PREFIX) + 2:
+def parse(data: bytes, key: int | None = None, due: int = 0) -> MatchMessage | None:
+    """None unless it is whole and of a known kind. Without the key, a CRC may go unchecked.
+
+    With the key, buttons must also start at the tick that is ``due``, or repeat some before it.
+    """
+    size = _SHORT_SEAL_SIZE if len(data) <= _SHORT_MESSAGE + _SHORT_SEAL_SIZE else _SEAL_SIZE
+    if not is_of_match(data) or len(data) < _HEADING_SIZE + size or data[-1] < 0x80:
         return None
-    kind, body = data[len(PREFIX)], data[len(PREFIX) + 1 : -1]
+    kind, sealed, first_tick = data[len(PREFIX)], data[:-size], 0
     key = 0 if kind in (_HELLO, _GOODBYE) else key
-    if key is not None and crc8(key, data[:-1]) != data[-1]:
-        return None
+    if key is not None:
+        due = due if kind >= _BUTTONS else 0
+        found = int.from_bytes(data[-size:], "little")
+        repeated = (zlib.crc32(sealed, key) + due - found) % _top_bit(size)
+        if repeated > min(due, 2 * WINDOW):
+            return None
+        first_tick = due - repeated
     try:
-        return _parse_body(kind, body)
+        return _parse_body(kind, sealed[_HEADING_SIZE:], first_tick)
     except struct.error:
         return None
 
 
-def crc8(key: int, data: bytes) -> int:
-    for byte in data:
-        key ^= byte
-        for _ in range(8):
-            key = key << 1 ^ (0x107 if key & 0x80 else 0)
-    return key
+def seal(data: bytes, key: int = 0, first_tick: int = 0) -> bytes:
+    """A heading and its fields, with the seal that ends every message."""
+    size = _SHORT_SEAL_SIZE if len(data) <= _SHORT_MESSAGE else _SEAL_SIZE
+    top = _top_bit(size)
+    return data + ((zlib.crc32(data, key) + first_tick) % top + top).to_bytes(size, "little")
 
 
 def checksum_without_checks(ticks: int) -> int:
@@ -135,12 +147,11 @@ def checksum_without_checks(ticks: int) -> int:
     return checksum
 
 
-def _seal(kind: int, body: bytes, key: int) -> bytes:
-    data = PREFIX + bytes([kind]) + body
-    return data + bytes([crc8(key, data)])
+def _top_bit(size: int) -> int:
+    return 1 << 8 * size - 1
 
 
-def _parse_body(kind: int, body: bytes) -> MatchMessage | None:
+def _parse_body(kind: int, body: bytes, first_tick: int) -> MatchMessage | None:
     if kind == _HELLO:
         *numbers, length = _HELLO_START.unpack_from(body)
         rest = f"<{length}s" + ("I" if numbers[2] & Flag.IS_REPLAY else "")
@@ -152,13 +163,13 @@ def _parse_body(kind: int, body: bytes) -> MatchMessage | None:
     if kind == _VERDICT:
         tick, length = struct.unpack_from("<IB", body)
         return Verdict(tick, *struct.unpack_from(f"{length}s", body, 5))
-    return _parse_buttons(kind, body) if kind >= _BUTTONS else None
+    return _parse_buttons(kind, body, first_tick) if kind >= _BUTTONS else None
 
 
-def _parse_buttons(kind: int, body: bytes) -> Buttons:
-    start = struct.Struct("<B" + (_CHECKSUM.format[1:] if kind & _WITH_CHECKSUM else ""))
-    low_tick, *checksum = start.unpack_from(body)
+def _parse_buttons(kind: int, body: bytes, first_tick: int) -> Buttons:
+    start = _CHECKSUM if kind & _WITH_CHECKSUM else struct.Struct("")
+    checksum = start.unpack_from(body)
     tick = "<" + ("H" if kind & _WIDE else "B") * (2 if kind & _BOTH_PLAYERS else 1)
     ticks = list(struct.iter_unpack(tick, body[start.size :]))
     replayed = tuple(both[1] for both in ticks) if kind & _BOTH_PLAYERS else ()
-    return Buttons(low_tick, tuple(both[0] for both in ticks), replayed, *checksum)
+    return Buttons(first_tick, tuple(both[0] for both in ticks), replayed, *checksum)

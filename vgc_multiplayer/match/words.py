@@ -13,7 +13,7 @@ _BUTTON_NAMES = "LEFT RIGHT UP DOWN A B X Y MENU HOME JOYSTICK".split()  # noqa:
 _TYPES = {
     "MatchHello": "game version protocol flags nonce echo received pace",
     "MatchGoodbye": "nonce",
-    "MatchButtons": "low_tick held replayed checksum lead pace",
+    "MatchButtons": "held replayed checksum lead pace",
     "MatchDigests": "first_tick",
     "MatchDesync": "tick check",
 }
@@ -59,7 +59,7 @@ def _fields(message: MatchMessage) -> dict[str, object]:
     if isinstance(message, Goodbye):
         return {"type": "MatchGoodbye", "nonce": message.nonce}
     if isinstance(message, Buttons):
-        fields: dict[str, object] = {"type": "MatchButtons", "low_tick": message.low_tick}
+        fields: dict[str, object] = {"type": "MatchButtons"}
         fields["held"] = _describe_ticks(message.held)
         if message.replayed:
             fields["replayed"] = _describe_ticks(message.replayed)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from vgc_multiplayer.match.desync import DesyncWatch
 from vgc_multiplayer.match.protocol import (
     CHECKSUM_PERIOD,
-    WINDOW,
     Buttons,
     Flag,
     Hello,
@@ -26,15 +25,15 @@ class Player:
     checksums: dict[int, int] = field(default_factory=dict)
     """By the tick that each came with."""
 
-    def add(self, message: Buttons) -> bool:
-        """False if ticks before the message are missing."""
-        repeated = (len(self.held) - message.low_tick) % 256
-        if repeated > min(len(self.held), 2 * WINDOW):
+    def add(self, data: bytes, key: int) -> bool:
+        """Take a message of buttons. False if it is damaged, or ticks before it are missing."""
+        message = parse(data, key, due=len(self.held))
+        if not isinstance(message, Buttons):
             return False
-        first = len(self.held) - repeated
-        self.held += message.held[repeated:]
-        if message.checksum is not None:
-            self.checksums[first + -first % CHECKSUM_PERIOD] = message.checksum
+        checked = len(self.held) + -len(self.held) % CHECKSUM_PERIOD
+        self.held += message.held[len(self.held) - message.first_tick :]
+        if message.checksum is not None and checked < len(self.held):
+            self.checksums[checked] = message.checksum
         return True
 
 
@@ -79,8 +78,7 @@ def find_matches(records: Iterable[Record]) -> list[RecordedMatch] | None:
             if direction not in following or (match := following[direction]).has_hole:
                 continue
             hello = match.hellos[direction]
-            is_whole = parse(record.data, key_of(hello.nonce, hello.echo)) is not None
-            if not (is_whole and match.players[direction].add(message)):
+            if not match.players[direction].add(record.data, key_of(hello.nonce, hello.echo)):
                 del following[direction]
         elif direction in following:
             following[direction].desync.add(record.data)

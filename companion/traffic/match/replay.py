@@ -132,11 +132,11 @@ class MatchReplay:
                 tuple(self.match.players[side].held[self._sent : end])
                 for side in (self.side, other(self.side))
             )
-            self.link.send(Buttons(self._sent % 256, ours, theirs).encode(self._key))
+            self.link.send(Buttons(self._sent, ours, theirs).encode(self._key))
             self._sent = end
 
     def _receive(self, data: bytes) -> None:
-        message = parse(data, self._key)
+        message = parse(data)
         if isinstance(message, Hello):
             self._receive_hello(message)
         elif self._started_at is None:
@@ -144,7 +144,7 @@ class MatchReplay:
         elif isinstance(message, Goodbye):
             self._left = True
         elif isinstance(message, Buttons):
-            self._answers.add(message)  # A gap is a silence, which our next Hello mends.
+            self._answers.add(data, self._key)  # A gap is a silence, which our next Hello mends.
 
     def _receive_hello(self, hello: Hello) -> None:
         if (hello.game, hello.version) != (self._ours.game, self._ours.version):

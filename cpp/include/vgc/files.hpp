@@ -94,7 +94,7 @@ class Files final : public port::Service {
     const uint8_t *data;
     size_t size;
     bool is_offered;
-    /// A put has begun, and has not ended well.
+    /// A put has written to the buffer, and has not ended well.
     bool is_spoilt;
   };
 
@@ -122,7 +122,8 @@ class Files final : public port::Service {
     if (file == nullptr || file->buffer == nullptr) return refuse_name(request, true);
     if (request.number > file->capacity) return refuse(request, Problem::TooLarge, file->capacity);
     start(file, request, request.number, true);
-    file->is_spoilt = true;
+    // The CRC covers the name, since a frame that was cut short may have become another file's.
+    crc_ = port::crc32(0, request.tail + 4, request.tail_size - 4);
     expected_crc_ = file_protocol::read_word(request.tail);
     acknowledge(request);
   }
@@ -133,8 +134,9 @@ class Files final : public port::Service {
       current_ = nullptr;
       return refuse(request, Problem::Damaged);
     }
+    current_->is_spoilt = true;
     std::memcpy(current_->buffer + received_, request.tail, request.tail_size);
-    crc_ = file_protocol::crc32(crc_, request.tail, request.tail_size);
+    crc_ = port::crc32(crc_, request.tail, request.tail_size);
     received_ += request.tail_size;
     acknowledge(request);
   }
@@ -170,7 +172,7 @@ class Files final : public port::Service {
     const size_t count = size_ - offset < most ? size_ - offset : most;
     const uint8_t *data = current_->data + offset;
     if (kind == Kind::Read) return Answer(Kind::Data, request, offset).add(data, count).send();
-    const uint32_t crc = file_protocol::crc32(file_protocol::read_word(request.tail), data, count);
+    const uint32_t crc = port::crc32(file_protocol::read_word(request.tail), data, count);
     Answer(Kind::Sum, request, offset + count).add_word(crc).send();
   }
 
@@ -179,7 +181,7 @@ class Files final : public port::Service {
     id_ = request.id;
     is_putting_ = is_putting;
     size_ = size;
-    received_ = crc_ = 0;
+    received_ = 0;
   }
 
   [[nodiscard]] bool is_current(const Request &request, bool is_putting) const {

@@ -27,6 +27,17 @@ inline void write_heading(uint8_t *message, ServiceId service, uint8_t kind) {
   message[sizeof prefix] = static_cast<uint8_t>(static_cast<unsigned>(service) << 4U | kind);
 }
 
+/// Continues zlib's CRC-32, which starts from 0. The pipe has no checksum, and fills a frame that
+/// was cut short with whatever comes next.
+inline uint32_t crc32(uint32_t crc, const uint8_t *data, size_t size) {
+  crc = ~crc;
+  for (size_t i = 0; i < size; i++) {
+    crc ^= data[i];
+    for (int bit = 0; bit < 8; bit++) crc = (crc >> 1U) ^ ((crc & 1U) != 0 ? 0xEDB88320U : 0U);
+  }
+  return ~crc;
+}
+
 /// Something that sends and receives messages with the prefix. Any number can be open at once.
 class Service {
  public:

@@ -34,16 +34,6 @@ inline uint32_t read_word(const uint8_t *bytes) {
          uint32_t{bytes[3]} << 24U;
 }
 
-/// Continues zlib's CRC-32, which starts from 0.
-inline uint32_t crc32(uint32_t crc, const uint8_t *data, size_t size) {
-  crc = ~crc;
-  for (size_t i = 0; i < size; i++) {
-    crc ^= data[i];
-    for (int bit = 0; bit < 8; bit++) crc = (crc >> 1U) ^ ((crc & 1U) != 0 ? 0xEDB88320U : 0U);
-  }
-  return ~crc;
-}
-
 /// A message of at least `header_size` bytes.
 struct Request {
   Request(const uint8_t *message, size_t size)

@@ -29,9 +29,9 @@ class DesyncSearch {
   }
 
   /// Sends one message, if any is owed.
-  bool send(const Journal &journal, uint8_t key) {
+  bool send(const Journal &journal, uint32_t key) {
     if (!owes_digests_ && !owes_verdict_) return false;
-    uint8_t buffer[port::heading_size + 5 + 2 * columns * checksum_period];
+    uint8_t buffer[port::heading_size + 4 + 2 * columns * checksum_period + seal_size];
     Outgoing message(buffer, owes_digests_ ? kind::digests : kind::verdict);
     if (owes_digests_) {
       message.put(first_tick(), 4);

@@ -1,6 +1,7 @@
 // The bytes of a match's messages. docs/protocols/match.md describes them.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -44,16 +45,13 @@ inline uint32_t hash_text(const char *text) {
   return hash;
 }
 
-/// CRC-8 with the polynomial 7. The pipe has no checksum, and fills a frame that was cut short with
-/// whatever comes next.
-inline uint8_t crc8(uint8_t key, const uint8_t *data, size_t size) {
-  uint32_t crc = key;
-  for (size_t i = 0; i < size; i++) {
-    crc ^= data[i];
-    for (int bit = 0; bit < 8; bit++) crc = (crc << 1U) ^ ((crc & 0x80U) != 0 ? 0x107U : 0U);
-  }
-  return static_cast<uint8_t>(crc);
-}
+/// Every message ends with a seal: its CRC plus its first tick, if it has one, under a top bit that
+/// is always set. Zeros, handshakes and plain text fill a cut frame, and never have that bit.
+inline constexpr size_t seal_size = 4;
+/// Two ticks of buttons go fifty times a second, and leave room for only half a seal.
+inline constexpr size_t short_seal_size = 2, short_message = port::heading_size + 2;
+
+constexpr uint32_t top_bit(size_t bytes) { return 1U << (8 * bytes - 1); }
 
 /// Builds one message in a buffer that the caller has made large enough, and sends it.
 class Outgoing {
@@ -73,8 +71,9 @@ class Outgoing {
     for (uint32_t i = 0; i < length; i++) put(static_cast<uint8_t>(name[i]), 1);
   }
 
-  void send(uint8_t key) {
-    put(crc8(key, data_, size_), 1);
+  void send(uint32_t key, uint32_t first_tick = 0) {
+    const size_t bytes = size_ <= short_message ? short_seal_size : seal_size;
+    put((port::crc32(key, data_, size_) + first_tick) | top_bit(bytes), bytes);
     blit::send_message(data_, static_cast<uint16_t>(size_));
   }
 
@@ -86,13 +85,25 @@ class Outgoing {
 /// Reads one message. Reading past its end gives zeros, and makes it not `ok`.
 class Incoming {
  public:
-  Incoming(const uint8_t *message, size_t size, uint8_t key)
-      : next_(message + port::heading_size),
-        ok_(size > port::heading_size && crc8(key, message, size - 1) == message[size - 1]),
-        left_(ok_ ? size - port::heading_size - 1 : 0) {}
+  /// It is `ok` if its seal is right for `key`, and for a first tick that is `due` or a repeat.
+  Incoming(const uint8_t *message, size_t size, uint32_t key, uint32_t due) {
+    const size_t bytes = size <= short_message + short_seal_size ? short_seal_size : seal_size;
+    if (size < port::heading_size + bytes) return;
+    ok_ = true;
+    next_ = message + size - bytes;
+    left_ = bytes;
+    const uint32_t seal = take(bytes);
+    const uint32_t top = top_bit(bytes);
+    const uint32_t repeated = (port::crc32(key, message, size - bytes) + due - seal) & (top - 1);
+    ok_ = seal >= top && repeated <= std::min(due, 2 * window);
+    next_ = message + port::heading_size;
+    left_ = size - port::heading_size - bytes;
+    first_tick_ = due - repeated;
+  }
 
   [[nodiscard]] bool ok() const { return ok_; }
-  [[nodiscard]] size_t left() const { return left_; }
+  [[nodiscard]] size_t left() const { return ok_ ? left_ : 0; }
+  [[nodiscard]] uint32_t first_tick() const { return first_tick_; }
 
   uint32_t take(size_t bytes) {
     ok_ = ok_ && bytes <= left_;
@@ -112,15 +123,16 @@ class Incoming {
   }
 
  private:
-  const uint8_t *next_;
-  bool ok_;
-  size_t left_;
+  const uint8_t *next_ = nullptr;
+  size_t left_ = 0;
+  uint32_t first_tick_ = 0;
+  bool ok_ = false;
 };
 
 /// Starts a match, and resumes one. Its layout is the same in every protocol: later ones append.
 struct Hello {
   static constexpr uint32_t wants_answer = 1, has_started = 2, is_replay = 4;
-  static constexpr size_t largest = port::heading_size + 25 + name_size + 1;
+  static constexpr size_t largest = port::heading_size + 25 + name_size + seal_size;
 
   uint32_t newest = newest_protocol, oldest = oldest_protocol;
   uint32_t flags = 0;

@@ -44,7 +44,7 @@ class Session : public port::Service {
     if (is_linking() && blit::is_multiplayer_connected()) {
       while (mode_ != Mode::None && send_in_match()) {
       }
-      uint8_t buffer[port::heading_size + 5];
+      uint8_t buffer[port::heading_size + 4 + seal_size];
       Outgoing goodbye(buffer, kind::goodbye);
       goodbye.put(link_.nonce, 4);
       goodbye.send(0);
@@ -170,7 +170,7 @@ class Session : public port::Service {
   }
 
   /// Starts the CRC of a match's messages, so that those of another match are refused.
-  [[nodiscard]] uint8_t key() const { return static_cast<uint8_t>(link_.nonce ^ link_.heard); }
+  [[nodiscard]] uint32_t key() const { return link_.nonce ^ link_.heard; }
 
   void look_again(MatchPhase new_phase) {
     // Two simulated consoles can have the same `blit::random`, so what else may differ is mixed in.
@@ -299,7 +299,8 @@ class Session : public port::Service {
 
   void receive(uint8_t message_kind, const uint8_t *data, size_t size) final {
     const bool of_match = message_kind != kind::hello && message_kind != kind::goodbye;
-    Incoming message(data, size, of_match ? key() : 0);
+    const uint32_t due = message_kind >= kind::buttons ? timeline_.received() : 0;
+    Incoming message(data, size, of_match ? key() : 0, due);
     if (message_kind == kind::hello) {
       if (Hello hello; hello.read(message)) receive_hello(hello);
     } else if (message_kind == kind::goodbye) {

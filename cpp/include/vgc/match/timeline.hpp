@@ -73,49 +73,47 @@ class Timeline {
   }
 
   /// Sends one message of unsent buttons.
-  void send(uint8_t key, uint32_t our_pace) {
+  void send(uint32_t key, uint32_t our_pace) {
     const uint32_t end = std::min(recorded_, sent_ + checksum_period);
     const uint32_t checked_tick = (end - 1) - (end - 1) % checksum_period;
     uint8_t flags = checked_tick >= sent_ ? kind::with_checksum : 0;
     for (uint32_t tick = sent_; tick < end; tick++) {
       if (ours(tick) > UINT8_MAX) flags |= kind::wide;
     }
-    uint8_t buffer[port::heading_size + 8 + 2 * size_t{checksum_period}];
+    uint8_t buffer[port::heading_size + 6 + 2 * size_t{checksum_period} + seal_size];
     Outgoing message(buffer, kind::buttons | flags);
-    message.put(sent_, 1);
     if ((flags & kind::with_checksum) != 0) {
       message.put(our_checksums_[slot(checked_tick)], 4);
       message.put(clock.report() | our_pace << 8U, 2);
     }
-    for (; sent_ < end; sent_++) message.put(ours(sent_), (flags & kind::wide) != 0 ? 2 : 1);
-    message.send(key);
+    const size_t width = (flags & kind::wide) != 0 ? 2 : 1;
+    for (uint32_t tick = sent_; tick < end; tick++) message.put(ours(tick), width);
+    message.send(key, sent_);
+    sent_ = end;
   }
 
   /// Takes a message of buttons. False if it is damaged, or if some before it were lost.
   bool receive(uint8_t flags, Incoming &message) {
-    // The message has the low byte of its first tick. It may repeat ticks, but not skip any.
-    const uint32_t repeated = (received_ - message.take(1)) % 256;
     const bool has_checksum = (flags & kind::with_checksum) != 0;
     const uint32_t checksum = message.take(has_checksum ? 4 : 0);
     const uint32_t timing = message.take(has_checksum ? 2 : 0);
     const size_t width = (flags & kind::wide) != 0 ? 2 : 1;
     const size_t our_width = (flags & kind::both_players) != 0 ? width : 0;
-    if (!message.ok() || repeated > std::min(received_, 2 * window)) return false;
-    if (has_checksum) {
-      clock.hear(timing & 0xFFU);
-      their_pace = static_cast<uint8_t>(timing >> 8U);
-    }
-    for (uint32_t tick = received_ - repeated; message.left() > 0; tick++) {
+    for (uint32_t tick = message.first_tick(); message.left() > 0; tick++) {
       const auto their_buttons = static_cast<uint16_t>(message.take(width));
       const auto our_buttons = static_cast<uint16_t>(message.take(our_width));
       if (!message.ok() || tick >= run_ + 2 * window) return false;
       if (tick < received_) continue;
       theirs_[tick % kept] = their_buttons;
       if (our_width > 0) ours_[tick % kept] = our_buttons;
-      if (tick % checksum_period == 0) their_checksums_[slot(tick) % their_slots] = checksum;
       received_++;
+      if (has_checksum && tick % checksum_period == 0) {
+        their_checksums_[slot(tick) % their_slots] = checksum;
+        clock.hear(timing & 0xFFU);
+        their_pace = static_cast<uint8_t>(timing >> 8U);
+      }
     }
-    return true;
+    return message.ok();
   }
 
  private:
