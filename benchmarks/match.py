@@ -49,9 +49,10 @@ def lockstep(worlds, seconds):
             rates += [rig.bytes_per_second(player) for player in players]
             delays += rig.input_delays(world, players, seconds)
             waits += [rig.waits(player, since=1) for player in players]
-        spread = f"{statistics.median(delays):.0f}, {max(delays):.0f}"
+        nearly_all = statistics.quantiles(delays, n=100, method="inclusive")[-1]
+        spread = f"{statistics.median(delays):.0f}, {nearly_all:.0f}, {max(delays):.0f}"
         rows.append([name, f"{max(waits):.2%}", spread, f"{max(rates):.0f}"])
-    header = ["Round trip", "Updates that wait", "Input delay, ms: median, most", "Bytes/s"]
+    header = ["Round trip", "Updates that wait", "Input delay, ms: median, 99%, most", "Bytes/s"]
     table("vgc::Match, for the worst player of all rounds", header, rows)
 
 

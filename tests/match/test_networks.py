@@ -20,6 +20,14 @@ def test_the_input_delay_fits_the_round_trip_and_few_updates_wait(world, delay, 
     assert max(waits(player, since=1) for player in players) < 0.01
 
 
+def test_a_clock_that_is_fast_adds_no_input_delay(world):
+    net = world(1, 50, 20)
+    players = net.pair({}, {"speed": 1.005})
+    net.run(5)
+    assert max(input_delays(net, players, 10)) <= 100.001
+    assert max(waits(player, since=1) for player in players) < 0.01
+
+
 def test_the_input_delay_follows_the_round_trip_up_and_down(world):
     net = world()
     players = net.pair()

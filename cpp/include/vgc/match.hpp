@@ -27,25 +27,30 @@ class Match final : public lockstep::Session {
   /// is usually one. Never blocks.
   template <class Play>
   void update(const blit::ButtonState &buttons, Play &&play) {
+    const uint32_t recorded = timeline().recorded();
     begin_update(buttons, is_stalled() ? 0 : lockstep::window);
     const bool moved = confirm(play);
     if (is_replay()) {
       while (confirm(play)) {
       }
-    } else if (trimmer_.take_extra_tick(timeline().ready())) {
+    } else if (timeline().recorded() > recorded + 1 ||
+               trimmer_.take_extra_tick(timeline().ready())) {
+      // A clock that catches up runs its extra tick too, or that would add to the input delay.
       confirm(play);
     }
     end_update(moved);
   }
 
  private:
-  // Each update that records a tick and runs none adds to the input delay. A pause or a cut says
-  // nothing about the round trip, so one wait may add only this much.
   static constexpr uint32_t most_added_by_one_wait = 3;
 
+  // Each update that records a tick and runs none adds to the input delay. A pause or a cut says
+  // nothing about the round trip, and nor does a clock that is ahead, so those stop the recording.
   [[nodiscard]] bool is_stalled() const {
     const uint32_t run = timeline().run();
-    return run > 0 && run == timeline().received() && idle_updates() >= most_added_by_one_wait;
+    if (run == 0 || run != timeline().received()) return false;
+    return idle_updates() == 0 ? timeline().clock.is_ahead()
+                               : idle_updates() >= most_added_by_one_wait;
   }
 
   void on_start() override { trimmer_ = {}; }

@@ -53,17 +53,21 @@ class ClockSync {
   /// Call in each update in which the match moves.
   void measure(int32_t lead) {
     lead_ = static_cast<int16_t>(lead_ + (lead * one_tick - lead_) / 32);
-    if (++updates_ < updates_between_corrections) return;
-    updates_ = 0;
-    // An extra tick changes the difference by two, so one under a tick and a half is left alone.
-    const int32_t difference = their_report_ * (one_tick / 4) - lead_;
-    owed_ = static_cast<uint8_t>(std::max<int32_t>(difference + one_tick / 2, 0) / (2 * one_tick));
+    if (since_correction_ < updates_to_settle) {
+      since_correction_++;
+    } else if (behind_by() >= tolerance) {
+      owed_ = static_cast<uint8_t>((behind_by() + one_tick) / (2 * one_tick));
+      since_correction_ = 0;
+    }
   }
 
   /// The average lead, in quarters of a tick, as a signed byte.
   [[nodiscard]] uint32_t report() const {
     return static_cast<uint8_t>(std::clamp<int32_t>(lead_ / (one_tick / 4), -128, 127));
   }
+
+  /// Whether the other player is due to catch up.
+  [[nodiscard]] bool is_ahead() const { return -behind_by() >= tolerance; }
 
   void hear(uint32_t their_report) { their_report_ = static_cast<int8_t>(their_report); }
 
@@ -76,11 +80,17 @@ class ClockSync {
 
  private:
   static constexpr int32_t one_tick = 256;
-  static constexpr uint8_t updates_between_corrections = 100;  // The averages settle in this time.
+  // An extra tick changes the leads' difference by two, so one of a tick cannot be bettered. Any
+  // more shows as input delay.
+  static constexpr int32_t tolerance = one_tick + one_tick / 8;
+  static constexpr uint8_t updates_to_settle = 100;  // For the averages, after a correction.
 
-  int16_t lead_ = 0;
-  int8_t their_report_ = 0;
-  uint8_t updates_ = 0, owed_ = 0;
+  [[nodiscard]] int32_t behind_by() const { return their_report_ * (one_tick / 4) - lead_; }
+
+  // A Timeline starts these at 0.
+  int16_t lead_;
+  int8_t their_report_;
+  uint8_t since_correction_, owed_;
 };
 
 /// Shortens lockstep's input delay, which is the ticks that are recorded and not yet run. Each wait
