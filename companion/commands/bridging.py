@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from vgc_multiplayer import Link
+from vgc_multiplayer.match.desync import Desync, DesyncWatch
 from vgc_multiplayer.match.protocol import is_routine
 from vgc_multiplayer.pipe.link.bridge import Bridge
 from vgc_multiplayer.pipe.link.gated import GatedLink
@@ -75,6 +77,7 @@ class BridgeSession:
     gui: bool
     filter_text: str
     record: str | None
+    desyncs: DesyncWatch
 
     def run(
         self,
@@ -115,6 +118,25 @@ class BridgeSession:
         )
 
 
+def _watch_for_desyncs(links: dict[str, GatedLink], say: Callable[[str], None]) -> DesyncWatch:
+    """Say each desync of a match. The tap would not do: a quiet bridge gives it no messages."""
+
+    def report(desync: Desync) -> None:
+        for line in desync.explain().splitlines():
+            say(line)
+
+    def receive(forward: Callable[[bytes], object] | None, message: bytes) -> None:
+        assert forward
+        forward(message)
+        watch.add(message)
+
+    watch = DesyncWatch()
+    watch.found = report
+    for link in links.values():
+        link.message_received = partial(receive, link.message_received)
+    return watch
+
+
 @contextmanager
 def open_bridge(
     links: dict[str, GatedLink],
@@ -151,8 +173,9 @@ def open_bridge(
         )
         bridge.log_messages = show or gui or bool(record)
         bridge.converter = Converter(types, say) if types and convert else None
+        desyncs = _watch_for_desyncs(links, say)
         yield BridgeSession(
-            bridge, tap, watcher.stop, say, links, types, names, gui, filter_text, record
+            bridge, tap, watcher.stop, say, links, types, names, gui, filter_text, record, desyncs
         )
         if bridge.converter:
             bridge.converter.summarise()

@@ -102,10 +102,11 @@ def command(
             ):
                 watch = PairWatch(pair, session.bridge, session.tap, session.say, timeout, seconds)
                 # Windows stay open after a desync, so that the two pictures can be compared.
-                watch.stops_at_desync = headless and not session.gui
+                if headless and not session.gui:
+                    session.desyncs.found = lambda desync: session.stop.request()
                 session.run(watch.poll, done=lambda: watch.ended, consoles=shown)
-            if watch.desync.problem:
-                raise click.ClickException(watch.desync.problem)
+            if session.desyncs.problem:
+                raise click.ClickException(session.desyncs.problem)
         finally:
             for side, console in pair.consoles.items():
                 report_usage(console, f"{side}: ")

@@ -8,10 +8,8 @@ from firmware_sim.errors import GameError, ProgramQuitError
 from firmware_sim.pair import Pair
 from firmware_sim.programs.desktop.process import ENABLE_PATIENCE
 from vgc_multiplayer import poll_all
-from vgc_multiplayer.match.desync import DesyncWatch
 from vgc_multiplayer.pipe.link.bridge import Bridge
 
-from .capture import Record
 from .pages import open_page
 from .tap import Tap
 
@@ -33,9 +31,7 @@ class PairWatch:
     ) -> None:
         """Give the games ``timeout`` seconds to link, and then ``seconds`` to play, if given."""
         self.ended = False
-        """A game has quit, the time is up, or a desync has stopped them."""
-        self.desync = DesyncWatch()
-        self.stops_at_desync = False
+        """A game has quit, or the time is up."""
         self._linked_at = inf
         self._seconds = inf if seconds is None else seconds
         self._pair, self._bridge, self._tap, self._say = pair, bridge, tap, say
@@ -43,7 +39,6 @@ class PairWatch:
         self._began = self._next_check = time.perf_counter()
         self._unfinished = dict.fromkeys(pair.players, b"")
         self._hinted = False
-        tap.sinks.append(self._look_for_desync)
         for side in pair.consoles:  # Its port repeats what ``take_text`` gives, less the start.
             pair.links[side].text_received = None
 
@@ -67,15 +62,7 @@ class PairWatch:
                 self._linked_at = now
             else:
                 self._check_wait(now - self._began)
-        is_stopped = self.stops_at_desync and self.desync.verdict is not None
-        self.ended = is_stopped or now - self._linked_at >= self._seconds
-
-    def _look_for_desync(self, record: Record) -> None:
-        if record.kind == "message" and not self.desync.verdict:
-            self.desync.add(record.data)
-            if self.desync.problem and not self.stops_at_desync:
-                for line in self.desync.problem.splitlines():
-                    self._say(line)
+        self.ended = now - self._linked_at >= self._seconds
 
     def _show_text(self, side: str, data: bytes, *, last: bool) -> None:
         *lines, rest = (self._unfinished[side] + data).split(b"\n")

@@ -2,7 +2,8 @@ import itertools
 
 import pytest
 
-from support.match.rig import Command, Fault, in_step
+from support.match.rig import Command, Fault, capture_of, in_step
+from vgc_multiplayer.match.desync import DesyncWatch
 from vgc_multiplayer.match.protocol import Digests, parse
 
 
@@ -66,6 +67,64 @@ def test_the_words_stay_until_a_new_match_begins(world):
     a.do(Command.Begin)
     net.run(1.5)
     assert in_step(a, b) > 100
+
+
+def told_of(*players):
+    """What a tool between them would say."""
+    watch, found = DesyncWatch(), []
+    watch.found = lambda desync: found.append(desync.describe())
+    for record in capture_of(*players):
+        watch.add(record.data)
+    return found
+
+
+@pytest.mark.parametrize("rollback", [False, True])
+@pytest.mark.parametrize(("delay", "last"), [(1, 1), (1, 96), (120, 96), (120, 111)])
+@pytest.mark.parametrize("differs", [False, True])
+def test_the_ticks_before_a_goodbye_are_compared(world, rollback, delay, last, differs):
+    net = world(0, delay)
+    a, b = net.pair({"rollback": rollback}, {"rollback": rollback})
+    a.fail(Fault.EndInPlay, last)
+    b.fail(Fault.Nudge, last - differs)
+    net.run(2.5)
+    assert b.status == (f"Desync before {last}" if differs else "The other player left")
+    assert told_of(a, b) == differs * [
+        f"a checked value differed just before tick {last}, as a player left"
+    ]
+    a.fail(0)
+    b.fail(0)
+    a.do(Command.Begin)
+    net.run(1)
+    assert a.phase == b.phase == "Playing"
+
+
+@pytest.mark.parametrize("after", range(0, 700, 100))
+def test_a_desync_is_told_whenever_a_player_leaves(world, after):
+    net = world(0, 60, 20)
+    a, b = net.pair()
+    a.fail(Fault.Nudge, 20)
+    while len(a.ticks) <= 20:
+        net.run(0.01)
+    net.run(after / 1000)
+    a.do(Command.End)
+    net.run(1)
+    assert b.phase == "Desync" and len(told_of(a, b)) == 1
+
+
+def test_a_tool_tells_of_each_matchs_desync_once(world):
+    net = world()
+    a, b = net.pair()
+    for tick in (20, 0xFFFF, 30):
+        a.fail(Fault.Nudge, tick)
+        a.do(Command.Begin)
+        net.run(1.2)
+        net.cut(a, b)
+        net.run(0.1)
+        net.link(a, b)
+        net.run(0.5)
+    assert told_of(a, b) == [
+        f"the value checked as 'y' first differed at tick {n}" for n in (20, 30)
+    ]
 
 
 def test_a_game_that_ends_at_a_desync_still_tells_the_other_side(world):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from firmware_sim import Console
-from support import ROOT, builds, needs_pty, until
+from support import ROOT, Log, builds, free_port, needs_pty, until
 from support.match.emulated import build_blit, play_through_cuts
 from support.match.rig import HERE, INCLUDES, Command, Fault, capture_of
 from vgc_multiplayer import Link
@@ -40,11 +40,13 @@ def game(compiled, program):
 def record(world, tmp_path):
     """Write a capture of one match for each of these lengths, with a cut in each."""
 
-    def record(*seconds, keep=lambda record: True, nudge=None, **options):
+    def record(*seconds, keep=lambda record: True, nudge=None, last=None, **options):
         net = world(0, 20, 5)
         a, b = net.pair(options, options)
         if nudge:
             b.fail(Fault.Nudge, nudge)
+        if last:
+            a.fail(Fault.EndInPlay, last)
         for length in seconds:
             net.run(length / 2)
             net.cut(a, b)
@@ -143,6 +145,19 @@ def test_the_first_ticks_that_differ_are_given(record, replay, game):
     assert status == 0 and words in output
 
 
+@pytest.mark.parametrize(
+    ("last", "side", "status", "words"),
+    [
+        (500, "in", 0, "the checks of the first 500 agree"),
+        (501, "in", 1, "to 500, 4."),
+        (501, "out", 1, "to 500, 4."),
+    ],
+)
+def test_a_match_is_checked_up_to_its_goodbye(record, replay, game, last, side, status, words):
+    result, output = replay(record(6, last=last), game, "--check", "--side", side)
+    assert result == status and words in output
+
+
 def test_a_recorded_desync_is_blamed_on_a_side(record, replay, game):
     status, output = replay(record(3, nudge=40), game, "--check", "--side", "in")
     assert status == 1 and "ticks 32 to 47" in output and "agrees with the 'in' side" in output
@@ -182,6 +197,27 @@ def test_pair_stops_at_a_desync_and_prints_buttons_only_if_asked(game, wrong, sp
     assert "the value checked as 'food' first differed at tick 20" in pair.err()
     assert "rand()" in pair.err() and "MatchHello" in pair.out()
     assert ("MatchButtons" in pair.out()) == bool(flags)
+
+
+def test_a_bridge_says_a_desync_and_carries_on(world, spawn, link):
+    net = world()
+    players = net.pair()
+    players[0].fail(Fault.Nudge, 20)
+    net.run(1.5)
+    ports = free_port(), free_port()
+    bridge = spawn("bridge", *(f"listen:127.0.0.1:{port}" for port in ports))
+    ends = {
+        side: link(f"connect:127.0.0.1:{port}")
+        for side, port in zip(("in", "out"), ports, strict=True)
+    }
+    until(lambda: all(end.connected for end in ends.values()), *ends.values())
+    for each in capture_of(*players):
+        ends[each.direction].send(each.data)
+    until(lambda: "two-players.md" in bridge.err(), *ends.values())
+    assert bridge.err().count("the value checked as 'y' first differed at tick 20") == 1
+    log = Log(ends["out"])
+    ends["in"].send(b"after")
+    until(lambda: b"after" in log.messages, *ends.values())
 
 
 def test_a_desync_fails_a_users_test_unless_it_is_expected(game, wrong, port, pytester):

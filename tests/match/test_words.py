@@ -47,7 +47,7 @@ def test_every_message_is_shown_in_words(show, short_match, tmp_path, with_types
         "held='JOYSTICK x2', checksum=",
         "MatchDigests(first_tick=0)",
         "MatchDesync(tick=5, check='y')",
-        "MatchGoodbye(nonce=",
+        "MatchGoodbye(key=",
     ):
         assert words in shown
 

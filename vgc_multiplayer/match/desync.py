@@ -1,7 +1,21 @@
 """Noticing that a match's two games have differed, and telling their maker where to look."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from ..text import printable
-from .protocol import Verdict, parse
+from .protocol import (
+    CHECKSUM_PERIOD,
+    Digests,
+    Flag,
+    Goodbye,
+    Hello,
+    MatchMessage,
+    Verdict,
+    is_buttons,
+    key_of,
+    parse,
+)
 
 ADVICE = (
     "The likely causes are rules that use rand(), sinf() or the like, the clock or a save; "
@@ -10,29 +24,70 @@ ADVICE = (
 )
 
 
-def describe_verdict(verdict: Verdict) -> str:
-    name = printable(verdict.name.decode(errors="replace"))
-    subject = f"the value checked as '{name}'" if name else "a checked value"
-    return f"{subject} first differed at tick {verdict.tick:,}"
+class Desync(NamedTuple):
+    tick: int
+    name: bytes | None
+    """None if a player left before it was traced. Then ``tick`` is after the one that differed."""
+
+    def describe(self) -> str:
+        if self.name is None:
+            return f"a checked value differed just before tick {self.tick:,}, as a player left"
+        name = printable(self.name.decode(errors="replace"))
+        subject = f"the value checked as '{name}'" if name else "a checked value"
+        return f"{subject} first differed at tick {self.tick:,}"
+
+    def explain(self) -> str:
+        return f"the games fell out of step (a desync): {self.describe()}.\n{ADVICE}"
+
+
+class _MatchWatch:
+    """What the players of one match have said about a desync."""
+
+    def __init__(self, key: int | None = None) -> None:
+        self.key = key
+        self.desync: Desync | None = None
+        self._has_nameless = False
+        self._differs_before: int | None = None
+        self._goodbye: Goodbye | None = None
+
+    def add(self, message: MatchMessage | None) -> None:
+        if isinstance(message, Verdict):
+            # A check may have run on one side only, and then only that side's verdict has its name.
+            if message.name or self._has_nameless:
+                self.desync = Desync(*message)
+            self._has_nameless = True
+        elif isinstance(message, Digests):
+            self._differs_before = message.first_tick + CHECKSUM_PERIOD
+        elif isinstance(message, Goodbye):
+            first, self._goodbye = self._goodbye, message
+            is_answer = first and (first.key, first.ticks) == (message.key, message.ticks)
+            if self._differs_before is not None:
+                self.desync = Desync(self._differs_before, None)
+            elif is_answer and message != first:
+                self.desync = Desync(message.ticks, None)
 
 
 class DesyncWatch:
     """Is given the messages of both players, and keeps the first desync."""
 
     def __init__(self) -> None:
-        self.verdict: Verdict | None = None
-        self._has_nameless = False
+        self.verdict: Desync | None = None
+        self.found: Callable[[Desync], None] = lambda desync: None
+        """Is called once for each match that has a desync."""
+        self._match = _MatchWatch()
 
     def add(self, data: bytes) -> None:
-        if self.verdict or not isinstance(message := parse(data), Verdict):
+        if is_buttons(data) or (message := parse(data)) is None:
             return
-        # A check may have run on one side only, and then only that side's verdict has its name.
-        if message.name or self._has_nameless:
-            self.verdict = message
-        self._has_nameless = True
+        if isinstance(message, Hello) and message.flags & Flag.HAS_STARTED:
+            if (key := key_of(message.nonce, message.echo)) != self._match.key:
+                self._match = _MatchWatch(key)
+        elif self._match.desync is None:
+            self._match.add(message)
+            if desync := self._match.desync:
+                self.verdict = self.verdict or desync
+                self.found(desync)
 
     @property
     def problem(self) -> str | None:
-        if self.verdict is None:
-            return None
-        return f"the games fell out of step (a desync): {describe_verdict(self.verdict)}.\n{ADVICE}"
+        return self.verdict.explain() if self.verdict else None

@@ -13,11 +13,11 @@ WINDOW = 32
 """A player records at most this many ticks that it has not run."""
 CHECKSUM_PERIOD = 16
 """Ticks between checksums, and the most in one message."""
-COLUMNS = 13
 
 _HELLO, _GOODBYE, _DIGESTS, _VERDICT, _BUTTONS = 0, 1, 2, 3, 8
 _WIDE, _WITH_CHECKSUM, _BOTH_PLAYERS = 1, 2, 4
 _HELLO_START = struct.Struct("<4B5IB")
+_GOODBYE_FIELDS = struct.Struct("<3I")
 _CHECKSUM = struct.Struct("<IbB")
 _WORD = struct.Struct("<I")
 _HEADING_SIZE = len(PREFIX) + 1
@@ -51,10 +51,13 @@ class Hello(NamedTuple):
 
 
 class Goodbye(NamedTuple):
-    nonce: int
+    key: int
+    ticks: int = 0
+    checksum: int = 0
+    """Of so many ticks. It is 0 if they made no check."""
 
     def encode(self) -> bytes:
-        return seal(PREFIX + bytes([_GOODBYE]) + _WORD.pack(self.nonce))
+        return seal(PREFIX + bytes([_GOODBYE]) + _GOODBYE_FIELDS.pack(*self))
 
 
 class Buttons(NamedTuple):
@@ -98,13 +101,18 @@ def is_of_match(data: bytes) -> bool:
     return data.startswith(PREFIX) and len(data) > len(PREFIX) and data[len(PREFIX)] < 0x10
 
 
+def is_buttons(data: bytes) -> bool:
+    """Whether its heading says so. It is much quicker than ``parse``."""
+    return is_of_match(data) and data[len(PREFIX)] >= _BUTTONS
+
+
 def is_routine(data: bytes) -> bool:
     """Whether it is a match's buttons or digests, which tell an onlooker nothing."""
     return isinstance(parse(data), Buttons | Digests)
 
 
 def key_of(nonce: int, other: int) -> int:
-    """What the CRC of a match's messages starts from."""
+    """Stands for a match, and is what the CRC of its messages starts from."""
     return nonce ^ other
 
 
@@ -138,15 +146,6 @@ def seal(data: bytes, key: int = 0, first_tick: int = 0) -> bytes:
     return data + ((zlib.crc32(data, key) + first_tick) % top + top).to_bytes(size, "little")
 
 
-def checksum_without_checks(ticks: int) -> int:
-    """The checksum of so many ticks of a game that never calls ``tick.check``."""
-    checksum = 2166136261
-    for _ in range(ticks * COLUMNS):
-        checksum = checksum * 0x9E3779B1 & 0xFFFFFFFF
-        checksum ^= checksum >> 15
-    return checksum
-
-
 def _top_bit(size: int) -> int:
     return 1 << 8 * size - 1
 
@@ -157,7 +156,7 @@ def _parse_body(kind: int, body: bytes, first_tick: int) -> MatchMessage | None:
         rest = f"<{length}s" + ("I" if numbers[2] & Flag.IS_REPLAY else "")
         return Hello(*numbers, *struct.unpack_from(rest, body, _HELLO_START.size))
     if kind == _GOODBYE:
-        return Goodbye(*_WORD.unpack_from(body))
+        return Goodbye(*_GOODBYE_FIELDS.unpack_from(body))
     if kind == _DIGESTS:
         return Digests(*_WORD.unpack_from(body))
     if kind == _VERDICT:

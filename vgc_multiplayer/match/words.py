@@ -12,7 +12,7 @@ from .protocol import Buttons, Digests, Flag, Goodbye, Hello, MatchMessage, pars
 _BUTTON_NAMES = "LEFT RIGHT UP DOWN A B X Y MENU HOME JOYSTICK".split()  # noqa: SIM905
 _TYPES = {
     "MatchHello": "game version protocol flags nonce echo received pace",
-    "MatchGoodbye": "nonce",
+    "MatchGoodbye": "key ticks checksum",
     "MatchButtons": "held replayed checksum lead pace",
     "MatchDigests": "first_tick",
     "MatchDesync": "tick check",
@@ -57,7 +57,7 @@ def _fields(message: MatchMessage) -> dict[str, object]:
             "flags": flags,
         } | {name: getattr(message, name) for name in ("nonce", "echo", "received", "pace")}
     if isinstance(message, Goodbye):
-        return {"type": "MatchGoodbye", "nonce": message.nonce}
+        return {"type": "MatchGoodbye", **message._asdict()}
     if isinstance(message, Buttons):
         fields: dict[str, object] = {"type": "MatchButtons"}
         fields["held"] = _describe_ticks(message.held)

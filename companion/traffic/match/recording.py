@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from vgc_multiplayer.match.desync import DesyncWatch
 from vgc_multiplayer.match.protocol import (
     CHECKSUM_PERIOD,
+    WINDOW,
     Buttons,
     Flag,
+    Goodbye,
     Hello,
     is_of_match,
     key_of,
@@ -23,7 +25,7 @@ class Player:
 
     held: list[int] = field(default_factory=list)
     checksums: dict[int, int] = field(default_factory=dict)
-    """By the tick that each came with."""
+    """By the number of ticks that each covers."""
 
     def add(self, data: bytes, key: int) -> bool:
         """Take a message of buttons. False if it is damaged, or ticks before it are missing."""
@@ -32,9 +34,13 @@ class Player:
             return False
         checked = len(self.held) + -len(self.held) % CHECKSUM_PERIOD
         self.held += message.held[len(self.held) - message.first_tick :]
-        if message.checksum is not None and checked < len(self.held):
-            self.checksums[checked] = message.checksum
+        if message.checksum is not None and WINDOW < checked < len(self.held):
+            self.checksums[checked - WINDOW] = message.checksum
         return True
+
+    def add_goodbye(self, goodbye: Goodbye, key: int) -> None:
+        if goodbye.key == key and goodbye.ticks:
+            self.checksums[goodbye.ticks] = goodbye.checksum
 
 
 @dataclass
@@ -45,6 +51,11 @@ class RecordedMatch:
     has_hole: bool = False
     """The players got ticks that the capture lacks, so it is of no use past them."""
     desync: DesyncWatch = field(default_factory=DesyncWatch)
+
+    @property
+    def key(self) -> int:
+        hello = next(iter(self.hellos.values()))
+        return key_of(hello.nonce, hello.echo)
 
     @property
     def ticks(self) -> int:
@@ -77,9 +88,11 @@ def find_matches(records: Iterable[Record]) -> list[RecordedMatch] | None:
             played = True
             if direction not in following or (match := following[direction]).has_hole:
                 continue
-            hello = match.hellos[direction]
-            if not match.players[direction].add(record.data, key_of(hello.nonce, hello.echo)):
+            if not match.players[direction].add(record.data, match.key):
                 del following[direction]
         elif direction in following:
-            following[direction].desync.add(record.data)
+            match = following[direction]
+            match.desync.add(record.data)
+            if isinstance(message, Goodbye):
+                match.players[direction].add_goodbye(message, match.key)
     return [match for match in matches.values() if match.ticks] if played else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import click
 
 from vgc_multiplayer import Link
-from vgc_multiplayer.match.desync import ADVICE, describe_verdict
+from vgc_multiplayer.match.desync import ADVICE
 from vgc_multiplayer.match.protocol import (
     CHECKSUM_PERIOD,
     PROTOCOL,
@@ -17,7 +17,6 @@ from vgc_multiplayer.match.protocol import (
     Flag,
     Goodbye,
     Hello,
-    checksum_without_checks,
     key_of,
     parse,
 )
@@ -49,12 +48,15 @@ class MatchReplay:
 
     agreed: int = 0
     """How many ticks, from the first, are known to have had the recorded checks."""
+    has_checks: bool = False
+    """Whether those ticks made any check."""
     _answers: Player = field(default_factory=Player)
     _their_nonce: int = 0
     _started_at: float | None = None
     _greeted_at: float = 0.0
     _pace: int = _OUR_PACE
     _sent: int = 0
+    _said_goodbye: bool = False
     _left: bool = False
 
     def play(self, advance: Callable[[int], None], on_difference: Callable[[str], None]) -> None:
@@ -66,8 +68,11 @@ class MatchReplay:
         """
         self._greet(Flag.WANTS_ANSWER)
         moved_at, differs = time.perf_counter(), False
-        while (taken := len(self._answers.held)) < self.match.ticks and not self._left:
-            self._send_buttons()
+        while not self._left:
+            if (taken := len(self._answers.held)) < self.match.ticks:
+                self._send_buttons()
+            elif not self._said_goodbye:
+                self._say_goodbye()
             self.runner.poll(_POLL)
             while self.link.has_waiting and (data := self.link.receive(0)) is not None:
                 self._receive(data)
@@ -88,24 +93,22 @@ class MatchReplay:
         # answered up to a window less than it has run.
         if len(self._answers.held) < self.match.ticks - 2 * WINDOW:
             raise click.ClickException(f"the game ended the match near tick {taken:,}.")
-        self.link.send(Goodbye(self._ours.nonce).encode())
-
-    @property
-    def has_checks(self) -> bool:
-        """Whether the ticks that agreed made any check."""
-        recorded = self.match.players[other(self.side)].checksums.get(self.agreed + WINDOW)
-        return bool(self.agreed) and recorded != checksum_without_checks(self.agreed)
 
     @property
     def _ours(self) -> Hello:
         return self.match.hellos[self.side]
 
     @property
+    def _theirs(self) -> Player:
+        return self.match.players[other(self.side)]
+
+    @property
     def _key(self) -> int:
         return key_of(self._ours.nonce, self._their_nonce)
 
     def _is_waiting_for_us(self) -> bool:
-        return self._started_at is not None and self._sent == len(self._answers.held)
+        taken = len(self._answers.held)
+        return self._started_at is not None and self._sent == taken < self.match.ticks
 
     def _greet(self, flags: int = 0) -> None:
         self._greeted_at = time.perf_counter()
@@ -135,13 +138,21 @@ class MatchReplay:
             self.link.send(Buttons(self._sent, ours, theirs).encode(self._key))
             self._sent = end
 
+    def _say_goodbye(self) -> None:
+        """The game answers with its checksum of the same ticks, so ask for the last recorded."""
+        recorded = self.match.players[self.side].checksums | self._theirs.checksums
+        ticks = max(recorded, default=0)
+        self.link.send(Goodbye(self._key, ticks, recorded.get(ticks, 0)).encode())
+        self._said_goodbye = True
+
     def _receive(self, data: bytes) -> None:
         message = parse(data)
         if isinstance(message, Hello):
             self._receive_hello(message)
         elif self._started_at is None:
             return
-        elif isinstance(message, Goodbye):
+        elif isinstance(message, Goodbye) and message.key == self._key:
+            self._answers.add_goodbye(message, self._key)
             self._left = True
         elif isinstance(message, Buttons):
             self._answers.add(data, self._key)  # A gap is a silence, which our next Hello mends.
@@ -160,6 +171,7 @@ class MatchReplay:
                 return  # It is still in an earlier match, which our Hello will end.
             self._started_at = self._started_at or time.perf_counter()
             self._sent, self._pace = hello.received, min(hello.pace, CHECKSUM_PERIOD)
+            self._said_goodbye = False
         elif self._started_at is not None:
             self._left = True  # It has begun a new match, as the recorded game may have done here.
             return
@@ -169,29 +181,31 @@ class MatchReplay:
 
     def _compare(self) -> str | None:
         """Advance ``agreed`` over the checksums that have come. Describe one that differs."""
-        theirs, ours = (
-            self.match.players[side].checksums for side in (other(self.side), self.side)
-        )
-        while (tick := self.agreed + CHECKSUM_PERIOD + WINDOW) in self._answers.checksums:
-            if (recorded := theirs.get(tick)) is None:
-                return None
-            checksum, last = self._answers.checksums[tick], self.agreed + CHECKSUM_PERIOD - 1
+        theirs, ours = self._theirs.checksums, self.match.players[self.side].checksums
+        answers, self._answers.checksums = self._answers.checksums, {}
+        for tick, checksum in sorted(answers.items()):
+            if tick <= self.agreed or (recorded := theirs.get(tick, ours.get(tick))) is None:
+                continue
             seconds = self.agreed / TICKS_PER_SECOND
-            where = f"in ticks {self.agreed:,} to {last:,}, {seconds:.2f} s into the match"
+            where = f"in ticks {self.agreed:,} to {tick - 1:,}, {seconds:.2f} s into the match"
             if ours.get(tick, recorded) != recorded:
                 side = {recorded: other(self.side), ours[tick]: self.side}.get(checksum)
                 whom = f"the {side!r} side" if side else "neither"
                 return f"the recorded players first differ {where}; this game agrees with {whom}."
             if checksum != recorded:
                 return f"the checks first differ from the capture's {where}."
-            self.agreed += CHECKSUM_PERIOD
+            self.agreed, self.has_checks = tick, checksum != 0
         return None
 
     def _name_the_check(self) -> str:
         """A checksum covers every check. Only players who fall out of step exchange a name."""
         verdict = self.match.desync.verdict
-        if verdict and 0 <= verdict.tick - self.agreed < CHECKSUM_PERIOD:
-            return f"In the capture, {describe_verdict(verdict)}."
+        if (
+            verdict
+            and verdict.name is not None
+            and 0 <= verdict.tick - self.agreed < CHECKSUM_PERIOD
+        ):
+            return f"In the capture, {verdict.describe()}."
         return "To learn which check it is, play this build against the recorded one with vgc pair."
 
     def _explain_silence(self) -> str:

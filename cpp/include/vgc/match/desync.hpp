@@ -35,7 +35,8 @@ class DesyncSearch {
     Outgoing message(buffer, owes_digests_ ? kind::digests : kind::verdict);
     if (owes_digests_) {
       message.put(first_tick(), 4);
-      for (uint32_t cell = 0; cell < cells; cell++) message.put(digest_at(journal, cell), 2);
+      const uint16_t *digests = journal.period(first_tick());
+      for (uint32_t cell = 0; cell < cells; cell++) message.put(digests[cell], 2);
       owes_digests_ = false;
     } else {
       message.put(tick_, 4);
@@ -56,7 +57,7 @@ class DesyncSearch {
     if (first != first_tick()) return;
     compared_ = owes_verdict_ = true;
     for (uint32_t cell = 0; cell < cells; cell++) {
-      const uint32_t ours = digest_at(journal, cell);
+      const uint32_t ours = journal.period(first)[cell];
       if (message.take(2) == ours) continue;
       tick_ = first + cell / row_size;
       if (ours != 0) column_ = static_cast<uint8_t>(cell % row_size);
@@ -80,10 +81,6 @@ class DesyncSearch {
   static constexpr uint8_t no_column = UINT8_MAX;
 
   [[nodiscard]] uint32_t first_tick() const { return tick_ - tick_ % checksum_period; }
-
-  [[nodiscard]] uint32_t digest_at(const Journal &journal, uint32_t cell) const {
-    return journal.digest(first_tick() + cell / row_size, cell % row_size);
-  }
 
   [[nodiscard]] const char *our_name(const Journal &journal) const {
     return column_ == no_column ? "" : journal.name(column_);

@@ -21,10 +21,7 @@ class Journal {
   /// agreed. So when it differs, the first tick that differed is in the oldest rows.
   static constexpr uint32_t rows = window + checksum_period;
 
-  void clear() {
-    std::memset(kept_for_, 0, sizeof kept_for_);
-    checksum_ = hash_start;
-  }
+  void clear() { std::memset(kept_for_, 0, sizeof kept_for_); }
 
   /// The column of this name. A new name gets the first one that no row in the table uses.
   size_t column_of(const char *name) {
@@ -52,19 +49,16 @@ class Journal {
     for (size_t i = 0; i < columns; i++) {
       const uint32_t hash = row.hashes[i];
       const uint32_t digest = hash == 0 ? 0 : hash % 0xFFFFU + 1;
-      digests_[tick % rows][i] = static_cast<uint16_t>(digest);
-      checksum_ = hash_word(checksum_, digest);
+      digests_[tick % rows * columns + i] = static_cast<uint16_t>(digest);
     }
     for (uint8_t &ticks : kept_for_) {
       if (ticks > 0) ticks--;
     }
   }
 
-  /// Covers every tick so far.
-  [[nodiscard]] uint32_t checksum() const { return checksum_; }
-
-  [[nodiscard]] uint32_t digest(uint32_t tick, size_t column) const {
-    return digests_[tick % rows][column];
+  /// The rows of the `checksum_period` ticks from this multiple of it, one after another.
+  [[nodiscard]] const uint16_t *period(uint32_t first_tick) const {
+    return &digests_[first_tick % rows * columns];
   }
 
   [[nodiscard]] const char *name(size_t column) const {
@@ -72,10 +66,10 @@ class Journal {
   }
 
  private:
-  uint32_t checksum_ = 0;
-  uint8_t kept_for_[named_columns] = {};  // Ticks until the column is free for another name.
-  char names_[named_columns][name_size + 1] = {};
-  uint16_t digests_[rows][columns] = {};
+  // These have no initialisers, so that making a `Journal{}` is one memset.
+  uint8_t kept_for_[named_columns];  // Ticks until the column is free for another name.
+  char names_[named_columns][name_size + 1];
+  uint16_t digests_[rows * columns];
 };
 
 }  // namespace vgc::lockstep

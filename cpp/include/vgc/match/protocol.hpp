@@ -134,7 +134,7 @@ struct Hello {
   static constexpr uint32_t wants_answer = 1, has_started = 2, is_replay = 4;
   static constexpr size_t largest = port::heading_size + 25 + name_size + seal_size;
 
-  uint32_t newest = newest_protocol, oldest = oldest_protocol;
+  uint32_t newest = 0, oldest = 0;  ///< As read. `send` gives this library's.
   uint32_t flags = 0;
   uint32_t pace = 0;      ///< The sender takes one message in this many ticks.
   uint32_t nonce = 0;     ///< Stands for the sender, for one match.
@@ -147,7 +147,7 @@ struct Hello {
   void send(const char *name) const {
     uint8_t buffer[largest];
     Outgoing message(buffer, kind::hello);
-    message.put(newest | oldest << 8U | flags << 16U | pace << 24U, 4);
+    message.put(newest_protocol | oldest_protocol << 8U | flags << 16U | pace << 24U, 4);
     const uint32_t words[] = {nonce, echo, received, game, version};
     for (const uint32_t word : words) message.put(word, 4);
     message.put_name(name);

@@ -39,15 +39,10 @@ class Session : public port::Service {
   }
 
   /// Says goodbye, and disables multiplayer. The other player still runs every tick that we ran,
-  /// and is told of a desync.
+  /// and compares their checks.
   void end() {
     if (is_linking() && blit::is_multiplayer_connected()) {
-      while (mode_ != Mode::None && send_in_match()) {
-      }
-      uint8_t buffer[port::heading_size + 4 + seal_size];
-      Outgoing goodbye(buffer, kind::goodbye);
-      goodbye.put(link_.nonce, 4);
-      goodbye.send(0);
+      say_goodbye();
       linger();
     }
     look_again(MatchPhase::Off);
@@ -97,9 +92,7 @@ class Session : public port::Service {
     loop_.update_ended(blit::now());
     if (mode_ == Mode::None || phase() == MatchPhase::Desync) return;
     if (link_.has_left && (timeline_.run() == timeline_.received() || !is_running())) {
-      const uint8_t player = player_;
-      look_again(MatchPhase::Left);
-      player_ = player;  // The last picture stays on the screen.
+      answer_goodbye();
     } else if (moved) {
       idle_updates_ = 0;
     } else if (idle_updates_ < updates_before_waiting) {
@@ -119,7 +112,7 @@ class Session : public port::Service {
     play(tick);
     if (match != match_count_) return false;  // `play` called `end` or `begin`.
     journal_.add(timeline_.run(), row);
-    timeline_.advance(journal_.checksum());
+    timeline_.advance(journal_);
     return true;
   }
 
@@ -154,10 +147,11 @@ class Session : public port::Service {
   static constexpr uint32_t first_retry_ms = 500, retry_doublings = 2;
 
   struct Link {
-    uint32_t nonce = 0;        // Ours. It changes whenever we give up a match.
-    uint32_t heard = 0;        // Theirs, from their last Hello.
-    uint32_t greeted_at = 0;   // When we last sent a Hello.
-    uint8_t buttons_seen = 0;  // A sum of those in every update.
+    uint32_t nonce = 0;                          // Ours. It changes whenever we give up a match.
+    uint32_t heard = 0;                          // Theirs, from their last Hello.
+    uint32_t greeted_at = 0;                     // When we last sent a Hello.
+    uint32_t last_ticks = 0, last_checksum = 0;  // From their Goodbye.
+    uint8_t buttons_seen = 0;                    // A sum of those in every update.
     uint8_t retries = 0;
     uint8_t updates_since_send = UINT8_MAX;
     bool was_connected = false;
@@ -213,14 +207,16 @@ class Session : public port::Service {
   }
 
   void prepare(Tick &tick, uint32_t number, Row *row) {
-    const auto fill = [number](blit::ButtonState &buttons, uint32_t now, uint32_t before) {
-      if (number == 0) before = 0;
-      buttons.state = now;
-      buttons.pressed = now & ~before;
-      buttons.released = before & ~now;
-    };
-    fill(tick.buttons[player_], timeline_.ours(number), timeline_.ours(number - 1));
-    fill(tick.buttons[1 - player_], timeline_.theirs(number), timeline_.theirs(number - 1));
+    for (int player = 0; player < 2; player++) {
+      const auto held = [&](uint32_t at) {
+        return player == player_ ? timeline_.ours(at) : timeline_.theirs(at);
+      };
+      const uint32_t now = held(number);
+      const uint32_t before = number == 0 ? 0 : held(number - 1);
+      tick.buttons[player].state = now;
+      tick.buttons[player].pressed = now & ~before;
+      tick.buttons[player].released = before & ~now;
+    }
     tick.number = number;
     tick.time = number * tick_ms;
     tick.seed_ = seed_;
@@ -276,6 +272,37 @@ class Session : public port::Service {
     return true;
   }
 
+  /// Whether the other player has left, at a tick whose checksum we can work out.
+  [[nodiscard]] bool has_last_checksum() const {
+    return link_.has_left && timeline_.run() - link_.last_ticks <= window;
+  }
+
+  /// Sends all that is owed, and then a checksum of every tick, since those in Buttons trail. After
+  /// their Goodbye it covers the same ticks as theirs, so that a tool can compare the two.
+  void say_goodbye() {
+    while (mode_ != Mode::None && send_in_match()) {
+    }
+    const uint32_t ticks = has_last_checksum() ? link_.last_ticks : timeline_.run();
+    uint8_t buffer[port::heading_size + 12 + seal_size];
+    Outgoing goodbye(buffer, kind::goodbye);
+    goodbye.put(key(), 4);
+    goodbye.put(ticks, 4);
+    goodbye.put(timeline_.checksum(journal_, ticks), 4);
+    goodbye.send(0);
+  }
+
+  /// Follows the other player out of the match. They are not there to trace a desync to its tick.
+  void answer_goodbye() {
+    if (blit::is_multiplayer_connected()) say_goodbye();
+    const bool differs = search_.has_begun() ||
+                         (has_last_checksum() &&
+                          timeline_.checksum(journal_, link_.last_ticks) != link_.last_checksum);
+    const uint8_t player = player_;
+    look_again(MatchPhase::Left);
+    player_ = player;  // The last picture stays on the screen.
+    if (differs) status_.set(MatchPhase::Desync).add("Desync before ").add(link_.last_ticks);
+  }
+
   void send_hello() {
     Hello hello;
     hello.flags = link_.wants_answer ? Hello::wants_answer : 0;
@@ -304,7 +331,10 @@ class Session : public port::Service {
     if (message_kind == kind::hello) {
       if (Hello hello; hello.read(message)) receive_hello(hello);
     } else if (message_kind == kind::goodbye) {
-      if (message.take(4) == link_.heard && mode_ != Mode::None) link_.has_left = true;
+      if (message.take(4) != key() || mode_ == Mode::None) return;
+      link_.last_ticks = message.take(4);
+      link_.last_checksum = message.take(4);
+      link_.has_left = message.ok();
     } else if (mode_ != Mode::None && link_.in_touch) {
       receive_in_match(message_kind, message);
     }
@@ -385,8 +415,8 @@ class Session : public port::Service {
   DesyncSearch search_;
   Status status_;
   char name_[name_size + 1] = {};
-  Timeline timeline_;
-  Journal journal_;
+  Timeline timeline_ = {};
+  Journal journal_ = {};
 };
 
 }  // namespace vgc::lockstep

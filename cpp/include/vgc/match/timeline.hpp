@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "journal.hpp"
 #include "protocol.hpp"
 #include "timing.hpp"
 
@@ -11,10 +12,12 @@ namespace vgc::lockstep {
 
 /// Each count is of ticks from the start of the match. Neither player records more than `window`
 /// ticks past those that it has run, so neither can be missing more than twice that of the other's.
+///
+/// No member has an initialiser, so that making a `Timeline{}` is one memset.
 class Timeline {
  public:
   /// The other player takes one message in so many ticks.
-  uint8_t their_pace = LoopMeter::fastest_pace;
+  uint8_t their_pace;
   ClockSync clock;
 
   [[nodiscard]] uint32_t run() const { return run_; }
@@ -60,9 +63,20 @@ class Timeline {
     return our_checksums_[slot(run_)] == their_checksums_[slot(run_) % their_slots];
   }
 
-  /// A tick has been run, and this is the checksum of all so far.
-  void advance(uint32_t checksum) {
-    if (++run_ % checksum_period == 0) our_checksums_[slot(run_ + window)] = checksum;
+  /// A tick has been run, and is in the journal.
+  void advance(const Journal &journal) {
+    if (++run_ % checksum_period == 0)
+      our_checksums_[slot(run_ + window)] = checksum(journal, run_);
+  }
+
+  /// The checksum of so many ticks from the start: those that have been run, less up to a window.
+  [[nodiscard]] uint32_t checksum(const Journal &journal, uint32_t ticks) const {
+    if (ticks == 0) return 0;
+    const uint32_t known = (ticks - 1) - (ticks - 1) % checksum_period;
+    const uint16_t *digests = journal.period(known);
+    uint32_t sum = our_checksums_[slot(known + window)];
+    for (size_t i = 0; i < (ticks - known) * columns; i++) sum = hash_word(sum, digests[i]);
+    return sum;
   }
 
   /// Sends again from this tick. False if a player of this match cannot be there.
@@ -95,7 +109,7 @@ class Timeline {
   /// Takes a message of buttons. False if it is damaged, or if some before it were lost.
   bool receive(uint8_t flags, Incoming &message) {
     const bool has_checksum = (flags & kind::with_checksum) != 0;
-    const uint32_t checksum = message.take(has_checksum ? 4 : 0);
+    const uint32_t their_checksum = message.take(has_checksum ? 4 : 0);
     const uint32_t timing = message.take(has_checksum ? 2 : 0);
     const size_t width = (flags & kind::wide) != 0 ? 2 : 1;
     const size_t our_width = (flags & kind::both_players) != 0 ? width : 0;
@@ -108,7 +122,7 @@ class Timeline {
       if (our_width > 0) ours_[tick % kept] = our_buttons;
       received_++;
       if (has_checksum && tick % checksum_period == 0) {
-        their_checksums_[slot(tick) % their_slots] = checksum;
+        their_checksums_[slot(tick) % their_slots] = their_checksum;
         clock.hear(timing & 0xFFU);
         their_pace = static_cast<uint8_t>(timing >> 8U);
       }
@@ -124,10 +138,10 @@ class Timeline {
   static uint32_t slot(uint32_t tick) { return tick / checksum_period % our_slots; }
   [[nodiscard]] uint32_t last_recorded() const { return recorded_ == 0 ? 0 : ours(recorded_ - 1); }
 
-  uint16_t held_ = 0, owed_presses_ = 0;
-  uint32_t run_ = 0, recorded_ = 0, sent_ = 0, received_ = 0;
-  uint32_t our_checksums_[our_slots] = {}, their_checksums_[their_slots] = {};
-  uint16_t ours_[kept] = {}, theirs_[kept] = {};
+  uint16_t held_, owed_presses_;
+  uint32_t run_, recorded_, sent_, received_;
+  uint32_t our_checksums_[our_slots], their_checksums_[their_slots];
+  uint16_t ours_[kept], theirs_[kept];
 };
 
 }  // namespace vgc::lockstep
