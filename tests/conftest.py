@@ -79,10 +79,7 @@ def stack():
 
 @pytest.fixture(autouse=True)  # So that it comes before the fixtures that start threads.
 def new_threads():
-    """List the names of the threads that this test has started, and that still run.
-
-    An earlier test can leave one listed for ever, as an interrupt inside ``Thread.start`` does.
-    """
+    """List the names of the threads that this test has started, and that still run."""
     earlier = set(threading.enumerate())
     return lambda: [thread.name for thread in threading.enumerate() if thread not in earlier]
 

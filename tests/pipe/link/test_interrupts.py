@@ -53,6 +53,10 @@ def interrupt_anew(tried, error, spacing=1):
         return frame and frame.f_code.co_filename.startswith(LIBRARY)
 
     def profile(frame, event, arg):
+        # Thread.start is not safe from interrupts. One inside it can leave a thread listed or a
+        # lock held for the life of the process, which would fail later tests.
+        if event == "c_return" and frame.f_code is threading.Thread.start.__code__:
+            return
         if event in ("call", "c_return") and (in_library(frame) or in_library(frame.f_back)):
             point(frame, event)
 
