@@ -289,6 +289,20 @@ def test_leaving_in_mid_frame(connect, ending, monkeypatch, request):
     at_every_point(connect, scenario)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("connect", ["tcp", "sealed"], indirect=True)
+def test_it_listens_again_wherever_the_peers_going_is_interrupted(connect):
+    def scenario(rig, interruption):
+        rig.far.peer.close()
+        with interruption as reached:
+            rig.link.poll(5)
+        # The exception's frames may hold the socket that was about to listen.
+        until(lambda: rig.link.status.code in (Code.LISTENING, Code.PORT_IN_USE), rig.link)
+        return reached
+
+    at_every_point(connect, scenario)
+
+
 @needs_descriptor
 @pytest.mark.parametrize("nth", range(5))
 def test_no_descriptor_of_a_port_is_closed_twice(pty, nth, monkeypatch):
@@ -327,6 +341,7 @@ def test_two_friends_meet_again_wherever_their_meeting_is_interrupted(stack, lin
         for each in links:
             with interrupt_anew(tried, KeyboardInterrupt, spacing=11):
                 each.poll(0.002)
+    gc.collect()  # An exception's frames can hold a socket, on which the friend would wait.
     until(lambda: sharer.send(b"again") and links[1].receive(0.05) == b"again", *links)
     gc.collect()  # While the warnings about sockets are still ignored.
 

@@ -292,6 +292,7 @@ class Connection:
         sent frame. A port cannot do that (C5), so its frame is finished.
         """
         self.closing = self.state in (State.CLOSING, State.CLOSED)
+        self.presence = PeerPresence.ABSENT
         if self.serial and self.state is not State.CLOSED:
             self.decoder = SerialDecoder()
             self.leave(INTERRUPTED, now)

@@ -63,8 +63,12 @@ class _FriendFinder(Finder):
     def search(self, now: float, opened: list[Channel]) -> list[Channel]:
         if self._rejected:  # Do not spin on a relay that cuts every connection.
             self._rejected, self._paused_until = False, now + RETRY_INTERVAL
-        if self._sealed in opened or now < self._paused_until:
-            self.deadline = inf if self._sealed in opened else self._paused_until
+        if self._sealed and self._sealed not in opened:
+            # An interrupt can keep it from reaching the link, and the friend would wait on it.
+            self._sealed.close()
+            self._sealed = None
+        if self._sealed or now < self._paused_until:
+            self.deadline = inf if self._sealed else self._paused_until
             return []
         for exchange in list(self._exchanges):
             outcome = exchange.advance(now)
