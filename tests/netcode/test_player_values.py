@@ -152,6 +152,19 @@ def test_a_bad_input_is_refused(field):
     assert moved == {(0, good.encode()), (1, good.encode())} and host.figures.refused == 1
 
 
+@pytest.mark.parametrize("cards", [[], [7], [7, 8, 9, 10]])
+def test_an_input_arrives_however_little_of_its_list_is_in_use(cards):
+    moved = set()
+
+    def move(state, player, intent):
+        moved.add((player, *intent.cards[: intent.count]))
+
+    rules = replace(tally.RULES, input=Cards, move=move, avatar=lambda *_: None)
+    match = SimulatedMatch(rules, lambda state, player: Cards(cards=cards))
+    match.run(0.5)
+    assert moved == {(0, *cards), (1, *cards)} and match.host.figures.refused == 0
+
+
 @pytest.mark.parametrize("field", CASES)
 def test_the_sender_is_told_which_field_would_be_refused(field):
     bad = CASES[field][1]

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple
 
-from ...messages import Message
+from ...messages import Message, sizeof
 from ..figures import RoundTrips
 from ..player_values import decode_from_player
 from ..protocol import (
@@ -145,7 +145,7 @@ class Replica(Generic[S, I]):
 
     def add_input(self, intent: I, now: float) -> OwnInput[I]:
         """Number an input, and predict the next tick with it."""
-        data = intent.encode()
+        data = intent.encode().ljust(sizeof(self.rules.input), b"\0")  # A Measure may cut it short.
         intent = decode_from_player(self.rules.input, data)  # Rounded as the host will see it.
         tick, drawn_at = self._drawn
         tick = tick if now - drawn_at < _ON_SCREEN else self.header.tick
