@@ -118,23 +118,9 @@ class BridgeSession:
         )
 
 
-def _watch_for_desyncs(links: dict[str, GatedLink], say: Callable[[str], None]) -> DesyncWatch:
-    """Say each desync of a match. The tap would not do: a quiet bridge gives it no messages."""
-
-    def report(desync: Desync) -> None:
-        for line in desync.explain().splitlines():
-            say(line)
-
-    def receive(forward: Callable[[bytes], object] | None, message: bytes) -> None:
-        assert forward
-        forward(message)
-        watch.add(message)
-
-    watch = DesyncWatch()
-    watch.found = report
-    for link in links.values():
-        link.message_received = partial(receive, link.message_received)
-    return watch
+def _explain(say: Callable[[str], None], desync: Desync) -> None:
+    for line in desync.explain().splitlines():
+        say(line)
 
 
 @contextmanager
@@ -173,7 +159,8 @@ def open_bridge(
         )
         bridge.log_messages = show or gui or bool(record)
         bridge.converter = Converter(types, say) if types and convert else None
-        desyncs = _watch_for_desyncs(links, say)
+        desyncs = DesyncWatch()
+        desyncs.on_desync, bridge.inspect = partial(_explain, say), desyncs.add
         yield BridgeSession(
             bridge, tap, watcher.stop, say, links, types, names, gui, filter_text, record, desyncs
         )

@@ -103,7 +103,7 @@ def command(
                 watch = PairWatch(pair, session.bridge, session.tap, session.say, timeout, seconds)
                 # Windows stay open after a desync, so that the two pictures can be compared.
                 if headless and not session.gui:
-                    session.desyncs.found = lambda desync: session.stop.request()
+                    session.desyncs.on_desync = lambda desync: session.stop.request()
                 session.run(watch.poll, done=lambda: watch.ended, consoles=shown)
             if session.desyncs.problem:
                 raise click.ClickException(session.desyncs.problem)

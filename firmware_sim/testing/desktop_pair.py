@@ -102,7 +102,7 @@ class PairRunner:
         """Raise ``AssertionError`` if a test that has returned should fail."""
         __tracebackhide__ = True
         self._check_so_far()
-        if self._expects_desync and not self._desync.verdict:
+        if self._expects_desync and not self._desync.first:
             raise AssertionError("the test expected a desync, and there was none")
 
     def _check_so_far(self) -> None:
@@ -126,7 +126,6 @@ class PairRunner:
     def message(self, direction: str, data: bytes) -> None:
         sender = self._pair.players["A" if direction == "in" else "B"]
         layout = self._target(sender.layout) if self._types else None
-        self._desync.add(data)
         self._traffic.add(time.perf_counter() - self._began, direction, data, layout)
 
     def text(self, line: str, *, side: str) -> None:
@@ -191,6 +190,7 @@ class PairRunner:
             a, b, self, self._note, delay=self._delay, jitter=self._jitter, limit_name="max_message"
         )
         bridge.converter = self if self._converts else None
+        bridge.inspect = self._desync.add
         try:
             with a, b:
                 while not self._stopping.is_set():

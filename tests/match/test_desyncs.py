@@ -72,7 +72,7 @@ def test_the_words_stay_until_a_new_match_begins(world):
 def told_of(*players):
     """What a tool between them would say."""
     watch, found = DesyncWatch(), []
-    watch.found = lambda desync: found.append(desync.describe())
+    watch.on_desync = lambda desync: found.append(desync.describe())
     for record in capture_of(*players):
         watch.add(record.data)
     return found

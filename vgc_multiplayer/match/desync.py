@@ -71,8 +71,8 @@ class DesyncWatch:
     """Is given the messages of both players, and keeps the first desync."""
 
     def __init__(self) -> None:
-        self.verdict: Desync | None = None
-        self.found: Callable[[Desync], None] = lambda desync: None
+        self.first: Desync | None = None
+        self.on_desync: Callable[[Desync], None] = lambda desync: None
         """Is called once for each match that has a desync."""
         self._match = _MatchWatch()
 
@@ -85,9 +85,9 @@ class DesyncWatch:
         elif self._match.desync is None:
             self._match.add(message)
             if desync := self._match.desync:
-                self.verdict = self.verdict or desync
-                self.found(desync)
+                self.first = self.first or desync
+                self.on_desync(desync)
 
     @property
     def problem(self) -> str | None:
-        return self.verdict.explain() if self.verdict else None
+        return self.first.explain() if self.first else None

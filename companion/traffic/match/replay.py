@@ -199,13 +199,9 @@ class MatchReplay:
 
     def _name_the_check(self) -> str:
         """A checksum covers every check. Only players who fall out of step exchange a name."""
-        verdict = self.match.desync.verdict
-        if (
-            verdict
-            and verdict.name is not None
-            and 0 <= verdict.tick - self.agreed < CHECKSUM_PERIOD
-        ):
-            return f"In the capture, {verdict.describe()}."
+        desync = self.match.desync.first
+        if desync and desync.name is not None and 0 <= desync.tick - self.agreed < CHECKSUM_PERIOD:
+            return f"In the capture, {desync.describe()}."
         return "To learn which check it is, play this build against the recorded one with vgc pair."
 
     def _explain_silence(self) -> str:

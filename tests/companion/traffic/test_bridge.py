@@ -18,6 +18,8 @@ def rig(stack):
         (a, left), (b, right) = GatedLink.pair(), GatedLink.pair()
         notes = []
         bridge = Bridge(left, right, Tap(), notes.append, **lag)
+        inspected = []
+        bridge.inspect = inspected.append
         for link in (left, right):
             stack.enter_context(link)
         for link in (a, b):
@@ -37,7 +39,9 @@ def rig(stack):
                 bridge.forward()
                 settle(a, b, left, right)
 
-        return SimpleNamespace(a=a, b=b, left=left, notes=notes, wait=wait, join=join, rest=rest)
+        return SimpleNamespace(
+            a=a, b=b, left=left, notes=notes, inspected=inspected, wait=wait, join=join, rest=rest
+        )
 
     return rig
 
@@ -58,6 +62,17 @@ def test_the_other_is_dropped_once_after_the_last_words_and_it_is_not_passed_bac
     kinds = [item[0] if isinstance(item, tuple) else item[:3] for item in rig.b.log.everything]
     assert kinds == [True, *[b"bye"] * 40, False, True, b"hel"]
     assert (rig.a.log.states, rig.a.log.messages) == ([True, False, True], [])
+
+
+def test_an_answer_to_a_game_that_has_left_is_still_inspected(rig):
+    rig = rig(delay=3600)  # So that B is never told.
+    rig.join()
+    rig.a.send(b"goodbye")
+    rig.wait(lambda: rig.inspected)
+    rig.a.disable()
+    rig.wait(lambda: not rig.left.connected)
+    rig.b.send(b"answer")
+    rig.wait(lambda: rig.inspected == [b"goodbye", b"answer"])
 
 
 def test_past_the_limit_of_waiting_messages_the_connection_ends(rig):

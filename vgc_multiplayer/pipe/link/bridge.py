@@ -132,6 +132,8 @@ class Bridge:
         self._cut_until = -inf
         self.log_messages = True
         self.converter: Converter | None = None
+        self.inspect: Callable[[bytes], object] = lambda message: None
+        """Is given every message, even one that is not logged or whose receiver has left."""
         for side in self._sides:
             side.link.message_received = partial(self._on_message, side)
             side.link.text_received = partial(tap.text, side=side.letter)
@@ -226,6 +228,7 @@ class Bridge:
         source.link.drop(reason)
 
     def _on_message(self, source: _Side, message: bytes) -> None:
+        self.inspect(message)
         target = source.other
         if target.stage is _Stage.GONE:
             return  # It was meant for the game that has left.
