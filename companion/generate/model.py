@@ -44,6 +44,12 @@ class Model:
         self._problems: list[str] = []
         for cls in (rules.input, rules.state, *rules.commands, *rules.events):
             self._visit(layout_of(cls), cls.__name__)
+        for cls in (rules.state, *rules.events):
+            if (layout := layout_of(cls)).payload and not layout.tail:
+                self._problems.append(
+                    f"{cls.__name__}.{layout.payload.path} is sent only as far as its Measure "
+                    "says, and a console reads whole structs: drop the Measure, or use Max(n)"
+                )
         if (size := layout_of(rules.state).size) > MAX_STATE:
             self._problems.append(
                 f"{rules.state.__name__} takes {size:,} bytes, and a console has room for "

@@ -101,6 +101,7 @@ def test_a_header_of_the_makers_own_is_not_replaced(game, tmp_path):
         ("a: f64; b: Annotated[list[f64], Max(2)]", "State.a .* f32\nState.b .* f32"),
         ("mood: Annotated[Mood, u8]", "State.mood .* number them"),
         ("tiles: Annotated[list[u32], Max(5000)]", "20,004 bytes.* lower a Max"),
+        ("n: Annotated[u8, Measure(0, 1)]; a: Annotated[bytes, Size(4)]", "State.a .* Max.n."),
     ],
 )
 def test_what_a_console_cannot_hold_is_refused_with_the_cure(game, tmp_path, fields, cure):
