@@ -29,10 +29,10 @@ class Doubt(IntEnum):
 
 class End(NamedTuple):
     layouts: Sequence[Target | None]
-    """Those that it may have. None is this system's."""
+    """The layouts that it may have. None stands for this system's."""
     doubt: Doubt = Doubt.NONE
     link: GatedLink | None = None
-    """If it is in doubt, the link to tell what the user says of it."""
+    """Its link, if the flags may set its layout."""
 
 
 def end_at(endpoint: str, link: GatedLink) -> End:

@@ -46,16 +46,16 @@ class _MatchWatch:
     def __init__(self, key: int | None = None) -> None:
         self.key = key
         self.desync: Desync | None = None
-        self._has_nameless = False
-        self._differs_before: int | None = None
+        self._has_verdict = False
+        self._differs_before: int | None = None  # Known from digests, before any verdict.
         self._goodbye: Goodbye | None = None
 
     def add(self, message: MatchMessage | None) -> None:
         if isinstance(message, Verdict):
             # A check may have run on one side only, and then only that side's verdict has its name.
-            if message.name or self._has_nameless:
+            if message.name or self._has_verdict:
                 self.desync = Desync(*message)
-            self._has_nameless = True
+            self._has_verdict = True
         elif isinstance(message, Digests):
             self._differs_before = message.first_tick + CHECKSUM_PERIOD
         elif isinstance(message, Goodbye):

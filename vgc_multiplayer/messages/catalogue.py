@@ -73,7 +73,8 @@ class Catalogue:
             "console": Matcher(console, parts),
             "desktop": Matcher(desktop, parts),
             "windows": Matcher(listed("WINDOWS", desktop), parts),
-            # A web build has the console's long and a desktop's enum, so neither stands in for it.
+            # A web build has the console's long and a desktop's enum. So with no list of its own,
+            # it is known to have only the structs that are alike on both.
             "web": Matcher(listed("WEB", [each for each in desktop if each in console]), parts),
         }
         self._identities = {

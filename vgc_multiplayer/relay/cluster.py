@@ -45,9 +45,7 @@ class RelayCluster:
     ) -> None:
         self._member, self._loop, self._clock = member, loop, clock
         self._clients, self._mailboxes = clients, mailboxes
-        self._occupied: dict[
-            bytes, bytes
-        ] = {}  # By key, the mailboxes at which someone waits here.
+        self._occupied: dict[bytes, bytes] = {}  # By key, the mailboxes with someone waiting.
         self._unclaimed: set[bytes] = set()  # The keys of those for which the directory was down.
         self._dials: dict[RelayClient, Dial] = {}
 

@@ -19,7 +19,7 @@ IN, OUT, EVENT, TEXT = range(4)
 """The values of ``Store.kind``. An event is a connect or a disconnect."""
 DIRECTIONS = ("in", "out")
 
-_AS_JSON = 0x80  # A row's other flags are the index of its layout.
+_AS_JSON = 0x80  # The other bits of a row's flags are the index of its layout.
 _INDEXES = {layout: index for index, layout in enumerate([None, *LAYOUTS])}
 _MARKS = [{"layout": layout} for layout in _INDEXES]
 _DERIVED = ("console", "layout", "decoded", "type", "fields")  # Worked out again when needed.

@@ -32,10 +32,11 @@ class Player:
         message = parse(data, key, due=len(self.held))
         if not isinstance(message, Buttons):
             return False
-        checked = len(self.held) + -len(self.held) % CHECKSUM_PERIOD
+        # Each period's first tick carries the checksum of the ticks up to a window before it.
+        next_period = len(self.held) + -len(self.held) % CHECKSUM_PERIOD
         self.held += message.held[len(self.held) - message.first_tick :]
-        if message.checksum is not None and WINDOW < checked < len(self.held):
-            self.checksums[checked - WINDOW] = message.checksum
+        if message.checksum is not None and WINDOW < next_period < len(self.held):
+            self.checksums[next_period - WINDOW] = message.checksum
         return True
 
     def add_goodbye(self, goodbye: Goodbye, key: int) -> None:

@@ -230,7 +230,7 @@ class ClusterPlayer(Player):
         elif not goodbye:
             self._cluster.member.retries += 1
             self.drop(NO_NODE, now)
-        elif goodbye.code is Code.SHUTTING_DOWN:  # Which is final, though we could seat it.
+        elif goodbye.code is Code.SHUTTING_DOWN:  # The client would give up, yet we can seat it.
             self.drop(Reason(Code.TRY_AGAIN, goodbye), now)
         else:
             self.drop(goodbye, now)

@@ -104,12 +104,9 @@ class RedisDirectory(Directory):
 
     def _run(self) -> None:
         """Send whatever requests have gathered as one batch, until a None says to leave."""
-        registration, work, ready, waker = (
-            self._registration,
-            self._work,
-            self._answers,
-            self._waker,
-        )
+        # A later ``open`` replaces all four, perhaps while this thread still waits for Redis.
+        registration, work = self._registration, self._work
+        ready, waker = self._answers, self._waker
         batch: list[_Request] = []
         while True:
             if isinstance(item := work.get(), _Request):
