@@ -164,5 +164,7 @@ def open_bridge(
         yield BridgeSession(
             bridge, tap, watcher.stop, say, links, types, names, gui, filter_text, record, desyncs
         )
+        if desyncs.is_end_unchecked:
+            say("the match's last half second was not compared: a goodbye went unanswered")
         if bridge.converter:
             bridge.converter.summarise()

@@ -31,7 +31,8 @@ class Converter:
 
         source, target = self._types.target(source), self._types.target(target)
         if source == target:
-            self._report(f"nothing to convert: both games have the {source} layout")
+            cure = "" if source == "console" else "; if one is a console, name it as usb:PORT"
+            self._report(f"nothing to convert: both games have the {source} layout{cure}")
             return message
         try:
             return self._types.catalogue.convert(message, source, target)

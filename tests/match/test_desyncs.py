@@ -78,6 +78,18 @@ def told_of(*players):
     return found
 
 
+def test_a_tool_knows_when_it_has_heard_only_one_goodbye(world):
+    net = world(0, 1)
+    a, b = net.pair({}, {})
+    a.fail(Fault.EndInPlay, 96)
+    net.run(2.5)
+    watch, unchecked = DesyncWatch(), []
+    for record in capture_of(a, b):
+        watch.add(record.data)
+        unchecked.append(watch.is_end_unchecked)
+    assert [state for state, _ in itertools.groupby(unchecked)] == [False, True, False]
+
+
 @pytest.mark.parametrize("rollback", [False, True])
 @pytest.mark.parametrize(("delay", "last"), [(1, 1), (1, 96), (120, 96), (120, 111)])
 @pytest.mark.parametrize("differs", [False, True])

@@ -46,6 +46,7 @@ class _MatchWatch:
     def __init__(self, key: int | None = None) -> None:
         self.key = key
         self.desync: Desync | None = None
+        self.lacks_answer = False
         self._has_verdict = False
         self._differs_before: int | None = None  # Known from digests, before any verdict.
         self._goodbye: Goodbye | None = None
@@ -61,6 +62,7 @@ class _MatchWatch:
         elif isinstance(message, Goodbye):
             first, self._goodbye = self._goodbye, message
             is_answer = first and (first.key, first.ticks) == (message.key, message.ticks)
+            self.lacks_answer = not is_answer
             if self._differs_before is not None:
                 self.desync = Desync(self._differs_before, None)
             elif is_answer and message != first:
@@ -87,6 +89,11 @@ class DesyncWatch:
             if desync := self._match.desync:
                 self.first = self.first or desync
                 self.on_desync(desync)
+
+    @property
+    def is_end_unchecked(self) -> bool:
+        """True if the last match ended with a goodbye that nothing was heard to compare with."""
+        return self._match.lacks_answer and self._match.desync is None
 
     @property
     def problem(self) -> str | None:

@@ -202,7 +202,10 @@ class MatchReplay:
         desync = self.match.desync.first
         if desync and desync.name is not None and 0 <= desync.tick - self.agreed < CHECKSUM_PERIOD:
             return f"In the capture, {desync.describe()}."
-        return "To learn which check it is, play this build against the recorded one with vgc pair."
+        return (
+            "To learn which check it is, play this build against the recorded one with vgc pair, "
+            "for a second past those ticks."
+        )
 
     def _explain_silence(self) -> str:
         if not self.link.connected:
