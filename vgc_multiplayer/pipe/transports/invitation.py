@@ -2,19 +2,18 @@
 
 import re
 import unicodedata
-from urllib.parse import unquote
 
 CODE_DIGITS = 6  # In each half of an invitation's code.
 MAX_TEXT = 10_000
 
+# The patterns stay text until used: compiling them would add a tenth to the library's import.
+
 # A site's link, even escaped inside a mail scanner's own. Its address may hold digits or an @ too.
-_SITE_LINK = re.compile(r"https?://[^\s#]*?(?:#|%23)(?P<fragment>[^\s&()|<>]*)", re.IGNORECASE)
+_SITE_LINK = r"(?i)https?://[^\s#]*?(?:#|%23)(?P<fragment>[^\s&()|<>]*)"
 # Chat and mail programs take an invitation for a mail address. Only the link's label is kept.
-_MAIL_LINK = re.compile(
-    r"\[([^][]*)\]\(mailto:[^()]*\)|<mailto:[^<>|]*\|([^<>]*)>|(?<=\w) ?<mailto:[^<>]*>"
-)
+_MAIL_LINK = r"\[([^][]*)\]\(mailto:[^()]*\)|<mailto:[^<>|]*\|([^<>]*)>|(?<=\w) ?<mailto:[^<>]*>"
 # Emphasis, and the start of Chinese, Japanese or Korean, which no space sets off.
-_WORD_BREAK = re.compile(r"[*`~|]|(?<=[0-9A-Za-z])(?=[\u2e80-\ud7ff])")
+_WORD_BREAK = r"[*`~|]|(?<=[0-9A-Za-z])(?=[\u2e80-\ud7ff])"
 _LONG_DASHES = "\u2014\u2015"  # Punctuation after a host's name, where a shorter dash is a hyphen.
 
 _GAP = f"[ {_LONG_DASHES}-]"
@@ -29,8 +28,8 @@ _HOST = (
 )
 _RELAY = rf"(?P<at>[ _]*@ ?(?P<relay>(?:{_HOST})(?:\.?:[0-9][^\W_]*| ?: ?[0-9]{{3,}})?)?)?"
 # The printed form is sought first, so that a time or a telephone number beside it does no harm.
-_PATTERNS = [re.compile(f"(?P<code>{code}){_RELAY}") for code in (_AS_PRINTED, _DIGITS)]
-_MOST_OF_A_CODE = re.compile(r"[0-9](?:[\s\u2010-\u2015-]{0,3}[0-9]){8,}")
+_PATTERNS = [f"(?P<code>{code}){_RELAY}" for code in (_AS_PRINTED, _DIGITS)]
+_MOST_OF_A_CODE = r"[0-9](?:[\s\u2010-\u2015-]{0,3}[0-9]){8,}"
 
 
 def find_invitation(text: str) -> tuple[str, str | None]:
@@ -43,7 +42,7 @@ def find_invitation(text: str) -> tuple[str, str | None]:
         raise ValueError(f"the text has over {MAX_TEXT:,} characters; give only the invitation")
     text = _plain(text)
     for pattern in _PATTERNS:
-        matches = list(pattern.finditer(text))
+        matches = list(re.finditer(pattern, text))
         if whole := [match for match in matches if len(_digits(match)) == 2 * CODE_DIGITS]:
             codes, relays = set(map(_digits, whole)), set(map(_relay, whole)) - {None}
             if len(codes) > 1 or len(relays) > 1:
@@ -60,25 +59,27 @@ def means_an_invitation(text: str) -> bool:
     if is_link or "@" in text or re.fullmatch(_DIGITS, text):
         return True
     is_address = re.fullmatch(rf"(tls:)?(?=.*[A-Za-z]){_LABEL}(\.{_LABEL})*\.?(:[0-9]+)?", text)
-    return not is_address and _MOST_OF_A_CODE.search(text) is not None
+    return not is_address and re.search(_MOST_OF_A_CODE, text) is not None
 
 
 def is_site_link(text: str) -> bool:
     """Whether text is a web address with a fragment, as a site's invitations are."""
-    return _SITE_LINK.match(text) is not None
+    return re.match(_SITE_LINK, text) is not None
 
 
 def hide_codes(text: str) -> str:
     """Replace whatever could be an invitation's code, for text that others may see."""
-    return _MOST_OF_A_CODE.sub("NNNNNN-NNNNNN", text)
+    return re.sub(_MOST_OF_A_CODE, "NNNNNN-NNNNNN", text)
 
 
 def _plain(text: str) -> str:
     """Undo what chat programs do: wide and invisible characters, other dashes, links, markup."""
+    from urllib.parse import unquote  # Here, since most programs never need it.
+
     text = "".join(map(_plain_character, unicodedata.normalize("NFKC", text)))
-    text = _SITE_LINK.sub(lambda link: f" {unquote(unquote(link['fragment']))}", text)
-    text = _MAIL_LINK.sub(lambda link: link[1] or link[2] or "", text)
-    return " ".join(_WORD_BREAK.sub(" ", text).split())
+    text = re.sub(_SITE_LINK, lambda link: f" {unquote(unquote(link['fragment']))}", text)
+    text = re.sub(_MAIL_LINK, lambda link: link[1] or link[2] or "", text)
+    return " ".join(re.sub(_WORD_BREAK, " ", text).split())
 
 
 def _plain_character(character: str) -> str:
