@@ -208,22 +208,21 @@ class Bridge:
                 message = self.converter.convert(message, source.name, *layouts)
             except ValueError as error:
                 problem = f"its message cannot be converted for {target.name}: {error}"
-                self._say(f"disconnecting {source.name}: {problem}")
                 self._drop(source, Reason(Code.DROPPED, problem))
                 return
         try:
             target.link.send(message)
         except TooLargeError as error:
-            cure = f"if its game can take more, raise {self._limit_name}"
-            self._say(f"disconnecting {source.name}: {error.problem}; {cure}")
-            self._drop(source, Reason(Code.TOO_LARGE, error.problem))
+            cure = f"; if its game can take more, raise {self._limit_name}"
+            self._drop(source, Reason(Code.TOO_LARGE, error.problem), cure)
         except ValueError as error:  # D4: it is empty.
             if not target.skipped_empty:
                 target.skipped_empty = True
                 self._say(f"skipping {source.name}'s empty messages, since {error}")
 
-    def _drop(self, source: _Side, reason: Reason) -> None:
-        """End a sender's connection at a gap. Nothing that it sent afterwards is delivered."""
+    def _drop(self, source: _Side, reason: Reason, cure: str = "") -> None:
+        """End a sender's connection at a gap, and say so. None of its later messages arrives."""
+        self._say(f"disconnecting {source.name}: {reason}{cure}")
         source.other.queue.clear()
         source.link.drop(reason)
 
@@ -240,9 +239,7 @@ class Bridge:
         if self.log_messages:
             self._tap.message(source.direction, message)
         if target.queue.size > QUEUE_LIMIT:
-            problem = f"over 8 MiB is queued for {target.name}"
-            self._say(f"disconnecting {source.name}: {problem}")
-            self._drop(source, Reason(Code.OVERFLOW, problem))
+            self._drop(source, Reason(Code.OVERFLOW, f"over 8 MiB is queued for {target.name}"))
 
     def _on_change(self, side: _Side, connected: bool, reason: str) -> None:
         self._tap.change(side.link, connected, reason, side=side.letter)
