@@ -91,36 +91,32 @@ def test_a_round_trip_of_seconds_only_slows_the_game(world):
     assert in_step(a, b) > 200
 
 
-@both_kinds
-def test_a_tap_of_one_update_survives_a_wait(world, kind):
-    net = world()
+def press_during_a_wait(net, kind, before, during):
+    """A's buttons in each of B's ticks, if A presses ``during`` while B is in the menu."""
     a, b = net.pair(kind, kind)
-    a.buttons = itertools.repeat(0)
+    a.buttons = itertools.repeat(before)
     net.run(0.5)
     b.in_menu = True
     net.run(1)
-    a.buttons = itertools.chain([32], itertools.repeat(0))
+    a.buttons = during
     net.run(0.5)
     b.in_menu = False
     net.run(1)
-    taps = [list(tick.buttons[a.me]) for tick in b.ticks if any(tick.buttons[a.me])]
+    return [tick.buttons[a.me] for tick in b.ticks]
+
+
+@both_kinds
+def test_a_tap_of_one_update_survives_a_wait(world, kind):
+    seen = press_during_a_wait(world(), kind, 0, itertools.chain([32], itertools.repeat(0)))
+    taps = [list(buttons) for buttons in seen if any(buttons)]
     assert taps == [[32, 32, 0], [0, 0, 32]]
 
 
 @both_kinds
 @pytest.mark.parametrize("after", [0, 32], ids=["let go", "held"])
 def test_a_tap_survives_a_wait_that_began_with_that_button_held(world, kind, after):
-    net = world()
-    a, b = net.pair(kind, kind)
-    a.buttons = itertools.repeat(32)
-    net.run(0.5)
-    b.in_menu = True
-    net.run(1)
-    a.buttons = itertools.chain([0, 32], itertools.repeat(after))
-    net.run(0.5)
-    b.in_menu = False
-    net.run(1)
-    held = [state for state, _ in itertools.groupby(tick.buttons[a.me][0] for tick in b.ticks)]
+    seen = press_during_a_wait(world(), kind, 32, itertools.chain([0, 32], itertools.repeat(after)))
+    held = [state for state, _ in itertools.groupby(buttons[0] for buttons in seen)]
     assert held == [32, 0, 32] + [0] * (not after)
 
 
